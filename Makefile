@@ -1,0 +1,62 @@
+# Every target does its own set-up on Debian 12 or 13, as root or through sudo.
+
+PYTHON ?= python3
+WORKLOADS ?= build/workloads
+BIN := .venv/bin
+LINKER ?= $(BIN)/ld.ligate
+
+BUILD_PACKAGES := gcc libc6-dev binutils python3-dev python3-venv
+TEST_PACKAGES := g++ gdb clang-19 lld-19 llvm-19 musl-tools zstd \
+	g++-aarch64-linux-gnu g++-i686-linux-gnu $(if $(shell command -v rustc),,rustc)
+
+export PATH := $(CURDIR)/$(BIN):$(PATH)
+export PIP_DISABLE_PIP_VERSION_CHECK := 1
+
+.PHONY: build demo lint test bench conformance clean build-packages workloads
+# Only one apt-get can run at a time.
+.NOTPARALLEL:
+
+build: .venv/.installed
+	$(BIN)/python setup.py -q build_ext --inplace
+
+demo: build
+	@mkdir -p build
+	gcc -B"$$(ligate ld-dir)" examples/hello.c -o build/hello
+	build/hello
+	readelf -p .comment build/hello
+	@readelf -p .comment build/hello | grep -q Ligate || { echo "gcc used another linker" >&2; exit 1; }
+
+lint: .venv/.installed
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test: build lint
+	@scripts/install-packages $(TEST_PACKAGES)
+	$(BIN)/pytest -n auto $(PYTEST_FLAGS)
+
+bench: build workloads
+	@bench/install-peers "$(WORKLOADS)"
+	$(BIN)/python -m bench.report "$(WORKLOADS)" $(BENCH_FLAGS)
+
+conformance: build workloads
+	@scripts/install-packages "lib$$(py3versions --default)-testsuite"
+	$(BIN)/python -m bench.conformance "$(WORKLOADS)" "$(LINKER)" $(CONFORMANCE_FLAGS)
+
+clean:
+	rm -rf build dist .venv src/*.egg-info .mypy_cache .ruff_cache .pytest_cache .import_linter_cache
+	find src -name '*.so' -delete
+	find . -name __pycache__ -prune -exec rm -rf {} +
+
+workloads:
+	@bench/prepare-links "$(WORKLOADS)"
+
+build-packages:
+	@scripts/install-packages $(BUILD_PACKAGES)
+
+.venv/.installed: pyproject.toml | build-packages
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install -q --upgrade setuptools wheel Cython
+	$(BIN)/pip install -q --no-build-isolation -e '.[dev]'
+	@touch $@

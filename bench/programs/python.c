@@ -1,0 +1,4 @@
+// With libpython, the CPython interpreter.
+int Py_BytesMain(int argc, char **argv);
+
+int main(int argc, char **argv) { return Py_BytesMain(argc, argv); }
