@@ -1,0 +1,52 @@
+"""The `toolchain` fixture, and `--linker`, which tests the tests by running them against a peer."""
+
+import pytest
+
+pytest.register_assert_rewrite("commands", "elf_file", "toolchain")
+
+from toolchain import LINKERS, Toolchain  # noqa: E402
+
+
+def pytest_addoption(parser):
+    parser.addoption("--linker", choices=list(LINKERS), default="ligate", help="the linker to test")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "ligate_only: behaviour that no other linker promises")
+    config.addinivalue_line("markers", "differs_in(*linkers, reason): these peers behave otherwise")
+
+
+def pytest_collection_modifyitems(config, items):
+    linker = config.getoption("linker")
+    if linker == "ligate":
+        return
+
+    def applies(item):
+        differing = [name for marker in item.iter_markers("differs_in") for name in marker.args]
+        return linker not in differing and not item.get_closest_marker("ligate_only")
+
+    config.hook.pytest_deselected(items=[item for item in items if not applies(item)])
+    items[:] = filter(applies, items)
+
+
+# A test changes any of these three by parametrizing over its name, as `every_kind` does.
+
+
+@pytest.fixture
+def target():
+    return "x86-64"
+
+
+@pytest.fixture
+def compiler():
+    return "gcc"
+
+
+@pytest.fixture
+def kind():
+    return "pie"
+
+
+@pytest.fixture
+def toolchain(request, tmp_path, target, compiler, kind):
+    return Toolchain(tmp_path, request.config.getoption("linker"), target, compiler, kind)
