@@ -18,7 +18,7 @@ def assert_names(messages, name, *causes):
 
 
 def foreign_object(toolchain, triple):
-    return toolchain.using(compiler="clang").c(VALUE_7, f"--target={triple}", name="foreign")
+    return toolchain.using(compiler="clang", kind="no-pie").c(VALUE_7, f"--target={triple}", name="foreign")
 
 
 def test_missing_file(toolchain):
