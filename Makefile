@@ -6,7 +6,7 @@ BIN := .venv/bin
 LINKER ?= $(BIN)/ld.ligate
 
 BUILD_PACKAGES := gcc libc6-dev binutils python3-dev python3-venv
-TEST_PACKAGES := g++ gdb clang-19 lld-19 llvm-19 musl-tools zstd \
+TEST_PACKAGES := g++ gdb clang-19 lld-19 llvm-19 musl-tools patchelf cmake ninja-build meson libtool autoconf automake zstd \
 	g++-aarch64-linux-gnu g++-i686-linux-gnu $(if $(shell command -v rustc),,rustc)
 
 export PATH := $(CURDIR)/$(BIN):$(PATH)

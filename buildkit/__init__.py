@@ -1,0 +1,1 @@
+"""Compiles the kernel modules with Cython. Not part of the installed package."""

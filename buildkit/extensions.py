@@ -1,0 +1,69 @@
+"""The setuptools command that stages, translates and compiles every kernel module."""
+
+import os
+from pathlib import Path
+
+from Cython.Build.Dependencies import cythonize
+from setuptools import Extension
+from setuptools.command.build_ext import build_ext
+
+from buildkit.modules import Package
+from buildkit.staging import stage
+
+SOURCE = Path("src")
+STAGE = Path("build/kernels")
+RUNTIME = "ligate.core._cython"  # Cython's memoryview support, shared by all kernels
+
+DIRECTIVES = {
+    "boundscheck": True,
+    "wraparound": False,
+    "initializedcheck": False,
+    "infer_types": True,
+    "show_performance_hints": False,
+    "binding": False,
+    "auto_pickle": False,
+    "language_level": 3,
+}
+C_FLAGS = [
+    "-O2",
+    "-g0",
+    "-fwrapv",
+    "-w",
+    # A memoryview is a 208-byte structure, passed by value: only inlining makes that free.
+    "-DCYTHON_INLINE=inline __attribute__((always_inline))",
+    "-DCYTHON_CLINE_IN_TRACEBACK=0",
+]
+
+
+def kernel_extensions() -> list[Extension]:
+    """One extension a kernel module, longest first so that the cores finish together."""
+    kernels = sorted(Package(SOURCE).kernels(), key=lambda module: -len(module.text))
+    sources = {module.name: [str(module.path)] for module in kernels}
+    sources[RUNTIME] = []
+    return [Extension(name, paths, extra_compile_args=C_FLAGS) for name, paths in sources.items()]
+
+
+class BuildKernels(build_ext):
+    def build_extensions(self) -> None:
+        stage(Package(SOURCE), STAGE)
+        staged = [
+            Extension(each.name, [_staged_path(each.name)], extra_compile_args=C_FLAGS)
+            for each in self.extensions
+        ]
+        self.parallel = os.cpu_count()
+        translated = cythonize(  # type: ignore[no-untyped-call]
+            staged,
+            include_path=[str(STAGE)],
+            compiler_directives=DIRECTIVES,
+            shared_utility_qualified_name=RUNTIME,
+            nthreads=self.parallel,
+            quiet=True,
+        )
+        c_sources = {each.name: each.sources for each in translated}
+        for extension in self.extensions:
+            extension.sources = c_sources[extension.name]
+        super().build_extensions()
+
+
+def _staged_path(name: str) -> str:
+    return str(STAGE.joinpath(*name.split(".")).with_suffix(".c" if name == RUNTIME else ".py"))

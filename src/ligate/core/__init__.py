@@ -1,0 +1,1 @@
+"""What any linker needs, whatever its file format."""

@@ -1,0 +1,187 @@
+"""Memory: columns, and the one address space that holds every input."""
+
+import mmap
+import os
+import sys
+from _thread import allocate_lock
+
+import cython
+
+from ligate.core.errors import BadInput
+from ligate.core.native import Bytes, MutableBytes, Text, copy, fill, find_byte, i64, inline, map_file, native
+
+COMPILED = cython.compiled
+
+HUGE_PAGE = 2 << 20
+SMALL = 16 << 10  # below this, allocating or reading is cheaper than mapping
+INPUT_LIMIT = 1 << 40
+MAPPING_LIMIT = 25_000  # Linux allows 65,530 mappings, and a file can cost two
+
+
+def _prefer_huge_pages(memory: mmap.mmap, start: int, size: int) -> None:
+    """New memory is about eight times as fast to touch on huge pages."""
+    try:
+        memory.madvise(mmap.MADV_HUGEPAGE, start, size)
+    except (AttributeError, OSError):
+        pass  # this system has none
+
+
+def _map_huge(size: int) -> memoryview:
+    memory = mmap.mmap(-1, -size // HUGE_PAGE * -HUGE_PAGE, flags=mmap.MAP_PRIVATE)
+    _prefer_huge_pages(memory, 0, len(memory))
+    return memoryview(memory)
+
+
+class _Arena:
+    """Packs middling allocations into shared huge pages. A block goes when its last view does."""
+
+    def __init__(self) -> None:
+        self.lock = allocate_lock()
+        self.free = memoryview(b"")
+
+    def take(self, size: int) -> memoryview:
+        with self.lock:
+            if size > len(self.free):
+                self.free = _map_huge(8 * HUGE_PAGE)
+            taken, self.free = self.free[:size], self.free[-size // 64 * -64 :]
+        return taken
+
+
+_arena = _Arena()
+
+
+def new_bytes(size: int) -> memoryview:
+    if size < SMALL:
+        return memoryview(bytearray(size))
+    return _arena.take(size) if size < 4 * HUGE_PAGE else _map_huge(size)[:size]
+
+
+def new_column(rows: int) -> memoryview:
+    return new_bytes(8 * rows).cast("l")
+
+
+def new_ints(rows: int) -> memoryview:
+    return new_bytes(4 * rows).cast("i")
+
+
+def clear(out: MutableBytes) -> None:
+    with cython.nogil:
+        fill(out, 0, len(out), 0)
+
+
+def column_of(values: list[int]) -> memoryview:
+    return _filled(new_column(len(values)), values)
+
+
+def ints_of(values: list[int]) -> memoryview:
+    return _filled(new_ints(len(values)), values)
+
+
+def _filled(column: memoryview, values: list[int]) -> memoryview:
+    for row, value in enumerate(values):
+        column[row] = value
+    return column
+
+
+class InputSpace:
+    """All inputs, side by side in one range of addresses.
+
+    A position in `data` identifies a byte of any input, so a column can refer to names and contents
+    without holding a pointer, and one bounds check covers every read. Files are mapped, not copied.
+    """
+
+    def __init__(self) -> None:
+        size = INPUT_LIMIT
+        while True:
+            try:
+                self._mapping = _reserve(size)
+                break
+            except OSError:  # the process has a limit on its address space
+                size //= 2
+        self._memory = memoryview(self._mapping)
+        self.data = self._memory.toreadonly()
+        self._used = HUGE_PAGE  # position 0 stands for "none"
+        self._mapped = 0
+        self._lock = allocate_lock()
+
+    def _take(self, size: int, alignment: int) -> int:
+        with self._lock:
+            start = -self._used // alignment * -alignment
+            if start + size + mmap.PAGESIZE > len(self._memory):
+                raise MemoryError
+            self._used = start + size
+        return start
+
+    def add_file(self, descriptor: int, size: int) -> int:
+        """Add an open file's contents, and return their position."""
+        if size < SMALL or self._mapped >= MAPPING_LIMIT:
+            start, view = self.allocate(size)
+            while view and (count := os.readv(descriptor, [view])):
+                view = view[count:]
+            return start
+        self._mapped += 1
+        start = self._take(-size // mmap.PAGESIZE * -mmap.PAGESIZE, 16 * mmap.PAGESIZE)
+        map_file(self._memory, start, size, descriptor)
+        return start
+
+    def add_bytes(self, contents: bytes) -> int:
+        start, view = self.allocate(len(contents))
+        view[:] = contents
+        return start
+
+    def allocate(self, size: int) -> tuple[int, memoryview]:
+        """Room for contents that the linker derives from an input: its position, and a view to fill."""
+        if size < HUGE_PAGE // 2:
+            start = self._take(size + 1, 16)
+        else:
+            start = self._take(size + HUGE_PAGE, HUGE_PAGE)
+            _prefer_huge_pages(self._mapping, start, -size // HUGE_PAGE * -HUGE_PAGE)
+        return start, self._memory[start : start + size]
+
+
+def _reserve(size: int) -> mmap.mmap:
+    no_reserve = 0x4000 if sys.platform == "linux" else 0  # MAP_NORESERVE, which Python 3.11 does not name
+    return mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE | no_reserve)
+
+
+@native
+def reject(position: i64, cause: Text) -> None:
+    with cython.gil:
+        raise BadInput(position, bytes(cause).decode())
+
+
+@inline
+def require(condition: bool, position: i64, cause: Text) -> None:
+    """Refuse the input that holds `position` unless the condition is met."""
+    if not condition:
+        reject(position, cause)
+
+
+@inline
+def align_up(value: i64, alignment: i64) -> i64:
+    return (value + alignment - 1) & -alignment
+
+
+@inline
+def lies_within(offset: i64, size: i64, limit: i64) -> bool:
+    return offset >= 0 and size >= 0 and offset <= limit - size
+
+
+@inline
+def log2(power_of_two: i64) -> i64:
+    exponent = 0
+    while power_of_two >> exponent > 1:
+        exponent += 1
+    return exponent
+
+
+def read_bytes(data: Bytes, start: i64, size: i64) -> bytes:
+    contents = bytearray(size)
+    out: MutableBytes = memoryview(contents)
+    copy(out, 0, data, start, size)
+    return bytes(contents)
+
+
+def read_string(data: Bytes, start: i64, limit: i64) -> bytes:
+    """The string at `start`, which ends at a zero byte or at `limit`."""
+    return read_bytes(data, start, find_byte(data, 0, start, limit) - start) if start < limit else b""

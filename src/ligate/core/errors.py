@@ -1,0 +1,62 @@
+"""Errors and warnings."""
+
+import sys
+
+
+class LinkError(Exception):
+    """A link failed. `messages` holds one text, perhaps of several lines, for each cause."""
+
+    def __init__(self, *messages: str) -> None:
+        super().__init__(*messages)
+        self.messages = list(messages)
+
+    def __str__(self) -> str:
+        return "\n".join(self.messages)
+
+
+class BadInput(Exception):
+    """A reader met bytes that it cannot use. The linker turns `position` into a file's name."""
+
+    def __init__(self, position: int, cause: str) -> None:
+        super().__init__(position, cause)
+        self.position, self.cause = position, cause
+
+
+class Diagnostics:
+    """Prints warnings at once, and gathers errors so that one run reports them all."""
+
+    def __init__(self, program: str) -> None:
+        self.program = program
+        self.errors: list[str] = []
+        self.warnings_are_errors = False
+
+    def error(self, message: str) -> None:
+        self.errors.append(message)
+
+    def warn(self, message: str) -> None:
+        if self.warnings_are_errors:
+            self.error(message)
+        else:
+            print(f"{self.program}: warning: {message}", file=sys.stderr)
+
+    def stop_on_errors(self) -> None:
+        if self.errors:
+            raise LinkError(*self.errors)
+
+
+def printable(name: str | bytes) -> str:
+    """A name from an input, with nothing in it that a terminal would obey."""
+    raw = name.encode(errors="surrogateescape") if isinstance(name, str) else name
+    text = raw.decode(errors="backslashreplace")
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+
+
+def demangle(name: bytes) -> str:
+    """A symbol's name as the source code spells it, with any `@VERSION` kept."""
+    import pycxxfilt
+
+    base, at, version = printable(name).partition("@")
+    try:
+        return printable(pycxxfilt.demangle(base) or base) + at + version
+    except ValueError:
+        return base + at + version

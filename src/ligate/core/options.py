@@ -1,0 +1,93 @@
+"""A table of command-line options, from which both the parser and `--help` come."""
+
+from ligate.core.errors import LinkError, printable
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterator
+    from typing import Any
+
+IMPLEMENTED, NO_EFFECT, REFUSED = "implemented", "no effect", "refused"
+
+
+class Option:
+    """One option. `spelling` is as in help: `-o --output FILE`, `--build-id[=STYLE]`, `-z now`."""
+
+    __slots__ = ("action", "help", "names", "optional", "spelling", "status", "takes_value")
+
+    def __init__(
+        self,
+        spelling: str,
+        help: str,
+        action: "Callable[[Any, str], object] | None",
+        status: str = IMPLEMENTED,
+    ) -> None:
+        self.spelling, self.help, self.action, self.status = spelling, help, action, status
+        names, bracket, _ = spelling.partition("[")
+        self.names = names.split()
+        self.optional = bool(bracket)
+        self.takes_value = len(self.names) > 1 and self.names[-1].isupper() and self.names[-1][0] != "-"
+        if self.takes_value:
+            self.names.pop()
+
+    def apply(self, settings: object, written: str, value: str) -> None:
+        if self.status == REFUSED:
+            raise LinkError(f"{printable(written)} is not supported: {self.help}")
+        try:
+            if self.action:
+                self.action(settings, value)
+        except ValueError as failure:
+            raise LinkError(f"{printable(written)}: bad value '{printable(value)}': {failure}") from None
+
+
+def flag(spelling: str, field: str, value: object, help: str) -> Option:
+    """An option that sets a field to a fixed value."""
+    return Option(spelling, help, lambda settings, _: setattr(settings, field, value))
+
+
+def setting(spelling: str, field: str, help: str, convert: "Callable[[str], object]" = str) -> Option:
+    """An option that sets a field to its argument."""
+    return Option(spelling, help, lambda settings, text: setattr(settings, field, convert(text)))
+
+
+def repeated(spelling: str, field: str, help: str, convert: "Callable[[str], object]" = str) -> Option:
+    """An option that adds its argument to a list."""
+    return Option(spelling, help, lambda settings, text: getattr(settings, field).append(convert(text)))
+
+
+def no_effect(spelling: str, reason: str) -> Option:
+    return Option(spelling, reason, None, NO_EFFECT)
+
+
+def refused(spelling: str, reason: str) -> Option:
+    return Option(spelling, reason, None, REFUSED)
+
+
+def one_of(*choices: str) -> "Callable[[str], str]":
+    def convert(text: str) -> str:
+        if text not in choices:
+            raise ValueError("expected " + ", ".join(filter(None, choices)))
+        return text
+
+    return convert
+
+
+def number(text: str) -> int:
+    """A number as C writes it: decimal, `0x` hexadecimal or `0` octal."""
+    base = 16 if text[:2].lower() == "0x" else 8 if text.startswith("0") else 10
+    try:
+        value = int(text, base)
+    except ValueError:
+        raise ValueError("expected a number") from None
+    if not 0 <= value < 1 << 64:
+        raise ValueError("out of range")
+    return value
+
+
+def help_lines(options: "list[Option]", prefix: str = "") -> "Iterator[str]":
+    for option in options:
+        words = option.spelling.split()
+        value = f"{'=' if prefix else ' '}{words.pop()}" if option.takes_value else ""
+        spelling = ", ".join(prefix + word + value for word in words)
+        text = option.help if option.status == IMPLEMENTED else f"({option.status}) {option.help}"
+        yield f"  {spelling:30} {text}" if len(spelling) <= 30 else f"  {spelling}\n{'':33}{text}"

@@ -1,0 +1,107 @@
+"""Choose the archive members that a link needs.
+
+Files are visited in command-line order. A member is loaded when it defines a name that is wanted and
+not yet defined. Otherwise its definitions stay on offer, so that a later file can still load it: the
+order of archives matters only when several define a name, and then the first wins. A loaded file's
+references are followed depth first. These are lld's rules, with one from GNU ld: a common symbol
+loads a later member that defines it as initialized data.
+
+The walk is serial, since its order is its meaning, but it handles only integers.
+"""
+
+import cython
+
+from ligate.core.buffers import new_bytes, new_ints
+from ligate.core.native import Column, Ints, MutableBytes, i64, inline, native, table
+
+# What a symbol says about its name. A name's state is the union of what loaded files have said.
+DEFINES = 1
+DEFINES_COMMON = 2
+DEFINES_SHARED = 4
+WANTS = 8
+REFUSES_SHARED = 16  # a hidden reference, which no shared library can satisfy
+REPLACES_COMMON = 32
+
+
+@table
+class Selection:
+    """File `f` owns the symbols from `first[f]` up to `last[f]`; `says` is filled by the caller."""
+
+    def __init__(self, first: Column, last: Column, is_lazy: Ints, name: Ints, says: MutableBytes) -> None:
+        self._first: Column = first
+        self._last: Column = last
+        self._is_lazy: Ints = is_lazy
+        self._name: Ints = name
+        self._says: MutableBytes = says
+        self._state: MutableBytes = new_bytes(len(name))
+        self._offer: Ints = new_ints(len(name))  # 1 + the first unloaded file to define each name
+        self._cursor: Ints = new_ints(len(first))  # the next symbol to follow in each file
+        self._stack: Ints = new_ints(len(first))
+        self._count: i64 = 0
+        self.rank: Ints = new_ints(len(first))  # a file's place in load order, from 1; 0 if not loaded
+        self.loaded: Ints = new_ints(len(first))  # the files in load order
+        self.wanted_name: Ints = new_ints(len(first))  # the name that loaded a member
+
+    def run(self) -> None:
+        with cython.nogil:
+            for file in range(len(self._first)):
+                if not self._is_lazy[file] or self._offer_or_want(file):
+                    self._load(file)
+        self.loaded = self.loaded[: self._count]
+
+    @inline
+    def _is_missing(self, name: i64) -> bool:
+        state = self._state[name]
+        if state & (DEFINES | DEFINES_COMMON) or not state & WANTS:
+            return False
+        return not state & DEFINES_SHARED or state & REFUSES_SHARED != 0
+
+    @native
+    def _offer_or_want(self, file: i64) -> bool:
+        """Put a member's definitions on offer, unless one of them is needed now."""
+        for symbol in range(self._first[file], self._last[file]):
+            says = self._says[symbol]
+            if says & (DEFINES | DEFINES_COMMON):
+                name = self._name[symbol]
+                only_common = self._state[name] & (DEFINES | DEFINES_COMMON) == DEFINES_COMMON
+                if self._is_missing(name) or (only_common and says & REPLACES_COMMON):
+                    self.wanted_name[file] = name
+                    return True
+                if not self._offer[name]:
+                    self._offer[name] = file + 1
+        return False
+
+    @native
+    def _load(self, file: i64) -> None:
+        self._enter(file, 0)
+        depth = 0
+        while depth >= 0:
+            member = self._next_wanted_member(self._stack[depth])
+            if member < 0:
+                depth -= 1
+            else:
+                depth += 1
+                self._enter(member, depth)
+
+    @native
+    def _enter(self, file: i64, depth: i64) -> None:
+        self._stack[depth] = file
+        self._cursor[file] = self._first[file]
+        self.loaded[self._count] = file
+        self._count += 1
+        self.rank[file] = self._count
+        for symbol in range(self._first[file], self._last[file]):
+            if self._says[symbol] & (DEFINES | DEFINES_COMMON | DEFINES_SHARED):
+                self._state[self._name[symbol]] |= self._says[symbol]
+
+    @native
+    def _next_wanted_member(self, file: i64) -> i64:
+        for symbol in range(self._cursor[file], self._last[file]):
+            if self._says[symbol] & (WANTS | REFUSES_SHARED):
+                name = self._name[symbol]
+                self._state[name] |= self._says[symbol]
+                if self._is_missing(name) and self._offer[name]:
+                    self._cursor[file] = symbol + 1
+                    self.wanted_name[self._offer[name] - 1] = name
+                    return self._offer[name] - 1
+        return -1

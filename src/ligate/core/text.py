@@ -1,0 +1,54 @@
+"""Text files that users write: response files, scripts and lists."""
+
+import os
+
+from ligate.core.errors import LinkError, printable
+
+RESPONSE_DEPTH_LIMIT = 64
+BLANKS = " \t\r\n\f\v"
+
+
+def decode(contents: bytes) -> str:
+    """Text without its byte order mark. Bytes that are not UTF-8 survive a trip through `os.fsencode`."""
+    return os.fsdecode(contents.removeprefix(b"\xef\xbb\xbf"))
+
+
+def read_text(path: str) -> str:
+    try:
+        with open(path, "rb") as file:
+            contents = file.read()
+    except OSError as failure:
+        raise LinkError(f"cannot open {printable(path)}: {failure.strerror}") from None
+    if b"\0" in contents:
+        raise LinkError(f"{printable(path)}: not a text file in UTF-8")
+    return decode(contents)
+
+
+def expand_response_files(arguments: list[str], parents: tuple[str, ...] = ()) -> list[str]:
+    """Replace each `@FILE` by the arguments in that file."""
+    expanded = []
+    for argument in arguments:
+        if not argument.startswith("@") or not os.path.exists(argument[1:]):
+            expanded.append(argument)  # as in GNU ld, it may be a name that starts with "@"
+        elif argument in parents or len(parents) >= RESPONSE_DEPTH_LIMIT:
+            raise LinkError(f"{printable(argument[1:])}: response files include each other without end")
+        else:
+            expanded += expand_response_files(_split_words(read_text(argument[1:])), (*parents, argument))
+    return expanded
+
+
+def _split_words(text: str) -> list[str]:
+    """Split as GNU tools do: at white space, outside quotes; a backslash escapes any character."""
+    if text.isascii() and not any(special in text for special in "'\"\\"):
+        return text.split()
+    import re
+
+    words = re.findall(
+        rf"""(?:[^{BLANKS}'"\\]+|\\.|'(?:[^'\\]|\\.)*'?|"(?:[^"\\]|\\.)*"?)+""", text, re.DOTALL
+    )
+    quoting = re.compile(r"""\\(.)|'((?:[^'\\]|\\.)*)'?|"((?:[^"\\]|\\.)*)"?""", re.DOTALL)
+
+    def unquote(match: "re.Match[str]") -> str:
+        return match[1] or re.sub(r"\\(.)", r"\1", match[2] or match[3] or "", flags=re.DOTALL)
+
+    return [quoting.sub(unquote, word) for word in words]

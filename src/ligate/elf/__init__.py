@@ -1,0 +1,1 @@
+"""The ELF linker. `driver` calls its passes in order."""

@@ -1,0 +1,199 @@
+"""Copy input sections to the output, and relocate each while it is still in the cache."""
+
+import cython
+
+from ligate.core.buffers import lies_within, require
+from ligate.core.native import (
+    Ints,
+    MutableBytes,
+    copy,
+    fill,
+    i64,
+    inline,
+    native,
+    prefetch,
+    starts_with,
+    store16,
+    store32,
+    store64,
+    table,
+    wrap,
+)
+from ligate.elf import actions as act
+from ligate.elf import sections as sec
+from ligate.elf import symbols as sym
+from ligate.elf.addresses import Addresses
+from ligate.elf.arch import base as kinds
+from ligate.elf.arch.base import Architecture
+from ligate.elf.relocations import Relocations
+from ligate.elf.sections import Sections
+from ligate.elf.symbols import Symbols
+from ligate.formats.elf.files import section_name
+from ligate.formats.elf.records import Records
+
+LOOKAHEAD = 2
+
+
+@table
+class Applier:
+    def __init__(self, relocations: Relocations, addresses: Addresses, members: Ints) -> None:
+        self._relocations: Relocations = relocations
+        self._addresses: Addresses = addresses
+        self._members: Ints = members
+        self._sections: Sections = relocations.sections
+        self._symbols: Symbols = relocations.symbols
+        self._arch: Architecture = relocations.arch
+        self._elf: Records = relocations.elf
+
+    def runs(self, first: i64, last: i64, size: i64) -> list[tuple[int, int, int, int]]:
+        """Cut an output section's members into runs of about `size` bytes: first, last, offset and end.
+
+        Runs leave out synthetic sections, and long stretches of zeros.
+        """
+        runs = []
+        while first < last:
+            start = self._sections.offset[self._members[first]]
+            end, member = start, first
+            while member < last and end - start < size and self._joins_run(self._members[member], end, size):
+                end = (
+                    self._sections.offset[self._members[member]] + self._sections.size[self._members[member]]
+                )
+                member += 1
+            if member < last and self._sections.offset[self._members[member]] - end < size:
+                end = self._sections.offset[self._members[member]] if member > first else end
+            if end > start:
+                runs.append((first, member, start, end))
+            first = max(member, first + 1)
+        return runs
+
+    @inline
+    def _joins_run(self, section: i64, end: i64, limit: i64) -> bool:
+        zeros = (
+            self._sections.offset[section]
+            - end
+            + (0 if self._sections.start[section] else self._sections.size[section])
+        )
+        return zeros < limit and not self._sections.traits[section] & sec.SYNTHETIC
+
+    def write(self, out: MutableBytes, first: i64, last: i64, padding: i64) -> None:
+        """Fill `out` with a run of members."""
+        with cython.nogil:
+            origin = self._sections.offset[self._members[first]]
+            end = 0
+            for member in range(first, last):
+                self._fetch(self._members[min(member + LOOKAHEAD, last - 1)])
+                section = self._members[member]
+                at = self._sections.offset[section] - origin
+                if at > end:
+                    fill(out, end, at - end, padding)
+                self._copy(out, at, section)
+                if self._sections.relocation_count[section]:
+                    self._relocate(out, at, section)
+                end = at + self._sections.size[section]
+            fill(out, end, len(out) - end, padding)
+
+    @inline
+    def _fetch(self, section: i64) -> None:
+        prefetch(self._elf.data, self._sections.start[section])
+        prefetch(self._elf.data, self._sections.relocations[section])
+
+    @inline
+    def _copy(self, out: MutableBytes, at: i64, section: i64) -> None:
+        if self._sections.start[section] and not self._sections.merged[section]:
+            copy(out, at, self._elf.data, self._sections.start[section], self._sections.size[section])
+        else:
+            fill(out, at, self._sections.size[section], 0)
+            if self._sections.merged[section]:
+                self._addresses.pieces.write(self._sections.merged[section] - 1, out, at)
+
+    @inline
+    def _relocate(self, out: MutableBytes, at: i64, section: i64) -> None:
+        context = self._relocations.context(section)
+        size, address = self._sections.size[section], self._sections.address[section]
+        relocation, end = self._sections.relocations[section], self._sections.relocations_end(section)
+        while relocation < end:
+            symbol, r_type = self._sections.symbol_of(section, relocation), self._relocations.type(relocation)
+            action = self._relocations.action(section, context, relocation, r_type, symbol)
+            offset, addend = self._elf.r_offset(relocation), self._elf.r_addend(relocation)
+            inside = lies_within(offset, self._arch.field_size[r_type], size)
+            require(inside, self._sections.header[section], b"damaged: a relocation lies outside its section")
+
+            if action <= act.LAST_ADDRESS_ACTION:
+                value = self._addresses.referent(symbol, addend)
+            else:
+                value = self._other_target(section, action, self._symbols.target[symbol], addend)
+            if action < act.NOTHING:
+                value = wrap(value - self._base(r_type, address + offset))
+                if not self._store(out, at + offset, r_type, value):
+                    self._relocations.report(section, relocation, act.REPORT_OVERFLOW, value)
+            elif action >= act.FIRST_REPORT:
+                self._relocations.report(section, relocation, action, 0)
+            elif action != act.NOTHING and not self._arch.rewrite(
+                out, at + offset, r_type, action, value, address + offset
+            ):
+                self._relocations.report(section, relocation, act.REPORT_OVERFLOW, value - address - offset)
+            relocation += self._relocations.step(action, r_type)
+
+    @inline
+    def _base(self, r_type: i64, place: i64) -> i64:
+        base = self._arch.base[r_type]
+        if base == kinds.GOT:
+            return self._addresses.got_base
+        return place if base == kinds.PLACE else 0
+
+    @inline
+    def _store(self, out: MutableBytes, at: i64, r_type: i64, value: i64) -> bool:
+        size = self._arch.field_size[r_type]
+        if size == 4:
+            store32(out, at, value)
+        elif size == 8:
+            store64(out, at, value)
+        elif size == 2:
+            store16(out, at, value)
+        elif size == 1:
+            out[at] = value & 0xFF
+        return self._arch.lowest[r_type] <= value <= self._arch.highest[r_type]
+
+    @native
+    def _other_target(self, section: i64, action: i64, target: i64, addend: i64) -> i64:
+        """The target plus the addend, for an action whose target is not the symbol's address."""
+        if action == act.VIA_PLT:
+            return self._addresses.plt_entry(target) + addend
+        if action == act.VIA_GOT:
+            return self._addresses.got_entry(target, sym.NEEDS_GOT) + addend
+        if action == act.RELAX_GOT:
+            return self._symbols.address[target] + addend
+        if action == act.GOT_ADDRESS:
+            return self._addresses.got_base + addend
+        if action == act.SYMBOL_SIZE:
+            return self._symbols.size(target) + addend
+        if action == act.TOMBSTONE:
+            return self._tombstone(section)
+        return self._thread_local_target(action, target, addend)
+
+    @inline
+    def _thread_local_target(self, action: i64, target: i64, addend: i64) -> i64:
+        if action in (act.FROM_THREAD_POINTER, act.RELAX_TO_LOCAL_EXEC):
+            return self._symbols.address[target] - self._addresses.thread_pointer + addend
+        if action == act.FROM_TLS_BLOCK:
+            return self._symbols.address[target] - self._addresses.tls_start + addend
+        if action in (act.VIA_TP_SLOT, act.RELAX_TO_INITIAL_EXEC):
+            return self._addresses.got_entry(target, sym.NEEDS_TP_SLOT) + addend
+        if action == act.VIA_TLS_PAIR:
+            return self._addresses.got_entry(target, sym.NEEDS_TLS_PAIR) + addend
+        if action == act.VIA_DESCRIPTOR:
+            return self._addresses.got_entry(target, sym.NEEDS_DESCRIPTOR) + addend
+        if action == act.VIA_MODULE_PAIR:
+            return self._addresses.module_pair + addend
+        if action == act.RELAX_MODULE:
+            return self._addresses.tls_start - self._addresses.thread_pointer
+        return addend
+
+    @inline
+    def _tombstone(self, section: i64) -> i64:
+        """Zero marks an address that is gone, except in the two lists where a pair of zeros is the end."""
+        name = section_name(
+            self._sections.files, self._sections.file[section], self._sections.header[section]
+        )
+        is_list = starts_with(self._elf.data, name, b".debug_ranges")
+        return is_list or (starts_with(self._elf.data, name, b".debug_loc") and not self._elf.data[name + 10])

@@ -1,0 +1,109 @@
+"""Read GNU ld's command line, and do what it says."""
+
+from ligate import __version__
+from ligate.core.errors import Diagnostics, LinkError, printable
+from ligate.core.options import Option, help_lines
+from ligate.core.text import expand_response_files
+from ligate.elf.arch import TARGETS
+from ligate.elf.driver import link
+from ligate.elf.options import KEYWORDS, OPTIONS
+from ligate.elf.settings import Request, Settings
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterator
+
+PROGRAM = "ld.ligate"
+
+_BY_NAME = {name.lstrip("-"): each for group in OPTIONS.values() for each in group for name in each.names}
+_BY_KEYWORD = {name: each for each in KEYWORDS for name in each.names}
+
+
+def run(arguments: list[str], finished: "Callable[[], None]" = lambda: None) -> None:
+    """Carry out a command line. `finished` is called once the output is in place, before any clean-up."""
+    settings = parse(arguments)
+    if settings.print_help:
+        print("\n".join(_help()))
+        return
+    if settings.print_version:
+        # Build systems look for "GNU" here before they use GNU options.
+        print(f"Ligate {__version__} (compatible with GNU linkers)")
+        if settings.stop_after_version or not settings.requests:
+            return
+    if not settings.requests:
+        raise LinkError("no input files")
+    diagnostics = Diagnostics(PROGRAM)
+    diagnostics.warnings_are_errors = settings.fatal_warnings
+    link(settings, diagnostics, finished)
+
+
+def parse(arguments: list[str]) -> Settings:
+    settings = Settings()
+    errors = []
+    remaining = iter(expand_response_files(arguments))
+    for word in remaining:
+        try:
+            if "\0" in word:
+                raise LinkError(f"an argument holds a zero byte: {printable(word)}")
+            if not word.startswith("-") or word == "-":
+                settings.requests.append(Request(word, False, settings.state))
+            elif word.startswith("-z"):
+                _apply_keyword(settings, word[2:] or _next_value(word, remaining))
+            else:
+                option, value = _recognize(word)
+                if value is None:
+                    value = _next_value(word, remaining) if option.takes_value else ""
+                option.apply(settings, word.partition("=")[0], value)
+        except LinkError as error:
+            errors += error.messages
+    if errors and not settings.stop_after_version:
+        raise LinkError(*errors)
+    return settings
+
+
+def _next_value(word: str, remaining: "Iterator[str]") -> str:
+    value = next(remaining, None)
+    if value is None:
+        raise LinkError(f"{printable(word)}: missing argument")
+    return value
+
+
+def _apply_keyword(settings: Settings, word: str) -> None:
+    name, equals, value = word.partition("=")
+    keyword = _BY_KEYWORD.get(name)
+    if keyword is None or (bool(equals) != keyword.takes_value and not keyword.optional):
+        raise LinkError(f"unknown option: -z {printable(word)}")
+    keyword.apply(settings, f"-z {name}", value)
+
+
+def _recognize(word: str) -> tuple[Option, str | None]:
+    """The option that a word names, and any value joined to it.
+
+    A long name takes one dash or two, except that `-oNAME` always names the output. With two dashes,
+    it can be cut to any prefix that no other option has.
+    """
+    two_dashes = word.startswith("--")
+    name, equals, value = word[1 + two_dashes :].partition("=")
+    option = _BY_NAME.get(name) if len(name) > 1 and not word.startswith("-o") else None
+    if option is None and two_dashes and name:
+        matches = {each for full, each in _BY_NAME.items() if full.startswith(name)}
+        option = matches.pop() if len(matches) == 1 else None
+    if option and (not equals or option.takes_value or option.optional):
+        return option, value if equals else None
+    letter = None if two_dashes else _BY_NAME.get(word[1])
+    if letter and (len(word) == 2 or letter.takes_value or letter.optional):
+        return letter, word[2:] or None
+    raise LinkError(f"unknown option: {printable(word)}")
+
+
+def _help() -> "Iterator[str]":
+    yield f"Usage: {PROGRAM} [options] file..."
+    yield "Long options take one dash or two. @FILE reads more arguments from FILE."
+    for title, options in OPTIONS.items():
+        yield f"\n{title}:"
+        yield from help_lines(options)
+    yield "\nKeywords:"
+    yield from help_lines(KEYWORDS, "-z ")
+    # libtool builds shared libraries only if it finds an ELF target on this line.
+    yield f"\n{PROGRAM}: supported targets: {' '.join(each.format for each in TARGETS)}"
+    yield f"{PROGRAM}: supported emulations: {' '.join(each.emulation for each in TARGETS)}"

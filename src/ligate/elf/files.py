@@ -1,0 +1,135 @@
+"""The table of files: every object, archive member and shared object that the link can use."""
+
+import cython
+
+from ligate.core.buffers import new_column, new_ints, read_bytes, reject, require
+from ligate.core.columns import running_totals
+from ligate.core.errors import BadInput
+from ligate.core.native import Column, Ints, i64, inline, native, starts_with, table
+from ligate.core.threads import Pool
+from ligate.elf.inputs import Input, Inputs
+from ligate.formats.archive import Archive
+from ligate.formats.elf import abi
+from ligate.formats.elf.files import ElfFiles, is_elf, open_file
+from ligate.formats.elf.identity import IDENTITY_SIZE, describe, identify
+from ligate.formats.elf.records import Records
+
+INTERNAL_FILE = 0  # the linker's own object comes first
+FILES_PER_TASK = 128
+BYTES_PER_TASK = 4 << 20
+
+
+@table
+class Files(ElfFiles):
+    def __init__(self, inputs: Inputs, count: i64) -> None:
+        super().__init__(Records(inputs.space.data, inputs.target.wide), count)
+        self.inputs: Inputs = inputs
+        self.machine: i64 = inputs.target.machine
+        self.input: Ints = new_ints(count)  # an index into `inputs.files`
+        self.member: Ints = new_ints(count)  # within its archive, or -1
+        self.is_lazy: Ints = new_ints(count)
+        self.first_symbol: Column = new_column(count + 1)  # each file's rows in the table of symbols
+        self.first_global: Column = new_column(count)
+        self.has_commons: Ints = new_ints(count)
+        self.rank: Ints = new_ints(count)  # its place in load order, from 1; 0 if it is not loaded
+        self.loaded: Ints = new_ints(0)  # the files in load order
+
+    @inline
+    def is_library(self, file: i64) -> bool:
+        return self.type[file] == abi.ET_DYN
+
+    @inline
+    def is_loaded_object(self, file: i64) -> bool:
+        return self.rank[file] != 0 and self.type[file] == abi.ET_REL
+
+    def source(self, file: i64) -> Input:
+        return self.inputs.files[self.input[file]]
+
+    def describe(self, file: i64) -> str:
+        return self.source(file).describe(self.member[file])
+
+    def loaded_object_count(self) -> int:
+        count = 0
+        for file in range(self.count):
+            count += self.is_loaded_object(file)
+        return count
+
+    def forget(self, file: i64) -> None:
+        """Take a file out of the link, before its symbols are numbered."""
+        self.type[file] = abi.ET_NONE
+        self.symbol_count[file] = self.local_count[file] = 0
+
+    def number_symbols(self) -> None:
+        self.first_symbol = running_totals(self.symbol_count)
+        for file in range(self.count):
+            self.first_global[file] = self.first_symbol[file] + self.local_count[file]
+
+    def open(self, first: i64, last: i64) -> None:
+        with cython.nogil:
+            for file in range(first, last):
+                if is_elf(self, file):
+                    self._open(file)
+                elif starts_with(self.elf.data, self.start[file], b"BC\xc0\xde"):
+                    reject(
+                        self.start[file], b"LLVM bitcode needs link-time optimization: compile without -flto"
+                    )
+
+    @native
+    def _open(self, file: i64) -> None:
+        start = self.start[file]
+        require(self.size[file] >= IDENTITY_SIZE, start, b"truncated: the file ends inside its header")
+        elf_class = abi.ELFCLASS64 if self.elf.wide else abi.ELFCLASS32
+        readable = self.elf.data[start + abi.EI_CLASS] == elf_class
+        readable = readable and self.elf.data[start + abi.EI_DATA] == abi.ELFDATA2LSB
+        if not readable or self.elf.e_machine(start) != self.machine:
+            with cython.gil:
+                self._refuse_architecture(start)
+        require(
+            self.size[file] >= self.elf.file_header_size, start, b"truncated: the file ends inside its header"
+        )
+        file_type = self.elf.e_type(start)
+        require(file_type != abi.ET_EXEC, start, b"not an object file, but an executable")
+        require(file_type in (abi.ET_REL, abi.ET_DYN), start, b"not an object file or a shared object")
+        if file_type == abi.ET_REL or self.member[file] < 0:
+            open_file(self, file)
+
+    def _refuse_architecture(self, start: i64) -> None:
+        theirs = describe(identify(read_bytes(self.elf.data, start, IDENTITY_SIZE)))
+        ours = describe(self.inputs.target.identity)
+        raise BadInput(start, f"wrong architecture: it is for {theirs}, and this link is for {ours}")
+
+
+def read_files(inputs: Inputs, pool: Pool) -> Files:
+    """List the members of every archive, and find each file's tables."""
+    archives = [each for each in inputs.files if each.archive]
+    sizes = new_column(len(archives))
+    for index, each in enumerate(archives):
+        sizes[index] = each.size
+
+    def read_archives(first: int, last: int) -> None:
+        for each in archives[first:last]:
+            assert each.archive
+            each.archive.read()
+
+    pool.over_groups(read_archives, running_totals(sizes), BYTES_PER_TASK)
+    files: Files = Files(inputs, sum([each.archive.count if each.archive else 1 for each in inputs.files]))
+    file: i64 = 0
+    for index, each in enumerate(inputs.files):
+        file = _list_files(files, file, index, each)
+    pool.over_rows(files.open, files.count, FILES_PER_TASK)
+    return files
+
+
+def _list_files(files: Files, file: i64, index: i64, source: Input) -> int:
+    """Fill in the rows of one input from `file` on, and return the next free row."""
+    is_lazy: i64 = source.is_lazy
+    if not source.archive:
+        files.input[file], files.member[file], files.is_lazy[file] = index, -1, is_lazy
+        files.start[file], files.size[file] = source.start, source.size
+        return file + 1
+    archive: Archive = source.archive
+    for member in range(archive.count):
+        files.input[file], files.member[file], files.is_lazy[file] = index, member, is_lazy
+        files.start[file], files.size[file] = archive.start[member], archive.size[member]
+        file += 1
+    return file

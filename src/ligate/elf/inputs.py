@@ -1,0 +1,195 @@
+"""Find and map the input files, following library scripts and thin archives."""
+
+import os
+import stat
+
+from ligate.core.buffers import InputSpace
+from ligate.core.errors import Diagnostics, LinkError, printable
+from ligate.core.text import decode
+from ligate.elf.arch import Target
+from ligate.elf.script.parser import parse_script
+from ligate.elf.settings import InputState, Request, Settings
+from ligate.formats.archive import SIGNATURE, THIN_SIGNATURE, Archive
+from ligate.formats.elf import abi
+from ligate.formats.elf.identity import IDENTITY_SIZE, identify
+
+SCRIPT_DEPTH_LIMIT = 64
+BITCODE_SIGNATURES = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
+
+
+class Input:
+    """A file in the input space: an object, a shared object or an archive."""
+
+    def __init__(self, path: str, start: int, size: int, state: InputState) -> None:
+        self.path, self.start, self.size, self.state = path, start, size, state
+        self.archive: Archive | None = None
+        self.thin_archive = ""  # the path of the one that names this file
+        self.found_by_search = False
+
+    @property
+    def is_lazy(self) -> bool:
+        """Whether its objects are linked only if they are needed."""
+        return bool(self.archive or self.thin_archive) and not self.state.whole_archive
+
+    def describe(self, member: int = -1) -> str:
+        if self.thin_archive:
+            return printable(f"{self.thin_archive}({self.path})")
+        if self.archive and member >= 0:
+            return f"{printable(self.path)}({printable(self.archive.name(member))})"
+        return printable(self.path)
+
+
+class Inputs:
+    """The inputs, in command-line order."""
+
+    def __init__(self, settings: Settings, target: Target, diagnostics: Diagnostics) -> None:
+        self.settings, self.target, self.diagnostics = settings, target, diagnostics
+        self.space = InputSpace()
+        self.files: list[Input] = []
+        self.search_paths = [self._rooted(path) for path in settings.library_paths]
+        self._extents: dict[tuple[int, int], tuple[int, int]] = {}  # by device and inode
+        self._searched_archives: set[int] = set()
+
+    def add_object(self, name: str, contents: bytes) -> None:
+        self.files.append(Input(name, self.space.add_bytes(contents), len(contents), InputState()))
+
+    def add_requests(self, requests: list[Request], scripts: tuple[str, ...] = ()) -> None:
+        """Open each input. `scripts` are those that led to the requests, innermost last."""
+        for request in requests:
+            try:
+                path = (
+                    self._find_library(request) if request.is_library else self._find_file(request, scripts)
+                )
+                self._add_file(path, request, scripts)
+            except LinkError as error:
+                if scripts:
+                    raise
+                self.diagnostics.errors += error.messages
+
+    def describe_position(self, position: int) -> str:
+        """The name of the file or member that holds a position of the input space."""
+        for file in self.files:
+            if file.start <= position <= file.start + file.size:
+                archive = file.archive
+                members = range(len(archive.start)) if archive else []
+                inside = [each for each in members if archive and archive.start[each] <= position]
+                return file.describe(inside[-1] if inside else -1)
+        return "an input"
+
+    def _rooted(self, path: str) -> str:
+        for prefix in ("=", "$SYSROOT"):
+            if path.startswith(prefix):
+                return self.settings.sysroot + path.removeprefix(prefix)
+        return path
+
+    def _folders(self) -> list[str]:
+        if not self.settings.standard_paths:
+            return self.search_paths
+        suffixes = [f"/{self.target.triple}", "64" if self.target.wide else "32", ""]
+        standard = [f"{base}/lib{suffix}" for suffix in suffixes for base in ("/usr/local", "", "/usr")]
+        return self.search_paths + [self.settings.sysroot.rstrip("/") + folder for folder in standard]
+
+    def _search(self, names: list[str], wanted: str) -> str:
+        skipped = ""
+        for folder in self._folders():
+            for name in names:
+                path = f"{folder.rstrip('/')}/{name}" if folder else name
+                if os.access(path, os.F_OK) and not os.path.isdir(path):
+                    if self._suits_target(path):
+                        return path
+                    skipped += f"\n>>> skipped {printable(path)}, which is for another architecture"
+        raise LinkError(f"cannot find {printable(wanted)}{skipped}")
+
+    def _find_library(self, request: Request) -> str:
+        name = request.name
+        suffixes = [".a"] if request.state.static else [".so", ".a"]
+        names = [name[1:]] if name.startswith(":") else [f"lib{name}{suffix}" for suffix in suffixes]
+        return self._search(names, f"-l{name}")
+
+    def _find_file(self, request: Request, scripts: tuple[str, ...]) -> str:
+        path = self._rooted(request.name)
+        if not scripts or path != request.name:
+            return path
+        if os.path.isabs(path):
+            root = self.settings.sysroot and os.path.realpath(self.settings.sysroot).rstrip("/")
+            return root + path if root and os.path.realpath(scripts[-1]).startswith(root + "/") else path
+        for nearby in (os.path.join(os.path.dirname(scripts[-1]), path), path):
+            if os.path.isfile(nearby):
+                return nearby
+        return self._search([path], f"{path}, which {scripts[-1]} names")
+
+    def _map(self, path: str, label: str = "") -> tuple[int, int]:
+        """The position and size of a file's contents."""
+        try:
+            descriptor = os.open(path, os.O_RDONLY)
+            try:
+                status = os.fstat(descriptor)
+                key = status.st_dev, status.st_ino
+                if not stat.S_ISREG(status.st_mode):
+                    with open(descriptor, "rb", closefd=False) as stream:
+                        contents = b"" if stat.S_ISCHR(status.st_mode) else stream.read()
+                    return self.space.add_bytes(contents), len(contents)
+                if key not in self._extents:
+                    self._extents[key] = self.space.add_file(descriptor, status.st_size), status.st_size
+                return self._extents[key]
+            finally:
+                os.close(descriptor)
+        except OSError as failure:
+            raise LinkError(f"cannot open {printable(label or path)}: {failure.strerror}") from None
+
+    def _read(self, start: int, size: int, limit: int) -> bytes:
+        return bytes(self.space.data[start : start + min(size, limit)])
+
+    def _suits_target(self, path: str) -> bool:
+        """Whether a library is for the target, as far as its first object or its script shows."""
+        start, size = self._map(path)
+        head = self._read(start, size, 4096)
+        if head.startswith(SIGNATURE):
+            first = Archive(self.space.data, start, size).first_member()
+            head = self._read(first, start + size - first, IDENTITY_SIZE) if first else b""
+        if head.startswith(abi.ELFMAG):
+            return len(head) < IDENTITY_SIZE or identify(head) == self.target.identity
+        named = head.partition(b"OUTPUT_FORMAT(")[2].partition(b")")[0]
+        return not named or self.target.format.encode() in named
+
+    def _add_file(self, path: str, request: Request, scripts: tuple[str, ...]) -> None:
+        start, size = self._map(path)
+        file = Input(path, start, size, request.state)
+        file.found_by_search = request.is_library
+        head = self._read(start, size, len(SIGNATURE))
+        if head in (SIGNATURE, THIN_SIGNATURE):
+            self._add_archive(file)
+        elif head.startswith((abi.ELFMAG, *BITCODE_SIGNATURES)):
+            self.files.append(file)
+        else:
+            self._add_script(file, scripts)
+
+    def _add_archive(self, file: Input) -> None:
+        if file.start in self._searched_archives and not file.state.whole_archive:
+            return  # its members are still on offer
+        self._searched_archives.add(file.start)
+        file.archive = archive = Archive(self.space.data, file.start, file.size)
+        self.files.append(file)
+        if archive.is_thin:
+            archive.read()
+            self.files.pop()
+            for index in range(archive.count):
+                path = os.path.join(os.path.dirname(file.path), os.fsdecode(archive.name(index).strip(b"\0")))
+                member = Input(path, *self._map(path, f"{path}, a member of {file.path}"), file.state)
+                member.thin_archive = file.path
+                if self._read(member.start, member.size, len(SIGNATURE)) == SIGNATURE:
+                    self._add_archive(member)
+                else:
+                    self.files.append(member)
+
+    def _add_script(self, file: Input, scripts: tuple[str, ...]) -> None:
+        head = self._read(file.start, file.size, 4096)
+        if head and (abi.ELFMAG.startswith(head) or SIGNATURE.startswith(head)):
+            raise LinkError(f"{file.describe()}: truncated: the file ends inside its header")
+        if b"\0" in head or b"\0" in (text := self._read(file.start, file.size, file.size)):
+            raise LinkError(f"{file.describe()}: not an object file, an archive or a linker script")
+        if len(scripts) >= SCRIPT_DEPTH_LIMIT:
+            raise LinkError(f"{file.describe()}: linker scripts include each other without end")
+        script = parse_script(file.path, decode(text), file.state)
+        self.search_paths += map(self._rooted, script.library_paths)
+        self.add_requests(script.requests, (*scripts, file.path))

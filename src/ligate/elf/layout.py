@@ -1,0 +1,207 @@
+"""Gather the output sections into segments, and give everything an address and a place in the file.
+
+The loader maps whole pages, so a segment's address and file offset must agree modulo the page size,
+and segments with different permissions must not share a page of memory.
+"""
+
+from ligate.core.errors import LinkError
+from ligate.elf.arch.base import Architecture
+from ligate.elf.outputs import OutputSection
+from ligate.elf.settings import Settings
+from ligate.formats.elf import abi
+from ligate.formats.elf.records import Records
+from ligate.formats.elf.writing import ProgramHeader
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+ADDRESS_LIMIT = 1 << 47
+STACK_ALIGNMENT = 16
+SEGMENT_LIMIT = 0xFFFF
+
+
+class Segment(ProgramHeader):
+    def __init__(self, type: int, flags: int, outputs: list[OutputSection]) -> None:
+        super().__init__(type, flags, max((output.alignment for output in outputs), default=1))
+        self.outputs = outputs
+
+    def cover_outputs(self) -> None:
+        self.offset = self.outputs[0].offset
+        self.address = self.load_address = self.outputs[0].address
+        self.extend_over_outputs()
+
+    def extend_over_outputs(self) -> None:
+        for output in self.outputs:
+            if self.type == abi.PT_TLS or not output.is_tbss:
+                self.memory_size = output.address + output.size - self.address
+            if output.type != abi.SHT_NOBITS:
+                self.file_size = output.offset + output.size - self.offset
+
+
+class Layout:
+    def __init__(self, outputs: list[OutputSection], image_base: int) -> None:
+        self.outputs = outputs
+        self.by_name = {output.name: output for output in reversed(outputs)}
+        self.image_base = image_base
+        self.segments: list[Segment] = []
+        self.end_of_sections = 0  # in the file
+
+    @property
+    def tls(self) -> Segment | None:
+        return next((segment for segment in self.segments if segment.type == abi.PT_TLS), None)
+
+
+def align(value: int, alignment: int) -> int:
+    return -value // alignment * -alignment
+
+
+def lay_out(
+    outputs: list[OutputSection], elf: Records, arch: Architecture, settings: Settings, executable_stack: bool
+) -> Layout:
+    page_size = settings.max_page_size or arch.page_size
+    loaded = [output for output in outputs if output.size and output.flags & abi.SHF_ALLOC]
+    loads = _load_segments(loaded, page_size)
+    base = 0 if settings.pic else align(arch.image_base, loads[0].alignment)
+    layout = Layout(outputs, base)
+    layout.segments = _all_segments(loaded, loads, settings, executable_stack)
+    if len(layout.segments) >= SEGMENT_LIMIT:
+        raise LinkError("the output needs too many segments")
+    if tls := layout.tls:
+        tls.outputs[0].alignment = tls.alignment  # offsets in a thread's block count from its start
+
+    table_size = len(layout.segments) * elf.program_header_size
+    relro = next((segment for segment in layout.segments if segment.type == abi.PT_GNU_RELRO), None)
+    offset = _place_loads(loads, base, elf.file_header_size + table_size, relro, page_size, settings)
+    for output in outputs:
+        if output.size and not output.flags & abi.SHF_ALLOC:
+            output.offset = offset = align(offset, output.alignment)
+            offset += 0 if output.type == abi.SHT_NOBITS else output.size
+    layout.end_of_sections = offset
+    _number_outputs(outputs, base)
+
+    for segment in layout.segments:
+        if segment.type == abi.PT_PHDR:
+            segment.offset, segment.alignment = elf.file_header_size, elf.word_size
+            segment.address = segment.load_address = base + segment.offset
+            segment.file_size = segment.memory_size = table_size
+        elif segment.outputs and segment.type != abi.PT_LOAD:
+            segment.cover_outputs()
+    if relro:
+        _extend_to_page_end(relro, loads, page_size)
+    return layout
+
+
+def _permissions(output: OutputSection) -> int:
+    writable = abi.PF_W if output.flags & abi.SHF_WRITE else 0
+    return abi.PF_R | writable | (abi.PF_X if output.flags & abi.SHF_EXECINSTR else 0)
+
+
+def _runs(
+    outputs: list[OutputSection], joins: "Callable[[OutputSection, OutputSection], bool]"
+) -> list[list[OutputSection]]:
+    runs: list[list[OutputSection]] = []
+    for output in outputs:
+        if not runs or not joins(runs[-1][-1], output):
+            runs.append([])
+        runs[-1].append(output)
+    return runs
+
+
+def _load_segments(loaded: list[OutputSection], page_size: int) -> list[Segment]:
+    def joins(before: OutputSection, after: OutputSection) -> bool:
+        ends_file = before.type == abi.SHT_NOBITS and not before.is_tbss and after.type != abi.SHT_NOBITS
+        return _permissions(before) == _permissions(after) and not ends_file
+
+    loads = [Segment(abi.PT_LOAD, _permissions(run[0]), run) for run in _runs(loaded, joins)]
+    if not loads or loads[0].flags != abi.PF_R:
+        loads.insert(0, Segment(abi.PT_LOAD, abi.PF_R, []))  # the first also maps the file's headers
+    for load in loads:
+        load.alignment = max(load.alignment, page_size)
+    return loads
+
+
+def _all_segments(
+    loaded: list[OutputSection], loads: list[Segment], settings: Settings, executable_stack: bool
+) -> list[Segment]:
+    def covering(
+        type: int, wanted: "Callable[[OutputSection], object]", flags: int = abi.PF_R
+    ) -> list[Segment]:
+        outputs = [output for output in loaded if wanted(output)]
+        return [Segment(type, flags, outputs)] if outputs else []
+
+    def same_notes(before: OutputSection, after: OutputSection) -> bool:
+        return (before.type, before.flags, before.alignment) == (after.type, after.flags, after.alignment)
+
+    interpreter = covering(abi.PT_INTERP, lambda output: output.name == b".interp")
+    stack = Segment(abi.PT_GNU_STACK, abi.PF_R | abi.PF_W | (abi.PF_X if executable_stack else 0), [])
+    stack.alignment = STACK_ALIGNMENT
+    return [
+        *([Segment(abi.PT_PHDR, abi.PF_R, [])] if interpreter else []),
+        *interpreter,
+        *loads,
+        *covering(abi.PT_DYNAMIC, lambda output: output.type == abi.SHT_DYNAMIC, abi.PF_R | abi.PF_W),
+        *(
+            Segment(abi.PT_NOTE, abi.PF_R, run)
+            for run in _runs(loaded, same_notes)
+            if run[0].type == abi.SHT_NOTE
+        ),
+        *covering(abi.PT_TLS, lambda output: output.flags & abi.SHF_TLS),
+        *covering(abi.PT_GNU_PROPERTY, lambda output: output.name == b".note.gnu.property"),
+        *covering(abi.PT_GNU_EH_FRAME, lambda output: output.name == b".eh_frame_hdr"),
+        stack,
+        *covering(abi.PT_GNU_RELRO, lambda output: settings.relro and output.is_relro and not output.is_tbss),
+    ]
+
+
+def _place_loads(
+    loads: list[Segment],
+    base: int,
+    headers_size: int,
+    relro: Segment | None,
+    page_size: int,
+    settings: Settings,
+) -> int:
+    """Place the loaded sections, and return the file offset after them."""
+    loads[0].address = loads[0].load_address = base
+    loads[0].file_size = loads[0].memory_size = headers_size
+    for before, load in zip([None, *loads], loads, strict=False):
+        if before:
+            offset = before.offset + before.file_size
+            if settings.separate_code and (before.flags | load.flags) & abi.PF_X:
+                offset = align(offset, page_size)
+            load.offset = align(offset, load.outputs[0].alignment)
+            page = align(before.address + before.memory_size, load.alignment)
+            load.address = load.load_address = page + load.offset % load.alignment
+        address = thread_address = load.address + load.memory_size
+        for output in load.outputs:
+            if relro and relro.outputs[-1].address and not output.is_relro:
+                address, relro = align(address, page_size), None
+            output.address = align(thread_address if output.is_tbss else address, output.alignment)
+            thread_address = output.address + output.size
+            address = address if output.is_tbss else thread_address
+            output.offset = load.offset + output.address - load.address
+        load.extend_over_outputs()
+        if address >= ADDRESS_LIMIT:
+            raise LinkError("the output is too large")
+    return loads[-1].offset + loads[-1].file_size
+
+
+def _extend_to_page_end(relro: Segment, loads: list[Segment], page_size: int) -> None:
+    """The loader protects only whole pages."""
+    end = align(relro.address + relro.memory_size, page_size)
+    relro.memory_size, relro.alignment = end - relro.address, 1
+    for load in loads:
+        if relro.outputs[-1] in load.outputs:
+            load.memory_size = max(load.memory_size, end - load.address)
+
+
+def _number_outputs(outputs: list[OutputSection], base: int) -> None:
+    """An empty section gets no header, but symbols in it still need an address and a section."""
+    index, end = 0, base
+    for output in outputs:
+        index += output.size > 0
+        output.index = max(index, 1)
+        if output.flags & abi.SHF_ALLOC and not output.is_tbss:
+            output.address = output.address if output.size else align(end, output.alignment)
+            end = output.address + output.size if output.size else end

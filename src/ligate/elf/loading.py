@@ -1,0 +1,266 @@
+"""Read the sections and local symbols of the loaded objects, keeping one copy of each COMDAT group.
+
+An inline function or template instance comes in a group of sections, named by a signature symbol, in
+every object that uses it. The group that was loaded first is kept; nothing is built for the others.
+"""
+
+import cython
+
+from ligate.core.buffers import log2, new_column, new_ints, require
+from ligate.core.columns import running_totals
+from ligate.core.native import Column, Ints, find_byte, i64, inline, load32, native, store_max, table
+from ligate.core.threads import Pool
+from ligate.elf import sections as sec
+from ligate.elf import symbols as sym
+from ligate.elf.files import Files
+from ligate.elf.sections import Sections
+from ligate.elf.symbols import Symbols
+from ligate.formats.elf import abi
+from ligate.formats.elf.files import (
+    extended_index,
+    section_contents,
+    section_header,
+    section_name,
+    symbol_name,
+)
+from ligate.formats.elf.records import Records
+
+LAST_RANK = (1 << 30) - 1
+LOW_32 = (1 << 32) - 1
+KEPT_FLAGS = 0x7FFFFFFF
+
+# While objects are read, each section header maps to 1 + its row, or to one of these.
+NO_ROW = 0
+LOST = -1  # a member of a group that lost. Below it: LOST - the header that replaces it
+
+
+@inline
+def _holds_contents(section_type: i64) -> bool:
+    return section_type not in (
+        abi.SHT_NULL,
+        abi.SHT_SYMTAB,
+        abi.SHT_RELA,
+        abi.SHT_REL,
+        abi.SHT_CREL,
+        abi.SHT_GROUP,
+        abi.SHT_SYMTAB_SHNDX,
+    )
+
+
+@table
+class _Loader:
+    """Its loops run over places in load order."""
+
+    def __init__(self, symbols: Symbols, pool: Pool) -> None:
+        self._symbols: Symbols = symbols
+        self._files: Files = symbols.files
+        self._elf: Records = symbols.files.elf
+        count = len(self._files.loaded)
+        self._counts: Column = new_column(count)
+        for place in range(count):
+            file = self._files.loaded[place]
+            self._counts[place] = self._files.header_count[file] * self._files.is_loaded_object(file)
+        self._first_header: Column = running_totals(self._counts)
+        self._row_of_header: Ints = new_ints(self._first_header[count])
+        self._winner: Column = new_column(symbols.count)  # by name id: the claim of the first group
+        pool.over_groups(self._claim_groups, self._first_header)
+
+        self.sections: Sections = Sections(self._files, running_totals(self._counts))
+        pool.over_groups(self._read_sections, self._first_header)
+        pool.over_groups(self._read_symbols, self._first_header)
+
+    def _claim_groups(self, first: i64, last: i64) -> None:
+        """Enter each group's claim, and count the rows that each object can need."""
+        with cython.nogil:
+            for place in range(first, last):
+                file = self._files.loaded[place]
+                count = self._files.has_commons[file]
+                for index in range(1, self._first_header[place + 1] - self._first_header[place]):
+                    header = section_header(self._files, file, index)
+                    count += _holds_contents(self._elf.sh_type(header))
+                    if self._is_comdat(file, header):
+                        name_id = self._signature(file, header)
+                        self._row_of_header[self._first_header[place] + index] = name_id + 1
+                        store_max(self._winner, name_id, LAST_RANK - place << 32 | LOW_32 - index)
+                self._counts[place] = count
+
+    @inline
+    def _is_comdat(self, file: i64, header: i64) -> bool:
+        if self._elf.sh_type(header) != abi.SHT_GROUP or self._elf.sh_size(header) < 4:
+            return False
+        return load32(self._elf.data, section_contents(self._files, file, header)) & abi.GRP_COMDAT != 0
+
+    @native
+    def _signature(self, file: i64, header: i64) -> i64:
+        index = self._elf.sh_info(header)
+        require(index < self._files.symbol_count[file], header, b"damaged: a group has no signature")
+        row = self._files.first_symbol[file] + index
+        if index < self._files.local_count[file]:
+            entry = self._files.symbols[file] + index * self._elf.symbol_size
+            start, limit = symbol_name(self._files, file, entry), self._files.symbol_names_end[file]
+            if self._elf.st_info(entry) & sym.TYPE == abi.STT_SECTION:
+                named = section_header(self._files, file, self._section_index(file, entry))
+                start, limit = section_name(self._files, file, named), self._files.section_names_end[file]
+            self._symbols.names.describe(row, start, find_byte(self._elf.data, 0, start, limit) - start, 0)
+            self._symbols.names.intern(row, row + 1)
+        return self._symbols.names.id[row]
+
+    def _read_sections(self, first: i64, last: i64) -> None:
+        with cython.nogil:
+            for place in range(first, last):
+                self._drop_losing_groups(place)
+                self._add_sections(place)
+                self._attach_tables(place)
+
+    @native
+    def _drop_losing_groups(self, place: i64) -> None:
+        base = self._first_header[place]
+        for index in range(1, self._first_header[place + 1] - base):
+            name_id = self._row_of_header[base + index] - 1
+            if name_id >= 0:
+                self._row_of_header[base + index] = NO_ROW
+                winner = self._winner[name_id]
+                if winner != LAST_RANK - place << 32 | LOW_32 - index:
+                    self._drop_group(place, index, LAST_RANK - (winner >> 32), LOW_32 - (winner & LOW_32))
+
+    @native
+    def _drop_group(self, place: i64, group: i64, winning_place: i64, winning_group: i64) -> None:
+        file = self._files.loaded[place]
+        for position in range(1, self._elf.sh_size(section_header(self._files, file, group)) >> 2):
+            index = self._member(place, group, position)
+            header = section_header(self._files, file, index)
+            outcome = LOST
+            if not self._elf.sh_flags(header) & abi.SHF_ALLOC and _holds_contents(self._elf.sh_type(header)):
+                # Debug information, such as a header's macros, is still referred to: use the winner's.
+                twin = self._member(winning_place, winning_group, position)
+                outcome -= self._first_header[winning_place] + twin if twin else 0
+            self._row_of_header[self._first_header[place] + index] = outcome
+
+    @native
+    def _member(self, place: i64, group: i64, position: i64) -> i64:
+        """The index of a group's member, or 0 if it has fewer."""
+        file = self._files.loaded[place]
+        header = section_header(self._files, file, group)
+        if position >= self._elf.sh_size(header) >> 2:
+            return 0
+        index = load32(self._elf.data, self._files.start[file] + self._elf.sh_offset(header) + 4 * position)
+        require(index < self._files.header_count[file], header, b"damaged: a group has a bad member")
+        return index
+
+    @native
+    def _add_sections(self, place: i64) -> None:
+        file, base = self._files.loaded[place], self._first_header[place]
+        row = self.sections.first[place]
+        if self._files.has_commons[file]:
+            self.sections.file[row] = file
+            self.sections.type[row] = abi.SHT_NOBITS
+            self.sections.flags[row] = abi.SHF_ALLOC | abi.SHF_WRITE
+            row += 1
+        for index in range(1, self._first_header[place + 1] - base):
+            header = section_header(self._files, file, index)
+            if self._row_of_header[base + index] == NO_ROW and self._is_linked(file, header):
+                self._add_section(file, header, row)
+                row += 1
+                self._row_of_header[base + index] = row
+
+    @inline
+    def _is_linked(self, file: i64, header: i64) -> bool:
+        section_type, flags = self._elf.sh_type(header), self._elf.sh_flags(header)
+        if flags & abi.SHF_ALLOC:
+            return _holds_contents(section_type)
+        if section_type == abi.SHT_STRTAB:
+            start = self._files.start[file] + self._elf.sh_offset(header)
+            return start not in (self._files.symbol_names[file], self._files.section_names[file])
+        return _holds_contents(section_type) and not flags & abi.SHF_EXCLUDE
+
+    @inline
+    def _add_section(self, file: i64, header: i64, row: i64) -> None:
+        size, alignment = self._elf.sh_size(header), self._elf.sh_addralign(header)
+        require(0 <= size < sec.SIZE_LIMIT, header, b"damaged: a section has an impossible size")
+        is_power_of_two = 0 <= alignment <= sec.ALIGNMENT_LIMIT and not alignment & alignment - 1
+        require(is_power_of_two, header, b"damaged: a section has an impossible alignment")
+        self.sections.file[row] = file
+        self.sections.header[row] = header
+        self.sections.type[row] = self._elf.sh_type(header) & KEPT_FLAGS or abi.SHT_PROGBITS
+        self.sections.flags[row] = self._elf.sh_flags(header) & KEPT_FLAGS
+        self.sections.size[row] = size
+        self.sections.alignment_log2[row] = log2(alignment)
+        if self._elf.sh_type(header) != abi.SHT_NOBITS:
+            self.sections.start[row] = section_contents(self._files, file, header)
+
+    @inline
+    def _row(self, place: i64, index: i64, position: i64) -> i64:
+        """The row of a section, or something negative if it has none."""
+        known = index < self._first_header[place + 1] - self._first_header[place]
+        require(known, position, b"damaged: a section index is too large")
+        return self._row_of_header[self._first_header[place] + index] - 1
+
+    @native
+    def _attach_tables(self, place: i64) -> None:
+        """Connect relocations and SHF_LINK_ORDER metadata to the sections that they describe."""
+        file = self._files.loaded[place]
+        for index in range(1, self._first_header[place + 1] - self._first_header[place]):
+            header = section_header(self._files, file, index)
+            section_type = self._elf.sh_type(header)
+            if section_type == abi.SHT_RELA:
+                row = self._row(place, self._elf.sh_info(header), header)
+                if row >= 0:
+                    require(
+                        self.sections.start[row] != 0, header, b"damaged: an empty section has relocations"
+                    )
+                    self.sections.relocations[row] = section_contents(self._files, file, header)
+                    self.sections.relocation_count[row] = (
+                        self._elf.sh_size(header) // self._elf.relocation_size
+                    )
+            elif section_type in (abi.SHT_REL, abi.SHT_CREL):
+                used = self._row(place, self._elf.sh_info(header), header) >= 0
+                require(
+                    not used, header, b"its relocations are in a format that is not supported (REL or CREL)"
+                )
+            elif self._elf.sh_flags(header) & abi.SHF_LINK_ORDER and self._elf.sh_link(header):
+                row = self._row(place, index, header)
+                if row >= 0:
+                    described = self._row(place, self._elf.sh_link(header), header)
+                    self.sections.linked[row] = described + 1 if described >= 0 else -1
+
+    def _read_symbols(self, first: i64, last: i64) -> None:
+        with cython.nogil:
+            for place in range(first, last):
+                file = self._files.loaded[place]
+                if self._files.is_loaded_object(file):
+                    entry = self._files.symbols[file]
+                    for row in range(self._files.first_symbol[file], self._files.first_symbol[file + 1]):
+                        if row < self._files.first_global[file]:
+                            self._read_local(place, row, entry)
+                        elif self._symbols.section[row] >= 0:
+                            section = self._row(place, self._section_index(file, entry), entry)
+                            self._symbols.section[row] = section if section >= 0 else sym.DISCARDED
+                        entry += self._elf.symbol_size
+
+    @inline
+    def _read_local(self, place: i64, row: i64, entry: i64) -> None:
+        file = self._files.loaded[place]
+        section = sym.ABSOLUTE
+        if self._elf.st_shndx(entry) not in (abi.SHN_UNDEF, abi.SHN_ABS):
+            section = self._row(place, self._section_index(file, entry), entry)
+            if section + 1 < LOST:
+                section = self._row_of_header[LOST - (section + 1)] - 1
+            if section < 0:
+                section = sym.DISCARDED
+        self._symbols.file[row] = file
+        self._symbols.flags[row] = self._elf.st_info(entry) & sym.TYPE
+        self._symbols.section[row] = section
+        self._symbols.value[row] = self._elf.st_value(entry)
+        self._symbols.target[row] = row
+
+    @inline
+    def _section_index(self, file: i64, entry: i64) -> i64:
+        index = self._elf.st_shndx(entry)
+        if index == abi.SHN_XINDEX:
+            return load32(self._elf.data, extended_index(self._files, file, entry))
+        require(index < abi.SHN_LORESERVE, entry, b"damaged: a symbol lies in an unknown special section")
+        return index
+
+
+def load_sections(symbols: Symbols, pool: Pool) -> Sections:
+    return _Loader(symbols, pool).sections

@@ -1,0 +1,95 @@
+"""Put the live input sections into their output sections, and give each its offset and address."""
+
+import cython
+
+from ligate.core.buffers import align_up, column_of
+from ligate.core.columns import gather, group_rows, rows_with
+from ligate.core.errors import LinkError
+from ligate.core.merging import Mergeable, Pieces
+from ligate.core.native import Column, Ints, i64, table
+from ligate.core.threads import Pool
+from ligate.elf import sections as sec
+from ligate.elf.outputs import OutputSection, Plan
+from ligate.elf.sections import Sections
+from ligate.formats.elf import abi
+
+MERGEABLE_LIMIT = 1 << 30
+
+
+@table
+class Members:
+    def __init__(self, sections: Sections, plan: Plan) -> None:
+        self.sections: Sections = sections
+        self.outputs: list[OutputSection] = plan.outputs
+        buckets: Ints = gather(plan.bucket_of_kind, sections.kind)
+        with cython.nogil:
+            for section in range(sections.count):
+                if not sections.is_live(section):
+                    buckets[section] = -1
+        rows, starts = group_rows(buckets, len(plan.output_of_bucket))
+        self.rows: Ints = rows  # all live sections, in output order
+        sections.output = gather(plan.output_of_bucket, buckets)
+        for output, own in zip(plan.outputs, plan.buckets, strict=True):
+            output.members = range(starts[own.start], starts[own.stop])
+
+    def assign_offsets(self) -> None:
+        """Also sets the size and alignment of each output section."""
+        for output in self.outputs:
+            output.size, alignment = self._pack(output.members.start, output.members.stop)
+            output.alignment = max(output.alignment, alignment)
+
+    def _pack(self, first: i64, last: i64) -> tuple[int, int]:
+        size: i64 = 0
+        strictest: i64 = 1
+        with cython.nogil:
+            for member in range(first, last):
+                section = self.rows[member]
+                alignment = 1 << self.sections.alignment_log2[section]
+                self.sections.offset[section] = size = align_up(size, alignment)
+                size += self.sections.size[section]
+                strictest = max(strictest, alignment)
+                if size >= sec.SIZE_LIMIT:
+                    raise LinkError("the output is too large")
+        return size, strictest
+
+    def assign_addresses(self) -> None:
+        starts: Column = column_of([output.address for output in self.outputs])
+        with cython.nogil:
+            for section in range(self.sections.count):
+                if self.sections.output[section] >= 0:
+                    start = starts[self.sections.output[section]]
+                    self.sections.address[section] = start + self.sections.offset[section]
+
+    def header_indices(self) -> memoryview:
+        """The index of each output section in the section header table."""
+        return column_of([output.index for output in self.outputs])
+
+
+def merge_sections(sections: Sections, pool: Pool) -> Pieces:
+    """Shrink the mergeable sections to the strings and constants that no earlier section holds."""
+    rows: Ints = rows_with(sections.traits, sec.MERGEABLE)
+    count: i64 = 0
+    with cython.nogil:
+        for index in range(len(rows)):
+            section = rows[index]
+            size, width = sections.size[section], sections.files.elf.sh_entsize(sections.header[section])
+            if sections.start[section] and 0 < width <= size < MERGEABLE_LIMIT and size % width == 0:
+                rows[count] = section
+                count += 1
+                sections.merged[section] = count
+
+    mergeable: Mergeable = Mergeable(count)
+    with cython.nogil:
+        for index in range(count):
+            section = rows[index]
+            mergeable.section[index] = section
+            mergeable.start[index] = sections.start[section]
+            mergeable.size[index] = sections.size[section]
+            mergeable.width[index] = sections.files.elf.sh_entsize(sections.header[section])
+            mergeable.holds_strings[index] = sections.flags[section] & abi.SHF_STRINGS
+            mergeable.alignment[index] = 1 << sections.alignment_log2[section]
+            mergeable.scope[index] = sections.output[section] << 6 | sections.alignment_log2[section]
+    pieces: Pieces = Pieces(sections.files.elf.data, mergeable, sections.address, pool)
+    for index in range(count):
+        sections.size[rows[index]] = pieces.merged_size[index]
+    return pieces

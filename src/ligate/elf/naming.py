@@ -1,0 +1,155 @@
+"""Read the global symbols of every file, give their names ids, and choose the archive members."""
+
+import cython
+
+from ligate.core.buffers import new_bytes, reject, require
+from ligate.core.native import Column, MutableBytes, find_byte, i64, inline, load16, native, table
+from ligate.core.selection import (
+    DEFINES,
+    DEFINES_COMMON,
+    DEFINES_SHARED,
+    REFUSES_SHARED,
+    REPLACES_COMMON,
+    WANTS,
+    Selection,
+)
+from ligate.core.threads import Pool
+from ligate.elf import symbols as sym
+from ligate.elf.files import Files
+from ligate.elf.symbols import Symbols
+from ligate.formats.elf import abi
+from ligate.formats.elf.files import symbol_name
+from ligate.formats.elf.records import Records
+
+AT_SIGN = 0x40
+IN_SECTION = 0  # stands for a symbol's section until sections have rows
+
+
+@table
+class _Reader:
+    def __init__(self, symbols: Symbols) -> None:
+        self._symbols: Symbols = symbols
+        self._files: Files = symbols.files
+        self._elf: Records = symbols.files.elf
+
+    def read(self, first: i64, last: i64) -> None:
+        with cython.nogil:
+            for file in range(first, last):
+                entry = self._files.symbols[file] + self._files.local_count[file] * self._elf.symbol_size
+                for row in range(self._files.first_global[file], self._files.first_symbol[file + 1]):
+                    self._read_symbol(file, row, entry)
+                    self._read_name(file, row, entry)
+                    entry += self._elf.symbol_size
+                self._symbols.names.intern(self._files.first_global[file], self._files.first_symbol[file + 1])
+
+    @inline
+    def _read_symbol(self, file: i64, row: i64, entry: i64) -> None:
+        info, index = self._elf.st_info(entry), self._elf.st_shndx(entry)
+        flags = sym.GLOBAL | info & sym.TYPE
+        if info >> 4 == abi.STB_WEAK:
+            flags |= sym.WEAK
+        elif info >> 4 == abi.STB_GNU_UNIQUE:
+            flags |= sym.UNIQUE
+
+        section = IN_SECTION
+        if index == abi.SHN_UNDEF:
+            section = sym.UNDEFINED
+        elif self._files.is_library(file):
+            section = sym.SHARED
+        elif index == abi.SHN_ABS:
+            section = sym.ABSOLUTE
+        elif index in (abi.SHN_COMMON, abi.SHN_X86_64_LCOMMON):
+            section = sym.COMMON
+            self._files.has_commons[file] = True
+
+        if self._files.is_library(file):
+            flags |= self._read_version(file, row) if section == sym.SHARED else 0
+        else:
+            require(info >> 4 != abi.STB_LOCAL, entry, b"damaged: a local symbol follows the global ones")
+            flags |= _visibility(self._elf.st_other(entry) & 3)
+        self._symbols.file[row] = file
+        self._symbols.flags[row] = flags
+        self._symbols.section[row] = section
+        self._symbols.value[row] = self._elf.st_value(entry)
+
+    @inline
+    def _read_version(self, file: i64, row: i64) -> i64:
+        version: i64 = abi.VER_NDX_GLOBAL
+        if self._files.versions[file]:
+            version = load16(
+                self._elf.data, self._files.versions[file] + 2 * (row - self._files.first_symbol[file])
+            )
+        self._symbols.version[row] = version & ~abi.VERSYM_HIDDEN
+        return sym.OLD_VERSION if version & abi.VERSYM_HIDDEN or version == abi.VER_NDX_LOCAL else 0
+
+    @inline
+    def _read_name(self, file: i64, row: i64, entry: i64) -> None:
+        start = symbol_name(self._files, file, entry)
+        end = find_byte(self._elf.data, 0, start, self._files.symbol_names_end[file])
+        at_sign = find_byte(self._elf.data, AT_SIGN, start, end)
+        if start < at_sign < end and not self._files.is_library(file):
+            self._symbols.flags[row] |= sym.VERSIONED
+            if self._elf.data[at_sign + 1] == AT_SIGN:
+                end = at_sign  # the default version also answers to the plain name
+        self._symbols.names.describe(row, start, end - start, 0)
+
+
+@inline
+def _visibility(visibility: i64) -> i64:
+    if visibility == abi.STV_DEFAULT:
+        return 0
+    if visibility == abi.STV_PROTECTED:
+        return sym.PROTECTED
+    return sym.HIDDEN if visibility == abi.STV_HIDDEN else sym.HIDDEN | sym.INTERNAL
+
+
+def read_symbols(files: Files, pool: Pool) -> Symbols:
+    """Read the global symbols of all files, loaded or not. An archive's index is never consulted."""
+    files.number_symbols()
+    symbols = Symbols(files)
+    pool.over_groups(_Reader(symbols).read, files.first_symbol)
+    return symbols
+
+
+@native
+def _what_it_says(section: i64, flags: i64) -> i64:
+    if section == sym.UNDEFINED:
+        return (0 if flags & sym.WEAK else WANTS) | (REFUSES_SHARED if flags & sym.VISIBILITY else 0)
+    if section == sym.SHARED:
+        return 0 if flags & sym.OLD_VERSION else DEFINES_SHARED
+    if section == sym.COMMON:
+        return DEFINES_COMMON
+    is_data = flags & sym.TYPE not in (abi.STT_FUNC, abi.STT_GNU_IFUNC)
+    return DEFINES | (REPLACES_COMMON if is_data and not flags & sym.WEAK else 0)
+
+
+def select_files(symbols: Symbols, pool: Pool) -> Selection:
+    """Decide which files are loaded, and in what order."""
+    files: Files = symbols.files
+    says = new_bytes(symbols.count)
+    pool.over_rows(lambda first, last: _translate(symbols, says, first, last), symbols.count, 1 << 17)
+    ends: Column = files.first_symbol[1:]
+    selection = Selection(files.first_global, ends, files.is_lazy, symbols.names.id, says)
+    selection.run()
+    files.rank, files.loaded = selection.rank, selection.loaded
+    _refuse_intermediate_code(symbols)
+    return selection
+
+
+def _translate(symbols: Symbols, says: MutableBytes, first: i64, last: i64) -> None:
+    with cython.nogil:
+        for row in range(first, last):
+            if symbols.flags[row] & sym.GLOBAL:
+                says[row] = _what_it_says(symbols.section[row], symbols.flags[row])
+
+
+def _refuse_intermediate_code(symbols: Symbols) -> None:
+    """GCC marks objects that hold no machine code with this symbol."""
+    marker: i64 = symbols.names.find(b"__gnu_lto_slim")
+    if marker >= 0:
+        for row in range(symbols.count):
+            if symbols.flags[row] & sym.GLOBAL and symbols.names.id[row] == marker:
+                reject(
+                    symbols.entry(row),
+                    b"GCC's intermediate code needs link-time optimization: compile without -flto",
+                )

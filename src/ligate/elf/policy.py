@@ -1,0 +1,134 @@
+"""What to do about a relocation, for every architecture.
+
+The answer depends on the relocation's kind, the category of its symbol, whether its section is
+writable, and the kind of output. It is worked out here the first time that a combination occurs,
+and kept in a table for the kernels.
+
+An address that the loader decides cannot be written into code. Position-independent code therefore
+loads it from the GOT, or calls a PLT entry that does. Code compiled for an executable assumes that all
+addresses are known, and the linker makes that true: a library's variable is copied into the executable,
+and a library's function takes the address of its PLT entry.
+
+A thread-local variable lies in a block that each module has in each thread. In general, code asks the
+runtime, with a pair of GOT entries (module, offset) or a descriptor. The blocks of an executable and of
+the libraries that it starts with lie at fixed offsets from the thread pointer, so in an executable the
+call is rewritten: to a constant for its own variables (local exec), or else to a load of the offset
+from the GOT (initial exec).
+"""
+
+from ligate.elf import actions as act
+from ligate.elf import symbols as sym
+from ligate.elf.arch import base as kinds
+from ligate.elf.settings import Settings
+
+NEEDS = {
+    act.VIA_COPY: sym.NEEDS_COPY,
+    act.VIA_CANONICAL_PLT: sym.NEEDS_PLT | sym.NEEDS_CANONICAL_PLT,
+    act.VIA_IFUNC_PLT: sym.NEEDS_PLT,
+    act.REBASE_IFUNC_PLT: sym.NEEDS_PLT,
+    act.BIND: sym.NEEDS_DYNAMIC_SYMBOL,
+    act.VIA_PLT: sym.NEEDS_PLT,
+    act.VIA_GOT: sym.NEEDS_GOT,
+    act.GOT_ADDRESS: sym.NEEDS_GOT_BASE,
+    act.VIA_TP_SLOT: sym.NEEDS_TP_SLOT,
+    act.VIA_TLS_PAIR: sym.NEEDS_TLS_PAIR,
+    act.VIA_MODULE_PAIR: sym.NEEDS_MODULE_PAIR,
+    act.VIA_DESCRIPTOR: sym.NEEDS_DESCRIPTOR,
+    act.RELAX_TO_INITIAL_EXEC: sym.NEEDS_TP_SLOT,
+}
+
+# What becomes of a relaxation when the instructions are not ones that the architecture knows.
+UNRELAXED = {
+    kinds.GOT_LOAD: act.VIA_GOT,
+    kinds.TP_SLOT: act.VIA_TP_SLOT,
+    kinds.TLS_PAIR: act.VIA_TLS_PAIR,
+    kinds.MODULE_PAIR: act.VIA_MODULE_PAIR,
+}
+
+_THREAD_LOCAL = (act.THREAD_LOCAL, act.DYNAMIC_THREAD_LOCAL)
+_MAYBE_THREAD_LOCAL = (*_THREAD_LOCAL, act.ABSENT, act.DYNAMIC_UNDEFINED)
+
+
+def decide(kind: int, category: int, context: int, settings: Settings) -> int:
+    if kind == kinds.UNKNOWN:
+        return act.REPORT_TYPE
+    if kind == kinds.NONE:
+        return act.NOTHING
+    if context == act.NOT_LOADED:
+        return _for_debuggers(kind, category)
+    if kind == kinds.GOT_BASE:
+        return act.GOT_ADDRESS
+    if category == act.MISSING:
+        return act.REPORT_UNDEFINED
+    if category == act.DISCARDED:
+        return act.REPORT_DISCARDED
+    if kind == kinds.SIZE:
+        return act.SYMBOL_SIZE
+    if kind >= kinds.TP_OFFSET:
+        fits = category in _MAYBE_THREAD_LOCAL or kind == kinds.MODULE_PAIR
+        return (
+            _thread_local(kind, category >= act.DYNAMIC_DATA, settings) if fits else act.REPORT_TLS_MISMATCH
+        )
+    if category in _THREAD_LOCAL:
+        return act.REPORT_TLS_MISMATCH
+    if kind in (kinds.GOT_ENTRY, kinds.GOT_LOAD):
+        # A static PIE starts with a GOT that nothing has relocated yet.
+        relaxes = settings.relax or (settings.pie and settings.no_interpreter)
+        return act.RELAX_GOT if kind == kinds.GOT_LOAD and category == act.PLAIN and relaxes else act.VIA_GOT
+    if category >= act.DYNAMIC_DATA:
+        return _dynamic_address(kind, category, context, settings)
+    return _known_address(kind, category, settings)
+
+
+def _for_debuggers(kind: int, category: int) -> int:
+    if category in (act.DISCARDED, act.MISSING):
+        return act.TOMBSTONE
+    if kind in (kinds.POINTER, kinds.ADDRESS, kinds.DISTANCE, kinds.CALL):
+        return act.DIRECT
+    others = {
+        kinds.DTP_OFFSET: act.FROM_TLS_BLOCK,
+        kinds.SIZE: act.SYMBOL_SIZE,
+        kinds.GOT_BASE: act.GOT_ADDRESS,
+    }
+    return others.get(kind, act.REPORT_TYPE)
+
+
+def _not_position_independent(settings: Settings) -> int:
+    return act.REPORT_NOT_PIC if settings.shared else act.REPORT_NOT_PIE
+
+
+def _known_address(kind: int, category: int, settings: Settings) -> int:
+    if category in (act.FIXED, act.ABSENT):
+        unknown = settings.pic and kind in (kinds.DISTANCE, kinds.CALL) and category == act.FIXED
+        return act.REPORT_FIXED_DISTANCE if unknown else act.DIRECT
+    if settings.pic and kind == kinds.ADDRESS:
+        return _not_position_independent(settings)
+    if settings.pic and kind == kinds.POINTER:
+        return act.REBASE_IFUNC_PLT if category == act.INDIRECT else act.REBASE
+    return act.VIA_IFUNC_PLT if category == act.INDIRECT else act.DIRECT
+
+
+def _dynamic_address(kind: int, category: int, context: int, settings: Settings) -> int:
+    if kind == kinds.CALL:
+        return act.VIA_PLT
+    if kind == kinds.POINTER and (context == act.WRITABLE or settings.pic):
+        return act.BIND
+    if settings.shared or (settings.pie and (kind == kinds.ADDRESS or category == act.DYNAMIC_UNDEFINED)):
+        return _not_position_independent(settings)
+    if category == act.DYNAMIC_UNDEFINED:
+        return act.DIRECT
+    return act.VIA_CANONICAL_PLT if category == act.DYNAMIC_CODE else act.VIA_COPY
+
+
+def _thread_local(kind: int, is_dynamic: bool, settings: Settings) -> int:
+    if kind == kinds.DTP_OFFSET:
+        return act.FROM_TLS_BLOCK
+    if kind == kinds.TP_OFFSET:
+        return act.REPORT_NOT_PIC if settings.shared or is_dynamic else act.FROM_THREAD_POINTER
+    if settings.shared:
+        return UNRELAXED.get(kind, act.VIA_DESCRIPTOR if kind == kinds.DESCRIPTOR else act.NOTHING)
+    if kind == kinds.MODULE_PAIR:
+        return act.RELAX_MODULE
+    if not is_dynamic:
+        return act.RELAX_TO_LOCAL_EXEC
+    return act.VIA_TP_SLOT if kind == kinds.TP_SLOT else act.RELAX_TO_INITIAL_EXEC

@@ -1,0 +1,82 @@
+"""The table of input sections.
+
+Rows go to the sections of loaded objects that can reach the output, in load order. Symbol tables,
+groups and relocation tables get none.
+"""
+
+from ligate.core.buffers import new_bytes, new_column, new_ints, read_string, require
+from ligate.core.names import Names
+from ligate.core.native import Column, Ints, MutableBytes, i64, inline, table
+from ligate.elf.files import Files
+from ligate.formats.elf.files import section_name
+
+# `traits`
+LIVE = 1 << 0  # it goes to the output
+ROOT = 1 << 1  # garbage collection keeps it
+FRAMES = 1 << 2  # .eh_frame
+REVERSED = 1 << 3  # .ctors or .dtors, on its way into an array that runs in the other direction
+MERGEABLE = 1 << 4
+COMPRESSED = 1 << 5
+SYNTHETIC = 1 << 6  # the linker writes its contents
+PROPERTIES = 1 << 7  # .note.gnu.property
+
+NO_KIND = -1
+SIZE_LIMIT = 1 << 46
+ALIGNMENT_LIMIT = 1 << 32
+
+
+@table
+class Sections:
+    def __init__(self, files: Files, first: Column) -> None:
+        count = first[len(first) - 1]
+        self.first: Column = first  # by place in load order; a file may leave its last rows unused
+        self.files: Files = files
+        self.count: i64 = count
+        self.file: Ints = new_ints(count)
+        self.header: Column = new_column(count)  # 0 for the section that holds a file's commons
+        self.type: Ints = new_ints(count)
+        self.flags: Ints = new_ints(count)  # SHF_*
+        self.start: Column = new_column(count)  # 0 if it has no contents
+        self.size: Column = new_column(count)
+        self.alignment_log2: MutableBytes = new_bytes(count)
+        self.relocations: Column = new_column(count)
+        self.relocation_count: Ints = new_ints(count)
+        self.linked: Ints = new_ints(
+            count
+        )  # for SHF_LINK_ORDER, 1 + the section it describes; -1 if that is gone
+
+        self.stems: Names = Names(files.elf.data, count)
+        self.kind: Ints = new_ints(count)  # sections of a kind have the same stem, type and flags
+        self.traits: Ints = new_ints(count)
+        self.merged: Ints = new_ints(count)  # 1 + its row among the mergeable sections
+
+        self.output: Ints = new_ints(count)  # an index into the list of output sections
+        self.offset: Column = new_column(count)  # within its output section
+        self.address: Column = new_column(count)
+
+    @inline
+    def is_live(self, section: i64) -> bool:
+        return self.traits[section] & LIVE != 0
+
+    @inline
+    def relocations_end(self, section: i64) -> i64:
+        return self.relocations[section] + self.relocation_count[section] * self.files.elf.relocation_size
+
+    @inline
+    def symbol_of(self, section: i64, relocation: i64) -> i64:
+        """The row of the symbol that one of a section's relocations names."""
+        file = self.file[section]
+        row = self.files.first_symbol[file] + self.files.elf.r_sym(relocation)
+        known = row < self.files.first_symbol[file + 1]
+        require(known, self.files.start[file], b"damaged: a relocation names a symbol that does not exist")
+        return row
+
+    def name(self, section: i64) -> bytes:
+        if not self.header[section]:
+            return b"COMMON"
+        file = self.file[section]
+        start = section_name(self.files, file, self.header[section])
+        return read_string(self.files.elf.data, start, self.files.section_names_end[file])
+
+    def entry_size(self, section: i64) -> int:
+        return self.files.elf.sh_entsize(self.header[section]) if self.header[section] else 0

@@ -1,0 +1,137 @@
+"""The linker's own object, which holds a placeholder for every section that the linker may make.
+
+Being ordinary input sections, they are placed by the same rules as any other. One that is never given
+contents stays empty, and an empty output section is left out.
+"""
+
+import os
+
+from ligate import __version__
+from ligate.elf.arch import Target
+from ligate.elf.kinds import Kind
+from ligate.elf.outputs import OutputSection
+from ligate.elf.sections import Sections
+from ligate.elf.settings import Settings
+from ligate.formats.elf import abi
+from ligate.formats.elf.writing import Packer, SectionHeader
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Sequence
+
+    Writer = Callable[[memoryview], object]  # fills all of a zeroed buffer
+    Part = tuple[int, int, Writer]  # offset, size and writer
+
+READ, WRITE, EXECUTE = abi.SHF_ALLOC, abi.SHF_ALLOC | abi.SHF_WRITE, abi.SHF_ALLOC | abi.SHF_EXECINSTR
+
+
+def _placeholders(word: int) -> list[SectionHeader]:
+    symbol = 24 if word == 8 else 16
+    return [
+        SectionHeader(b".interp", abi.SHT_PROGBITS, READ),
+        SectionHeader(b".note.gnu.property", abi.SHT_NOTE, READ, word),
+        SectionHeader(b".note.gnu.build-id", abi.SHT_NOTE, READ, 4),
+        SectionHeader(b".hash", abi.SHT_HASH, READ, word, 4),
+        SectionHeader(b".gnu.hash", abi.SHT_GNU_HASH, READ, word),
+        SectionHeader(b".dynsym", abi.SHT_DYNSYM, READ, word, symbol),
+        SectionHeader(b".dynstr", abi.SHT_STRTAB, READ),
+        SectionHeader(b".gnu.version", abi.SHT_GNU_VERSYM, READ, 2, 2),
+        SectionHeader(b".gnu.version_d", abi.SHT_GNU_VERDEF, READ, word),
+        SectionHeader(b".gnu.version_r", abi.SHT_GNU_VERNEED, READ, word),
+        SectionHeader(b".rela.dyn", abi.SHT_RELA, READ, word, 3 * word),
+        SectionHeader(b".rela.plt", abi.SHT_RELA, READ, word, 3 * word),
+        SectionHeader(b".eh_frame_hdr", abi.SHT_PROGBITS, READ, 4),
+        SectionHeader(b".eh_frame", abi.SHT_PROGBITS, READ, word),  # only to align the output section
+        SectionHeader(b".plt", abi.SHT_PROGBITS, EXECUTE, 16, 16),
+        SectionHeader(b".plt.sec", abi.SHT_PROGBITS, EXECUTE, 16, 16),
+        SectionHeader(b".dynamic", abi.SHT_DYNAMIC, WRITE, word, 2 * word),
+        SectionHeader(b".got", abi.SHT_PROGBITS, WRITE, word, word),
+        SectionHeader(b".got.plt", abi.SHT_PROGBITS, WRITE, word, word),
+        SectionHeader(b".bss.rel.ro", abi.SHT_NOBITS, WRITE),  # copies of libraries' constants
+        SectionHeader(b".bss", abi.SHT_NOBITS, WRITE),  # and of their variables
+        SectionHeader(b".symtab", abi.SHT_SYMTAB, 0, word, symbol),
+        SectionHeader(b".symtab_shndx", abi.SHT_SYMTAB_SHNDX, 0, 4, 4),
+        SectionHeader(b".strtab", abi.SHT_STRTAB),
+    ]
+
+
+def internal_object(settings: Settings, target: Target) -> bytes:
+    """Besides the placeholders, it signs `.comment` and refers to the symbols that options name."""
+    packer = Packer(target.machine, target.wide)
+    sections = [(header, b"") for header in _placeholders(packer.word_size)]
+    for header, _ in sections:
+        header.type = abi.SHT_NOBITS if header.type == abi.SHT_NOBITS else abi.SHT_PROGBITS
+    comment = SectionHeader(b".comment", abi.SHT_PROGBITS, abi.SHF_MERGE | abi.SHF_STRINGS, 1, 1)
+    sections.append((comment, f"Linker: Ligate {__version__}\0".encode()))
+    wanted = [name for name in [*settings.undefined, settings.entry_name] if name]
+    return packer.relocatable_object(sections, [(os.fsencode(name), abi.SHN_UNDEF, 0) for name in wanted])
+
+
+class Catalog:
+    """The placeholders, by name, and how to write those that have been given contents."""
+
+    def __init__(self, sections: Sections, kinds: list[Kind]) -> None:
+        self.sections = sections
+        self.parts: dict[int, list[Part]] = {}  # by section
+        self._links: dict[bytes, tuple[bytes, bytes | int]] = {}
+        self._headers = {header.name: header for header in _placeholders(sections.files.elf.word_size)}
+        self.rows = {kind.stem: kind.first for kind in kinds if kind.is_internal}
+        for kind in kinds:
+            if kind.is_internal and kind.stem in self._headers:
+                kind.type = self._headers[kind.stem].type
+
+    def define(self, name: bytes, size: int, writer: "Writer") -> None:
+        self.define_parts(name, size, [(0, size, writer)])
+
+    def define_bytes(self, name: bytes, contents: bytes) -> None:
+        self.define_later(name, len(contents), lambda: contents)
+
+    def define_later(self, name: bytes, size: int, contents: "Callable[[], bytes]") -> None:
+        self.define(name, size, lambda out: write_bytes(out, contents()))
+
+    def define_parts(self, name: bytes, size: int, parts: "list[Part]") -> None:
+        """Give a section contents that threads can write a part at a time."""
+        self.sections.size[self.rows[name]] = size
+        self.parts[self.rows[name]] = [part for part in parts if part[1]]
+
+    def link(self, name: bytes, link: bytes, info: bytes | int = 0) -> None:
+        """Set `sh_link` and `sh_info`. A name stands for that section's index."""
+        self._links[name] = link, info
+
+    def address(self, name: bytes) -> int:
+        return self.sections.address[self.rows[name]]
+
+    def size(self, name: bytes) -> int:
+        return self.sections.size[self.rows[name]]
+
+    def complete_headers(self, outputs: list[OutputSection]) -> None:
+        def output_of(name: bytes) -> OutputSection:
+            return outputs[self.sections.output[self.rows[name]]]
+
+        def index_of(name: bytes) -> int:
+            return output_of(name).index if self.size(name) else 0
+
+        for name, header in self._headers.items():
+            if self.size(name) and output_of(name).name == name:
+                output = output_of(name)
+                link, info = self._links.get(name, (b"", 0))
+                output.entry_size = header.entry_size
+                output.link = index_of(link) if link else 0
+                output.info = index_of(info) if isinstance(info, bytes) else info
+                output.flags |= abi.SHF_INFO_LINK if isinstance(info, bytes) else 0
+
+
+def partial_writer(write: "Callable[..., object]", *arguments: object) -> "Writer":
+    return lambda out: write(out, *arguments)
+
+
+def write_bytes(out: memoryview, contents: bytes) -> None:
+    out[:] = contents
+
+
+def slices(base: int, starts: "Sequence[int]", unit: int, write: "Callable[..., object]", *arguments: object) -> "list[Part]":
+    """A part for each block of a table. Block `b` starts at item `base + starts[b]`, of `unit` bytes each."""
+    return [
+        ((base + starts[block]) * unit, (starts[block + 1] - starts[block]) * unit, partial_writer(write, block, *arguments))
+        for block in range(len(starts) - 1)
+    ]

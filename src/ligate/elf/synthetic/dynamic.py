@@ -1,0 +1,110 @@
+"""`.dynamic`: the table of contents that the loader starts from."""
+
+import os
+
+from ligate.elf import actions as act
+from ligate.elf import symbols as sym
+from ligate.elf.libraries import Library
+from ligate.elf.outputs import OutputSection
+from ligate.elf.settings import Settings
+from ligate.elf.symbols import Symbols
+from ligate.elf.synthetic.catalog import Catalog
+from ligate.formats.elf import abi
+from ligate.formats.elf.writing import Packer, StringTable
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Sequence
+
+    # A value is a number, the name of a synthetic section for its address, or found after layout.
+    Entry = tuple[int, int | bytes | Callable[[], int]]
+
+ARRAYS = {
+    b".preinit_array": (abi.DT_PREINIT_ARRAY, abi.DT_PREINIT_ARRAYSZ),
+    b".init_array": (abi.DT_INIT_ARRAY, abi.DT_INIT_ARRAYSZ),
+    b".fini_array": (abi.DT_FINI_ARRAY, abi.DT_FINI_ARRAYSZ),
+}
+
+
+def name_entries(libraries: dict[int, Library], settings: Settings, strings: StringTable) -> "list[Entry]":
+    named = [(abi.DT_NEEDED, library.soname) for library in libraries.values() if library.is_needed]
+    if settings.soname:
+        named.append((abi.DT_SONAME, os.fsencode(settings.soname)))
+    if settings.rpaths:
+        path = os.fsencode(":".join(dict.fromkeys(settings.rpaths)))
+        named.append((abi.DT_RUNPATH if settings.new_dtags else abi.DT_RPATH, path))
+    return [(tag, strings.add(name)) for tag, name in named]
+
+
+def initializer_entries(symbols: Symbols, outputs: list[OutputSection], settings: Settings) -> "list[Entry]":
+    def of_function(tag: int, row: int) -> "list[Entry]":
+        is_local = row >= 0 and symbols.section[row] >= 0 and symbols.category[row] != act.DISCARDED
+        return [(tag, lambda: symbols.address[row])] if is_local else []
+
+    def of_array(output: OutputSection) -> "list[Entry]":
+        start, size = ARRAYS[output.name]
+        return [(start, lambda: output.address), (size, lambda: output.size)]
+
+    entries = of_function(abi.DT_INIT, symbols.find(os.fsencode(settings.init)))
+    entries += of_function(abi.DT_FINI, symbols.find(os.fsencode(settings.fini)))
+    for output in outputs:
+        entries += of_array(output) if output.name in ARRAYS and output.has_members else []
+    return entries
+
+
+def table_entries(catalog: Catalog, relative_count: int) -> "list[Entry]":
+    elf, size = catalog.sections.files.elf, catalog.size
+    tables: dict[bytes, list[Entry]] = {
+        b".hash": [(abi.DT_HASH, b".hash")],
+        b".gnu.hash": [(abi.DT_GNU_HASH, b".gnu.hash")],
+        b".dynstr": [(abi.DT_STRTAB, b".dynstr"), (abi.DT_STRSZ, size(b".dynstr"))],
+        b".dynsym": [(abi.DT_SYMTAB, b".dynsym"), (abi.DT_SYMENT, elf.symbol_size)],
+        b".got.plt": [(abi.DT_PLTGOT, b".got.plt")],
+        b".rela.plt": [
+            (abi.DT_JMPREL, b".rela.plt"),
+            (abi.DT_PLTRELSZ, size(b".rela.plt")),
+            (abi.DT_PLTREL, abi.DT_RELA),
+        ],
+        b".rela.dyn": [
+            (abi.DT_RELA, b".rela.dyn"),
+            (abi.DT_RELASZ, size(b".rela.dyn")),
+            (abi.DT_RELAENT, elf.relocation_size),
+        ],
+    }
+    entries = [entry for name, own in tables.items() if size(name) for entry in own]
+    return [*entries, (abi.DT_RELACOUNT, relative_count)] if relative_count else entries
+
+
+def flag_entries(settings: Settings, needs: int, has_text_relocations: bool) -> "list[Entry]":
+    """`needs` is what all symbols together need."""
+    flags, flags_1 = settings.dynamic_flags, settings.dynamic_flags_1
+    entries: list[Entry] = [] if settings.shared else [(abi.DT_DEBUG, 0)]  # where debuggers find the loader
+    if settings.bind_now:
+        flags, flags_1 = flags | abi.DF_BIND_NOW, flags_1 | abi.DF_1_NOW
+    if settings.pie:
+        flags_1 |= abi.DF_1_PIE
+    if settings.shared and settings.symbolic == "all":
+        flags |= abi.DF_SYMBOLIC
+    if settings.shared and needs & sym.NEEDS_TP_SLOT:
+        flags |= abi.DF_STATIC_TLS
+    if has_text_relocations:
+        flags |= abi.DF_TEXTREL
+        entries.append((abi.DT_TEXTREL, 0))
+    return entries + [
+        (tag, value) for tag, value in ((abi.DT_FLAGS, flags), (abi.DT_FLAGS_1, flags_1)) if value
+    ]
+
+
+def define_dynamic(catalog: Catalog, packer: Packer, entries: "Sequence[Entry]") -> None:
+    def evaluate(value: "int | bytes | Callable[[], int]") -> int:
+        if isinstance(value, int):
+            return value
+        return catalog.address(value) if isinstance(value, bytes) else value()
+
+    def contents() -> bytes:
+        return b"".join(
+            packer.pack("WW", tag, evaluate(value)) for tag, value in [*entries, (abi.DT_NULL, 0)]
+        )
+
+    catalog.define_later(b".dynamic", (len(entries) + 1) * 2 * packer.word_size, contents)
+    catalog.link(b".dynamic", b".dynstr")

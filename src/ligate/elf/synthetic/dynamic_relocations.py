@@ -1,0 +1,83 @@
+"""`.rela.dyn` and `.rela.plt`: the loader's list of words to adjust.
+
+Relative relocations come first, where the loader has a fast loop for them. The others are sorted by
+symbol, because the loader remembers its last lookup.
+"""
+
+import cython
+
+from ligate.core.buffers import new_column, new_ints
+from ligate.core.columns import gather, sorted_rows
+from ligate.core.native import Column, Ints, MutableBytes, i64, table
+from ligate.elf import words
+from ligate.elf.addresses import Addresses
+from ligate.elf.synthetic.catalog import Catalog, partial_writer
+from ligate.elf.words import Words
+from ligate.formats.elf.records import Records
+
+ROWS_PER_PART = 32768
+
+
+@table
+class _Run:
+    """The relocations of some rows of a table of words."""
+
+    def __init__(self, source: Words, addresses: Addresses, r_type: i64, matching: bool) -> None:
+        self._source: Words = source
+        self._addresses: Addresses = addresses
+        self._rows: Ints = new_ints(source.count)
+        self.count: i64 = 0
+        wanted: i64 = matching
+        with cython.nogil:
+            for row in range(source.count):
+                if source.type[row] != words.STATIC and (source.type[row] == r_type) == wanted:
+                    self._rows[self.count] = row
+                    self.count += 1
+
+    def write(self, out: MutableBytes, first: i64) -> None:
+        elf: Records = self._addresses.sections.files.elf
+        source: Words = self._source
+        with cython.nogil:
+            for index in range(len(out) // elf.relocation_size):
+                row = self._rows[first + index]
+                place = self._addresses.sections.address[source.section[row]] + source.offset[row]
+                symbol, addend = 0, source.addend[row]
+                if source.content[row] >= words.NAMED:
+                    symbol = self._addresses.symbols.dynamic_index[source.symbol[row]]
+                else:
+                    addend = source.value(row, self._addresses)
+                elf.put_relocation(out, index * elf.relocation_size, place, source.type[row], symbol, addend)
+
+    def write_by_symbol(self, out: MutableBytes) -> None:
+        keys: Column = new_column(self.count)
+        with cython.nogil:
+            for index in range(self.count):
+                keys[index] = self._source.symbol[self._rows[index]]
+        self._rows = gather(self._rows, sorted_rows(keys))
+        self.write(out, 0)
+
+
+def define_dynamic_relocations(
+    catalog: Catalog, addresses: Addresses, sources: list[Words], plt: Words, relative: i64
+) -> int:
+    """Return the number of relative relocations."""
+    size = addresses.sections.files.elf.relocation_size
+    parts = []
+    count = 0
+    for source in sources:
+        run = _Run(source, addresses, relative, True)
+        for first in range(0, run.count, ROWS_PER_PART):
+            rows = min(ROWS_PER_PART, run.count - first)
+            parts.append(((count + first) * size, rows * size, partial_writer(run.write, first)))
+        count += run.count
+    relative_count = count
+    for source in sources:
+        run = _Run(source, addresses, relative, False)
+        parts.append((count * size, run.count * size, run.write_by_symbol))
+        count += run.count
+    catalog.define_parts(b".rela.dyn", count * size, parts)
+
+    catalog.define(
+        b".rela.plt", plt.count * size, partial_writer(_Run(plt, addresses, relative, False).write, 0)
+    )
+    return relative_count

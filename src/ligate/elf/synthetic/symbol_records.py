@@ -1,0 +1,60 @@
+"""Write one symbol's record, for `.symtab` or `.dynsym`."""
+
+from ligate.core.buffers import new_column
+from ligate.core.native import Column, MutableBytes, i64, inline, table
+from ligate.elf import actions as act
+from ligate.elf import symbols as sym
+from ligate.elf.addresses import Addresses
+from ligate.elf.symbols import Symbols
+from ligate.formats.elf import abi
+
+
+@inline
+def _visibility(flags: i64) -> i64:
+    if flags & sym.HIDDEN:
+        return abi.STV_INTERNAL if flags & sym.INTERNAL else abi.STV_HIDDEN
+    return abi.STV_PROTECTED if flags & sym.PROTECTED else abi.STV_DEFAULT
+
+
+@table
+class SymbolRecords:
+    def __init__(self, addresses: Addresses) -> None:
+        self.addresses: Addresses = addresses
+        self.symbols: Symbols = addresses.symbols
+        self.header_indices: Column = new_column(0)  # by output section, once they are numbered
+
+    @inline
+    def is_local(self, row: i64) -> bool:
+        flags = self.symbols.flags[row]
+        return not flags & sym.GLOBAL or (flags & sym.HIDDEN != 0 and self.symbols.is_defined_here(row))
+
+    @inline
+    def section_index(self, row: i64) -> i64:
+        """The index of the symbol's output section, or 0."""
+        section = self.symbols.section[row]
+        if section >= 0:
+            return self.header_indices[self.addresses.sections.output[section]]
+        return self.symbols.value[row] if section == sym.BOUNDARY else 0
+
+    @inline
+    def put(self, out: MutableBytes, at: i64, row: i64, name: i64, is_dynamic: bool) -> None:
+        flags = self.symbols.flags[row]
+        symbol_type, value, size = flags & sym.TYPE, self.symbols.address[row], 0
+        index = min(self.section_index(row), abi.SHN_LORESERVE)
+        if self.symbols.is_defined_here(row):
+            binding = abi.STB_WEAK if flags & sym.WEAK else abi.STB_GLOBAL
+            binding = abi.STB_GNU_UNIQUE if flags & sym.UNIQUE else binding
+            index = abi.SHN_XINDEX if index == abi.SHN_LORESERVE else index or abi.SHN_ABS
+            size = self.symbols.size(row)
+            if symbol_type == abi.STT_TLS:
+                value -= self.addresses.tls_start
+            elif self.symbols.category[row] == act.INDIRECT and flags & sym.NEEDS_PLT:
+                if is_dynamic:  # other modules must see the address that this one uses
+                    symbol_type, size = abi.STT_FUNC, 0
+                else:
+                    value = self.addresses.definition(row)
+        else:
+            binding = abi.STB_GLOBAL if flags & sym.REQUIRED else abi.STB_WEAK
+            symbol_type = abi.STT_FUNC if symbol_type == abi.STT_GNU_IFUNC else symbol_type
+        info = (abi.STB_LOCAL if self.is_local(row) else binding) << 4 | symbol_type
+        self.symbols.files.elf.put_symbol(out, at, name, info, _visibility(flags), index, value, size)

@@ -1,0 +1,103 @@
+"""Give the synthetic sections their sizes, and the means to write themselves after layout."""
+
+import os
+
+from ligate.core.errors import Diagnostics
+from ligate.core.threads import Pool
+from ligate.elf.addresses import Addresses
+from ligate.elf.arch.base import Architecture
+from ligate.elf.frames import Frames
+from ligate.elf.layout import Layout
+from ligate.elf.libraries import Library
+from ligate.elf.members import Members
+from ligate.elf.outputs import OutputSection
+from ligate.elf.scanning import Scan
+from ligate.elf.settings import Settings
+from ligate.elf.synthetic import dynamic
+from ligate.elf.synthetic.catalog import Catalog
+from ligate.elf.synthetic.copies import make_copies
+from ligate.elf.synthetic.dynamic_relocations import define_dynamic_relocations
+from ligate.elf.synthetic.dynamic_symbols import DynamicSymbols
+from ligate.elf.synthetic.got import Got
+from ligate.elf.synthetic.notes import BuildId, merge_properties
+from ligate.elf.synthetic.symbol_records import SymbolRecords
+from ligate.elf.synthetic.symbol_table import define_symbol_table
+from ligate.elf.synthetic.version_tables import define_version_tables
+from ligate.formats.elf.properties import write_properties
+from ligate.formats.elf.writing import Packer, StringTable
+
+
+class Tables:
+    def __init__(
+        self,
+        catalog: Catalog,
+        addresses: Addresses,
+        arch: Architecture,
+        settings: Settings,
+        diagnostics: Diagnostics,
+    ) -> None:
+        self.catalog, self.addresses, self.arch, self.settings = catalog, addresses, arch, settings
+        symbols = addresses.symbols
+        self.packer = Packer(symbols.files.machine, symbols.files.elf.wide)
+        self.copies = make_copies(symbols, catalog, arch.dynamic.copy, diagnostics)
+        self.got = Got(symbols, catalog, arch, settings)
+        self.records = SymbolRecords(addresses)
+        self.build_id = BuildId(settings.build_id)
+        self.relative_count = 0
+        self.outputs: list[OutputSection] = []
+
+    def define(
+        self, scan: Scan, frames: Frames, outputs: list[OutputSection], is_dynamic: bool, pool: Pool
+    ) -> None:
+        """Define the sections that any output can have."""
+        catalog, settings, got = self.catalog, self.settings, self.got
+        self.outputs = outputs
+        properties = merge_properties(catalog.sections)
+        catalog.define_bytes(b".note.gnu.property", write_properties(properties, self.packer.word_size))
+        catalog.define_bytes(b".note.gnu.build-id", self.build_id.note)
+        got.define_sections(self.addresses, properties, is_dynamic)
+        words = [got.entries, scan.rebases, scan.binds, self.copies]
+        self.relative_count = define_dynamic_relocations(
+            catalog, self.addresses, words, got.plt_entries, self.arch.dynamic.relative
+        )
+        catalog.link(b".rela.dyn", b".dynsym")
+        catalog.link(b".rela.plt", b".dynsym" if is_dynamic else b".symtab", b".got.plt")
+        if settings.eh_frame_hdr:
+            name = b".eh_frame_hdr"
+            catalog.define(
+                name, frames.index_size(), lambda out: frames.write_index(out, catalog.address(name))
+            )
+        if not settings.strip_all:
+            define_symbol_table(catalog, self.records, len(outputs), not settings.gc_sections, pool)
+
+    def define_for_loader(
+        self, libraries: dict[int, Library], versions: list[bytes], has_text_relocations: bool, pool: Pool
+    ) -> None:
+        catalog, settings, symbols = self.catalog, self.settings, self.addresses.symbols
+        if not settings.no_interpreter and not settings.shared:
+            catalog.define_bytes(
+                b".interp", os.fsencode(settings.interpreter or self.arch.interpreter) + b"\0"
+            )
+        strings = StringTable()
+        entries = dynamic.name_entries(libraries, settings, strings)
+        listed = DynamicSymbols(self.records, not settings.gc_sections, pool)
+        own_name = os.fsencode(settings.soname or os.path.basename(settings.output))
+        version_entries = define_version_tables(
+            catalog, symbols, listed, libraries, versions, own_name, strings
+        )
+        listed.define_sections(catalog, bytes(strings.contents), settings.hash_style)
+        entries += dynamic.initializer_entries(symbols, self.outputs, settings)
+        entries += dynamic.table_entries(catalog, self.relative_count)
+        entries += dynamic.flag_entries(settings, self.got.needs, has_text_relocations)
+        dynamic.define_dynamic(catalog, self.packer, [*entries, *version_entries])
+
+    def locate(self, layout: Layout, members: Members) -> None:
+        """Take in the layout."""
+        self.got.locate(self.addresses)
+        self.records.header_indices = members.header_indices()
+        self.catalog.complete_headers(layout.outputs)
+        if tls := layout.tls:
+            self.addresses.tls_start = tls.address
+            self.addresses.thread_pointer = self.arch.thread_pointer(
+                tls.address, tls.memory_size, tls.alignment
+            )

@@ -1,0 +1,92 @@
+"""`.gnu.version`, with the versions that the output defines and those that it needs from libraries."""
+
+from struct import pack
+
+from ligate.core.buffers import new_ints
+from ligate.core.errors import LinkError
+from ligate.core.native import Ints, MutableBytes, i64, store16
+from ligate.elf import symbols as sym
+from ligate.elf.libraries import Library
+from ligate.elf.symbols import Symbols
+from ligate.elf.synthetic.catalog import Catalog, partial_writer
+from ligate.elf.synthetic.dynamic_symbols import DynamicSymbols, hash_version
+from ligate.elf.versions import FIRST_VERSION
+from ligate.formats.elf import abi
+from ligate.formats.elf.writing import StringTable
+
+VERDEF_SIZE, VERDAUX_SIZE, VERNEED_SIZE, VERNAUX_SIZE = 20, 8, 16, 16
+
+
+def define_version_tables(
+    catalog: Catalog,
+    symbols: Symbols,
+    dynamic_symbols: DynamicSymbols,
+    libraries: dict[int, Library],
+    defined: list[bytes],
+    own_name: bytes,
+    strings: StringTable,
+) -> list[tuple[int, bytes | int]]:
+    """Return the entries for `.dynamic`, where a section's name stands for its address."""
+    needed: dict[tuple[int, int], int] = {}  # the output's index, by library and the library's index
+    indices: Ints = new_ints(len(dynamic_symbols.rows))
+    for item in range(len(indices)):
+        row = dynamic_symbols.rows[item]
+        file, version = symbols.file[row], symbols.version[row]
+        if symbols.files.is_library(file) and symbols.section[row] != sym.BOUNDARY:
+            is_versioned = version >= FIRST_VERSION and version in libraries[file].versions
+            version = (
+                needed.setdefault((file, version), FIRST_VERSION + len(defined) + len(needed))
+                if is_versioned
+                else 0
+            )
+        indices[item] = version or abi.VER_NDX_GLOBAL
+    if FIRST_VERSION + len(defined) + len(needed) > abi.VERSYM_HIDDEN:
+        raise LinkError("the output has more than 32,766 symbol versions")
+
+    entries: list[tuple[int, bytes | int]] = []
+    if defined:
+        catalog.define_bytes(b".gnu.version_d", _definitions([own_name, *defined], strings))
+        catalog.link(b".gnu.version_d", b".dynstr", len(defined) + 1)
+        entries += [(abi.DT_VERDEF, b".gnu.version_d"), (abi.DT_VERDEFNUM, len(defined) + 1)]
+    if needed:
+        by_library: dict[Library, list[tuple[bytes, int]]] = {}
+        for (library_file, theirs), ours in sorted(needed.items()):
+            library = libraries[library_file]
+            by_library.setdefault(library, []).append((library.versions[theirs], ours))
+        catalog.define_bytes(b".gnu.version_r", _requirements(by_library, strings))
+        catalog.link(b".gnu.version_r", b".dynstr", len(by_library))
+        entries += [(abi.DT_VERNEED, b".gnu.version_r"), (abi.DT_VERNEEDNUM, len(by_library))]
+    if entries:
+        writer = partial_writer(_write_indices, dynamic_symbols.in_order(indices))
+        catalog.define(b".gnu.version", 2 * (len(indices) + 1), writer)
+        catalog.link(b".gnu.version", b".dynsym")
+        entries.append((abi.DT_VERSYM, b".gnu.version"))
+    return entries
+
+
+def _write_indices(out: MutableBytes, indices: Ints) -> None:
+    index: i64
+    for index in range(len(indices)):
+        store16(out, 2 * (index + 1), indices[index])
+
+
+def _definitions(names: list[bytes], strings: StringTable) -> bytes:
+    """The first name is that of the file itself."""
+    records = []
+    for index, name in enumerate(names, abi.VER_NDX_GLOBAL):
+        flags = abi.VER_FLG_BASE if index == abi.VER_NDX_GLOBAL else 0
+        step = VERDEF_SIZE + VERDAUX_SIZE if index < len(names) else 0
+        records.append(pack("<HHHHIII", 1, flags, index, 1, hash_version(name), VERDEF_SIZE, step))
+        records.append(pack("<II", strings.add(name), 0))
+    return b"".join(records)
+
+
+def _requirements(by_library: dict[Library, list[tuple[bytes, int]]], strings: StringTable) -> bytes:
+    records = []
+    for position, (library, versions) in enumerate(by_library.items(), 1):
+        step = VERNEED_SIZE + VERNAUX_SIZE * len(versions) if position < len(by_library) else 0
+        records.append(pack("<HHIII", 1, len(versions), strings.add(library.soname), VERNEED_SIZE, step))
+        for count, (name, index) in enumerate(versions, 1):
+            step = VERNAUX_SIZE if count < len(versions) else 0
+            records.append(pack("<IHHII", hash_version(name), 0, index, strings.add(name), step))
+    return b"".join(records)

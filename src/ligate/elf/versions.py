@@ -1,0 +1,97 @@
+"""Symbol versions that objects spell out with `.symver`.
+
+`NAME@@VERSION` defines the default version, and is interned as plain NAME. `NAME@VERSION` is a name of
+its own: defined, it is an older version kept for old clients; undefined, it asks for that version.
+"""
+
+from ligate.core.buffers import new_ints, read_string
+from ligate.core.columns import rows_with
+from ligate.core.native import Ints, i64
+from ligate.elf import symbols as sym
+from ligate.elf.files import Files
+from ligate.elf.libraries import Library
+from ligate.elf.symbols import Symbols
+from ligate.formats.elf import abi
+
+FIRST_VERSION = 2  # after VER_NDX_LOCAL and VER_NDX_GLOBAL
+
+
+def spelled_version(symbols: Symbols, row: i64) -> tuple[bytes, bytes, bool]:
+    """The name and version of a VERSIONED symbol, and whether that is the default version."""
+    files: Files = symbols.files
+    spelling = read_string(
+        files.elf.data, symbols.names.start[row], files.symbol_names_end[symbols.file[row]]
+    )
+    name, _, version = spelling.partition(b"@")
+    return name, version.removeprefix(b"@"), version.startswith(b"@")
+
+
+def connect_versioned_references(symbols: Symbols, libraries: dict[int, Library]) -> None:
+    """Give each reference to NAME@VERSION the same name id as the definition that it asks for."""
+    references: dict[tuple[int, bytes], list[int]] = {}
+    for row in rows_with(symbols.flags, sym.VERSIONED):
+        name, version, is_default = spelled_version(symbols, row)
+        if (
+            symbols.section[row] == sym.UNDEFINED
+            and not is_default
+            and (plain := symbols.names.find(name)) >= 0
+        ):
+            references.setdefault((plain, version), []).append(row)
+    if not references:
+        return
+
+    definitions = _definitions(symbols, [plain for plain, _ in references])
+    for (plain, version), rows in references.items():
+        rivals = definitions.get(plain, [])
+        matches = [row for row in rivals if _version_of(symbols, libraries, row) == version]
+        if not matches:
+            continue
+        match = matches[0]
+        is_old = symbols.flags[match] & sym.OLD_VERSION
+        if symbols.section[match] == sym.SHARED and (is_old or _is_overridden(symbols, rivals, match)):
+            symbols.names.id[match] = symbols.names.id[rows[0]]
+            symbols.flags[match] &= ~sym.OLD_VERSION
+        else:
+            for row in rows:
+                symbols.names.id[row] = plain
+
+
+def _definitions(symbols: Symbols, name_ids: list[int]) -> dict[int, list[int]]:
+    """The rows that define each of these names, in command-line order."""
+    wanted: Ints = new_ints(symbols.count)
+    for name_id in name_ids:
+        wanted[name_id] = True
+    found: dict[int, list[int]] = {}
+    for row in range(symbols.count):
+        if (
+            symbols.flags[row] & sym.GLOBAL
+            and symbols.section[row] != sym.UNDEFINED
+            and wanted[symbols.names.id[row]]
+        ):
+            found.setdefault(symbols.names.id[row], []).append(row)
+    return found
+
+
+def _version_of(symbols: Symbols, libraries: dict[int, Library], row: i64) -> bytes | None:
+    if symbols.section[row] == sym.SHARED:
+        return libraries[symbols.file[row]].versions.get(symbols.version[row])
+    return spelled_version(symbols, row)[1] if symbols.flags[row] & sym.VERSIONED else None
+
+
+def _is_overridden(symbols: Symbols, rivals: list[int], match: i64) -> bool:
+    """Whether the plain name may resolve to something other than the library's `match`."""
+    for row in rivals:
+        if symbols.section[row] != sym.SHARED or (row < match and not symbols.flags[row] & sym.OLD_VERSION):
+            return True
+    return False
+
+
+def assign_spelled_versions(symbols: Symbols, defined: list[bytes]) -> None:
+    """Give versioned definitions their index, adding to the versions that the output has `defined`."""
+    for row in rows_with(symbols.flags, sym.VERSIONED):
+        if symbols.flags[row] & sym.EXPORTED:
+            _, version, is_default = spelled_version(symbols, row)
+            if version and version not in defined:
+                defined.append(version)
+            index = FIRST_VERSION + defined.index(version) if version else abi.VER_NDX_GLOBAL
+            symbols.version[row] = index | (0 if is_default else abi.VERSYM_HIDDEN)

@@ -1,0 +1,76 @@
+"""What a shared object says about itself, beyond its symbols."""
+
+from ligate.core.buffers import lies_within, read_string, require
+from ligate.core.native import i64, load16, load32
+from ligate.formats.elf import abi
+from ligate.formats.elf.files import ElfFiles, find_section, section_contents, section_header
+from ligate.formats.elf.records import Records
+
+VERDEF_SIZE, VD_NDX, VD_AUX, VD_NEXT = 20, 4, 12, 16
+
+
+def dynamic_entries(files: ElfFiles, file: i64) -> list[tuple[int, int]]:
+    """The tags and values of the dynamic section."""
+    elf: Records = files.elf
+    entries = []
+    header = find_section(files, file, abi.SHT_DYNAMIC)
+    if header:
+        start = section_contents(files, file, header)
+        for index in range(elf.sh_size(header) // (2 * elf.word_size)):
+            entry = start + index * 2 * elf.word_size
+            if elf.word(entry, 0, 0) == abi.DT_NULL:
+                break
+            entries.append((elf.word(entry, 0, 0), elf.word(entry, 8, 4)))
+    return entries
+
+
+def dynamic_string(files: ElfFiles, file: i64, offset: i64) -> bytes:
+    start, end = files.symbol_names[file], files.symbol_names_end[file]
+    require(0 <= offset < end - start, files.start[file], b"damaged: a name lies outside .dynstr")
+    return read_string(files.elf.data, start + offset, end)
+
+
+def version_names(files: ElfFiles, file: i64) -> dict[int, bytes]:
+    """The versions that the file defines, by index."""
+    elf: Records = files.elf
+    names = {}
+    header = find_section(files, file, abi.SHT_GNU_VERDEF)
+    if header:
+        start, size = section_contents(files, file, header), elf.sh_size(header)
+        offset: i64 = 0
+        step: i64 = 1
+        while step:
+            entry = start + offset
+            require(lies_within(offset, VERDEF_SIZE, size), header, b"damaged: bad version definitions")
+            name = load32(elf.data, entry + VD_AUX)
+            require(lies_within(offset + name, 4, size), header, b"damaged: bad version definitions")
+            names[load16(elf.data, entry + VD_NDX)] = dynamic_string(
+                files, file, load32(elf.data, entry + name)
+            )
+            step = load32(elf.data, entry + VD_NEXT)
+            offset += step
+    return names
+
+
+def is_read_only(files: ElfFiles, file: i64, address: i64) -> bool:
+    """Whether the program cannot write to `address` once the file is relocated."""
+    elf: Records = files.elf
+    offset, count = elf.e_phoff(files.start[file]), elf.e_phnum(files.start[file])
+    whole = lies_within(offset, count * elf.program_header_size, files.size[file])
+    require(whole, files.start[file], b"damaged: the program headers lie outside the file")
+    for index in range(count):
+        header = files.start[file] + offset + index * elf.program_header_size
+        constant = elf.p_type(header) == abi.PT_LOAD and not elf.p_flags(header) & abi.PF_W
+        inside = 0 <= address - elf.p_vaddr(header) < elf.p_memsz(header)
+        if inside and (constant or elf.p_type(header) == abi.PT_GNU_RELRO):
+            return True
+    return False
+
+
+def symbol_alignment(files: ElfFiles, file: i64, symbol: i64) -> int:
+    """The most that a variable can need: what both its address and its section have."""
+    elf: Records = files.elf
+    bits: i64 = elf.st_value(symbol) | 1 << 16
+    if elf.st_shndx(symbol) < files.header_count[file]:
+        bits |= max(elf.sh_addralign(section_header(files, file, elf.st_shndx(symbol))), 1)
+    return bits & -bits
