@@ -57,6 +57,6 @@ build-packages:
 
 .venv/.installed: pyproject.toml | build-packages
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install -q --upgrade setuptools wheel Cython
+	$(BIN)/pip install -q --upgrade setuptools wheel "Cython>=3.3,<3.4"
 	$(BIN)/pip install -q --no-build-isolation -e '.[dev]'
 	@touch $@

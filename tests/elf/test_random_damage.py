@@ -22,7 +22,7 @@ def tables_of(elf_file):
     for section in elf_file.elf.iter_sections():
         if section.name.startswith(TABLES):
             ranges.append(range(section["sh_offset"], section["sh_offset"] + section["sh_size"]))
-    return ranges
+    return [each for each in ranges if each]
 
 
 def make_input(toolchain, form):

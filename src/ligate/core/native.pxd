@@ -1,7 +1,7 @@
+# cython: boundscheck=False
 # The compiled form of native.py, which documents these. Raw pointers appear nowhere else, and each
 # function checks its range before it forms one.
 
-cimport cython
 from libc.errno cimport errno
 from libc.string cimport memchr, memcmp, memcpy, memset, strlen
 from posix.mman cimport MAP_ANON, MAP_FAILED, MAP_FIXED, MAP_PRIVATE, PROT_READ, PROT_WRITE, mmap
@@ -30,84 +30,69 @@ cdef inline int check(i64 length, i64 at, i64 size) except -1 nogil:
         raise IndexError
     return 0
 
-@cython.boundscheck(False)
 cdef inline i64 load16(Bytes data, i64 at) except -1 nogil:
     cdef unsigned short value
     check(data.shape[0], at, 2)
     memcpy(&value, &data[at], 2)
     return value
 
-@cython.boundscheck(False)
 cdef inline i64 load32(Bytes data, i64 at) except -1 nogil:
     cdef unsigned int value
     check(data.shape[0], at, 4)
     memcpy(&value, &data[at], 4)
     return value
 
-@cython.boundscheck(False)
 cdef inline i64 load64(Bytes data, i64 at) except? FAILED nogil:
     cdef i64 value
     check(data.shape[0], at, 8)
     memcpy(&value, &data[at], 8)
     return value
 
-@cython.boundscheck(False)
 cdef inline int store16(MutableBytes out, i64 at, i64 value) except -1 nogil:
     check(out.shape[0], at, 2)
     memcpy(&out[at], &value, 2)
 
-@cython.boundscheck(False)
 cdef inline int store32(MutableBytes out, i64 at, i64 value) except -1 nogil:
     check(out.shape[0], at, 4)
     memcpy(&out[at], &value, 4)
 
-@cython.boundscheck(False)
 cdef inline int store64(MutableBytes out, i64 at, i64 value) except -1 nogil:
     check(out.shape[0], at, 8)
     memcpy(&out[at], &value, 8)
 
-@cython.boundscheck(False)
 cdef inline int store_text(MutableBytes out, i64 at, Text text, i64 size) except -1 nogil:
     check(out.shape[0], at, size)
     memcpy(&out[at], text, size)
 
-@cython.boundscheck(False)
 cdef inline int copy(MutableBytes out, i64 at, Bytes data, i64 start, i64 size) except -1 nogil:
     check(out.shape[0], at, size)
     check(data.shape[0], start, size)
     memcpy(&out[at], &data[start], size)
 
-@cython.boundscheck(False)
 cdef inline int fill(MutableBytes out, i64 at, i64 size, i64 byte) except -1 nogil:
     check(out.shape[0], at, size)
     memset(&out[at], byte, size)
 
-@cython.boundscheck(False)
 cdef inline bint same_bytes(Bytes data, i64 at, Bytes other, i64 start, i64 size) except -1 nogil:
     check(data.shape[0], at, size)
     check(other.shape[0], start, size)
     return memcmp(&data[at], &other[start], size) == 0
 
-@cython.boundscheck(False)
 cdef inline bint starts_with(Bytes data, i64 at, Text text) except -1 nogil:
     cdef i64 size = strlen(text)
     return 0 <= at <= data.shape[0] - size and memcmp(&data[at], text, size) == 0
 
-@cython.boundscheck(False)
 cdef inline i64 find_byte(Bytes data, i64 byte, i64 start, i64 end) except -1 nogil:
     check(data.shape[0], start, end - start)
     cdef const unsigned char *found = <const unsigned char *>memchr(&data[start], byte, end - start)
     return start + (found - &data[start]) if found else end
 
-@cython.boundscheck(False)
 cdef inline void prefetch(Bytes data, i64 at) noexcept nogil:
     __builtin_prefetch(&data[at])  # never faults
 
-@cython.boundscheck(False)
 cdef inline void prefetch_column(Column column, i64 row) noexcept nogil:
     __builtin_prefetch(&column[row])
 
-@cython.boundscheck(False)
 cdef inline void prefetch_ints(Ints column, i64 row) noexcept nogil:
     __builtin_prefetch(&column[row])
 
@@ -119,18 +104,20 @@ cdef inline i64 wrap(i64 value) noexcept nogil:
     return value
 
 cdef inline i64 claim(Column column, i64 row, i64 value) except? FAILED nogil:
+    check(column.shape[0], row, 1)
     cdef i64 seen = __atomic_load_n(&column[row], __ATOMIC_ACQUIRE)
     return seen or __sync_val_compare_and_swap(&column[row], 0, value)
 
 cdef inline int store_max(Column column, i64 row, i64 value) except -1 nogil:
+    check(column.shape[0], row, 1)
     cdef i64 seen = column[row]
     while seen < value and not __sync_bool_compare_and_swap(&column[row], seen, value):
         seen = column[row]
 
 cdef inline bint set_bits(Ints column, i64 row, i64 bits) except -1 nogil:
+    check(column.shape[0], row, 1)
     return column[row] & bits != bits and __sync_fetch_and_or(&column[row], bits) & bits != bits
 
-@cython.boundscheck(False)
 cdef inline int map_file(Bytes region, i64 at, i64 size, i64 descriptor) except -1:
     check(region.shape[0], at, size)
     if mmap(<void *>&region[at], size, PROT_READ, MAP_PRIVATE | MAP_FIXED, descriptor, 0) == MAP_FAILED:

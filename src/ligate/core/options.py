@@ -45,6 +45,11 @@ def flag(spelling: str, field: str, value: object, help: str) -> Option:
     return Option(spelling, help, lambda settings, _: setattr(settings, field, value))
 
 
+def flags(spelling: str, help: str, **fields: object) -> Option:
+    """An option that sets several fields to fixed values."""
+    return Option(spelling, help, lambda settings, _: settings.__dict__.update(fields))
+
+
 def setting(spelling: str, field: str, help: str, convert: "Callable[[str], object]" = str) -> Option:
     """An option that sets a field to its argument."""
     return Option(spelling, help, lambda settings, text: setattr(settings, field, convert(text)))

@@ -78,8 +78,12 @@ HIDDEN: "dict[bytes, Locator]" = {
 
 class Boundaries:
     def __init__(self, symbols: Symbols, is_dynamic: bool) -> None:
-        self.symbols = symbols
+        self.symbols, self.is_dynamic = symbols, is_dynamic
         self.locators: dict[int, Locator] = {}
+
+    def provide_all(self, kinds: list[Kind]) -> None:
+        is_dynamic = self.is_dynamic
+        self._bracket_named_sections(kinds)
         for name, locator in PUBLIC.items():
             self.provide(name, locator, 0)
         for name, locator in HIDDEN.items():
@@ -106,7 +110,7 @@ class Boundaries:
         self.locators[row] = locator
         return True
 
-    def bracket_named_sections(self, kinds: list[Kind]) -> None:
+    def _bracket_named_sections(self, kinds: list[Kind]) -> None:
         """Define `__start_NAME` and `__stop_NAME`. Through them, a program uses all of section NAME."""
         bracketed = set()
         for kind in kinds:

@@ -6,8 +6,8 @@ from ligate.core.options import Option, help_lines
 from ligate.core.text import expand_response_files
 from ligate.elf.arch import TARGETS
 from ligate.elf.driver import link
-from ligate.elf.options import KEYWORDS, OPTIONS
-from ligate.elf.settings import Request, Settings
+from ligate.elf.options.inputs import Request
+from ligate.elf.settings import TOPICS, Settings
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -15,7 +15,10 @@ if TYPE_CHECKING:
 
 PROGRAM = "ld.ligate"
 
-_BY_NAME = {name.lstrip("-"): each for group in OPTIONS.values() for each in group for name in each.names}
+KEYWORDS: list[Option] = [each for topic in TOPICS for each in topic.KEYWORDS]
+_BY_NAME: dict[str, Option] = {
+    name.lstrip("-"): each for topic in TOPICS for each in topic.OPTIONS for name in each.names
+}
 _BY_KEYWORD = {name: each for each in KEYWORDS for name in each.names}
 
 
@@ -99,9 +102,9 @@ def _recognize(word: str) -> tuple[Option, str | None]:
 def _help() -> "Iterator[str]":
     yield f"Usage: {PROGRAM} [options] file..."
     yield "Long options take one dash or two. @FILE reads more arguments from FILE."
-    for title, options in OPTIONS.items():
-        yield f"\n{title}:"
-        yield from help_lines(options)
+    for topic in TOPICS:
+        yield f"\n{topic.TITLE}:"
+        yield from help_lines(topic.OPTIONS)
     yield "\nKeywords:"
     yield from help_lines(KEYWORDS, "-z ")
     # libtool builds shared libraries only if it finds an ELF target on this line.

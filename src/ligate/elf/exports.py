@@ -5,8 +5,10 @@ import cython
 from ligate.core.native import i64, inline, table
 from ligate.core.threads import Pool
 from ligate.elf import symbols as sym
+from ligate.elf.program import Program
 from ligate.elf.settings import Settings
 from ligate.elf.symbols import Symbols
+from ligate.elf.versions import assign_spelled_versions
 from ligate.formats.elf import abi
 
 
@@ -50,6 +52,11 @@ class _Exporter:
         )
 
 
-def decide_exports(symbols: Symbols, settings: Settings, pool: Pool) -> None:
-    """Set EXPORTED and PREEMPTIBLE, in an output that has a dynamic section."""
-    pool.over_rows(_Exporter(symbols, settings).run, symbols.count, 1 << 16)
+def decide_exports(program: Program, pool: Pool) -> list[bytes]:
+    """Set EXPORTED and PREEMPTIBLE. Return the versions that the output defines."""
+    versions: list[bytes] = []
+    if program.is_dynamic:
+        exporter = _Exporter(program.symbols, program.files.inputs.settings)
+        pool.over_rows(exporter.run, program.symbols.count, 1 << 16)
+        assign_spelled_versions(program.symbols, versions)
+    return versions

@@ -6,9 +6,10 @@ import stat
 from ligate.core.buffers import InputSpace
 from ligate.core.errors import Diagnostics, LinkError, printable
 from ligate.core.text import decode
-from ligate.elf.arch import Target
-from ligate.elf.script.parser import parse_script
-from ligate.elf.settings import InputState, Request, Settings
+from ligate.elf.arch import TARGETS, Target, find_target
+from ligate.elf.options.inputs import InputState, Request
+from ligate.elf.script.parser import Script
+from ligate.elf.settings import Settings
 from ligate.formats.archive import SIGNATURE, THIN_SIGNATURE, Archive
 from ligate.formats.elf import abi
 from ligate.formats.elf.identity import IDENTITY_SIZE, identify
@@ -42,16 +43,36 @@ class Input:
 class Inputs:
     """The inputs, in command-line order."""
 
-    def __init__(self, settings: Settings, target: Target, diagnostics: Diagnostics) -> None:
-        self.settings, self.target, self.diagnostics = settings, target, diagnostics
+    def __init__(self, settings: Settings, diagnostics: Diagnostics) -> None:
+        self.settings, self.diagnostics = settings, diagnostics
+        self._target = find_target(settings.emulation) if settings.emulation else None
+        self.script = Script(settings)
         self.space = InputSpace()
         self.files: list[Input] = []
         self.search_paths = [self._rooted(path) for path in settings.library_paths]
         self._extents: dict[tuple[int, int], tuple[int, int]] = {}  # by device and inode
         self._searched_archives: set[int] = set()
 
-    def add_object(self, name: str, contents: bytes) -> None:
-        self.files.append(Input(name, self.space.add_bytes(contents), len(contents), InputState()))
+    @property
+    def target(self) -> Target:
+        """The one that `-m` names, or else that of the first ELF input."""
+        return self._target or TARGETS[0]
+
+    def open_all(self) -> None:
+        self.add_requests(self.settings.requests)
+        self.diagnostics.stop_on_errors()
+
+    def wanted_symbols(self) -> list[str]:
+        """The names that options and scripts refer to."""
+        names = [*self.settings.undefined, self.settings.entry_name, *self.script.wanted_symbols]
+        return [name for name in dict.fromkeys(names) if name]
+
+    def new_object(self, name: str, contents: bytes) -> Input:
+        """An input that is in no file. The caller puts it into `files`."""
+        return Input(name, self.space.add_bytes(contents), len(contents), InputState())
+
+    def add_search_paths(self, folders: list[str]) -> None:
+        self.search_paths += map(self._rooted, folders)
 
     def add_requests(self, requests: list[Request], scripts: tuple[str, ...] = ()) -> None:
         """Open each input. `scripts` are those that led to the requests, innermost last."""
@@ -108,6 +129,8 @@ class Inputs:
 
     def _find_file(self, request: Request, scripts: tuple[str, ...]) -> str:
         path = self._rooted(request.name)
+        if request.is_script and not os.path.exists(path):
+            return self._search([path], f"the linker script {path}")
         if not scripts or path != request.name:
             return path
         if os.path.isabs(path):
@@ -140,13 +163,24 @@ class Inputs:
     def _read(self, start: int, size: int, limit: int) -> bytes:
         return bytes(self.space.data[start : start + min(size, limit)])
 
-    def _suits_target(self, path: str) -> bool:
-        """Whether a library is for the target, as far as its first object or its script shows."""
-        start, size = self._map(path)
+    def _head(self, start: int, size: int) -> bytes:
+        """The first bytes of a file, or of its first member."""
         head = self._read(start, size, 4096)
         if head.startswith(SIGNATURE):
             first = Archive(self.space.data, start, size).first_member()
-            head = self._read(first, start + size - first, IDENTITY_SIZE) if first else b""
+            return self._read(first, start + size - first, IDENTITY_SIZE) if first else b""
+        return head
+
+    def _adopt_target(self, file: Input) -> None:
+        head = self._head(file.start, file.size)
+        if head.startswith(abi.ELFMAG) and len(head) >= IDENTITY_SIZE:
+            self._target = next((each for each in TARGETS if each.identity == identify(head)), TARGETS[0])
+
+    def _suits_target(self, path: str) -> bool:
+        """Whether a library is for the target, as far as its first object or its script shows."""
+        if not self._target:
+            return True
+        head = self._head(*self._map(path))
         if head.startswith(abi.ELFMAG):
             return len(head) < IDENTITY_SIZE or identify(head) == self.target.identity
         named = head.partition(b"OUTPUT_FORMAT(")[2].partition(b")")[0]
@@ -156,13 +190,15 @@ class Inputs:
         start, size = self._map(path)
         file = Input(path, start, size, request.state)
         file.found_by_search = request.is_library
+        if not self._target:
+            self._adopt_target(file)
         head = self._read(start, size, len(SIGNATURE))
         if head in (SIGNATURE, THIN_SIGNATURE):
             self._add_archive(file)
         elif head.startswith((abi.ELFMAG, *BITCODE_SIGNATURES)):
             self.files.append(file)
         else:
-            self._add_script(file, scripts)
+            self._add_script(file, request, scripts)
 
     def _add_archive(self, file: Input) -> None:
         if file.start in self._searched_archives and not file.state.whole_archive:
@@ -177,12 +213,14 @@ class Inputs:
                 path = os.path.join(os.path.dirname(file.path), os.fsdecode(archive.name(index).strip(b"\0")))
                 member = Input(path, *self._map(path, f"{path}, a member of {file.path}"), file.state)
                 member.thin_archive = file.path
+                if not self._target:
+                    self._adopt_target(member)
                 if self._read(member.start, member.size, len(SIGNATURE)) == SIGNATURE:
                     self._add_archive(member)
                 else:
                     self.files.append(member)
 
-    def _add_script(self, file: Input, scripts: tuple[str, ...]) -> None:
+    def _add_script(self, file: Input, request: Request, scripts: tuple[str, ...]) -> None:
         head = self._read(file.start, file.size, 4096)
         if head and (abi.ELFMAG.startswith(head) or SIGNATURE.startswith(head)):
             raise LinkError(f"{file.describe()}: truncated: the file ends inside its header")
@@ -190,6 +228,4 @@ class Inputs:
             raise LinkError(f"{file.describe()}: not an object file, an archive or a linker script")
         if len(scripts) >= SCRIPT_DEPTH_LIMIT:
             raise LinkError(f"{file.describe()}: linker scripts include each other without end")
-        script = parse_script(file.path, decode(text), file.state)
-        self.search_paths += map(self._rooted, script.library_paths)
-        self.add_requests(script.requests, (*scripts, file.path))
+        self.script.read(file.path, decode(text), request, self, scripts)

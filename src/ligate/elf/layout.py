@@ -164,6 +164,9 @@ def _place_loads(
 ) -> int:
     """Place the loaded sections, and return the file offset after them."""
     loads[0].address = loads[0].load_address = base
+    for load in loads:
+        for output in load.outputs:
+            output.address = 0
     loads[0].file_size = loads[0].memory_size = headers_size
     for before, load in zip([None, *loads], loads, strict=False):
         if before:

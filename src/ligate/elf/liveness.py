@@ -40,6 +40,8 @@ class _SectionGraph(Graph):
                 part, self._frames.relocations[cie], self._frames.relocations_end[cie], stack
             )
             record = self._frames.next_of_section[record] - 1
+        if self._sections.next_in_group[node]:  # a group is kept or dropped whole
+            stack = reach(self, self._sections.next_in_group[node] - 1, stack)
         metadata = self._first_metadata[node] - 1
         while metadata >= 0:
             stack = reach(self, metadata, stack)

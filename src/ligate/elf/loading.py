@@ -217,11 +217,25 @@ class _Loader:
                 require(
                     not used, header, b"its relocations are in a format that is not supported (REL or CREL)"
                 )
+            elif section_type == abi.SHT_GROUP:
+                self._join_group(place, index, header)
             elif self._elf.sh_flags(header) & abi.SHF_LINK_ORDER and self._elf.sh_link(header):
                 row = self._row(place, index, header)
                 if row >= 0:
                     described = self._row(place, self._elf.sh_link(header), header)
                     self.sections.linked[row] = described + 1 if described >= 0 else -1
+
+    @native
+    def _join_group(self, place: i64, group: i64, header: i64) -> None:
+        first = previous = -1
+        section_contents(self._files, self._files.loaded[place], header)
+        for position in range(1, self._elf.sh_size(header) >> 2):
+            row = self._row(place, self._member(place, group, position), header)
+            if row >= 0 and self.sections.flags[row] & abi.SHF_ALLOC:
+                if previous >= 0:
+                    self.sections.next_in_group[previous] = row + 1
+                    self.sections.next_in_group[row] = first + 1
+                first, previous = row if first < 0 else first, row
 
     def _read_symbols(self, first: i64, last: i64) -> None:
         with cython.nogil:

@@ -44,6 +44,7 @@ class Sections:
         self.linked: Ints = new_ints(
             count
         )  # for SHF_LINK_ORDER, 1 + the section it describes; -1 if that is gone
+        self.next_in_group: Ints = new_ints(count)  # 1 + the next in a ring of a group's loaded members
 
         self.stems: Names = Names(files.elf.data, count)
         self.kind: Ints = new_ints(count)  # sections of a kind have the same stem, type and flags

@@ -42,7 +42,7 @@ def connect_versioned_references(symbols: Symbols, libraries: dict[int, Library]
 
     definitions = _definitions(symbols, [plain for plain, _ in references])
     for (plain, version), rows in references.items():
-        rivals = definitions.get(plain, [])
+        rivals = [row for row in definitions.get(plain, []) if symbols.names.id[row] == plain]
         matches = [row for row in rivals if _version_of(symbols, libraries, row) == version]
         if not matches:
             continue

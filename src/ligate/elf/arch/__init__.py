@@ -25,7 +25,7 @@ TARGETS = [Target("x86_64", "elf_x86_64", "elf64-x86-64", "x86_64-linux-gnu", ab
 
 def find_target(emulation: str) -> Target:
     for target in TARGETS:
-        if emulation in (target.emulation, ""):
+        if emulation == target.emulation:
             return target
     known = ", ".join(target.emulation for target in TARGETS)
     raise LinkError(f"-m {printable(emulation)} is not supported: the emulations are {known}")

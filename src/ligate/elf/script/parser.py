@@ -1,37 +1,40 @@
 """Read the linker scripts that stand in for libraries, such as `libc.so`."""
 
 from ligate.core.errors import printable
+from ligate.elf.options.inputs import Request
 from ligate.elf.script.lexer import Lexer
-from ligate.elf.settings import InputState, Request
+from ligate.elf.settings import Settings
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ligate.elf.inputs import Inputs
 
 
 class Script:
-    def __init__(self) -> None:
-        self.requests: list[Request] = []
-        self.library_paths: list[str] = []
-        self.format = ""
+    """What all the link's scripts say."""
 
+    def __init__(self, settings: Settings) -> None:
+        self.wanted_symbols: list[str] = []  # they load archive members, and survive garbage collection
+        self.defined_symbols: list[str] = []
+        self.version_blocks: list[Lexer] = []  # each is at the text inside a VERSION command's braces
 
-def parse_script(path: str, text: str, state: InputState) -> Script:
-    lexer = Lexer(path, text)
-    script = Script()
-    while not lexer.at_end():
-        if lexer.take(";"):
-            continue
-        command = lexer.word()
-        if command in ("INPUT", "GROUP"):
-            script.requests += _requests(lexer, state)
-        elif command == "SEARCH_DIR":
-            script.library_paths += _words(lexer)
-        elif command == "OUTPUT_FORMAT":
-            script.format = next(iter(_words(lexer)), "")
-        elif command == "OUTPUT_ARCH":
-            _words(lexer)
-        else:
-            raise lexer.error(
-                f"not an object file, and '{printable(command[:40])}' is no linker script command"
-            )
-    return script
+    def read(
+        self, path: str, text: str, request: Request, inputs: "Inputs", parents: tuple[str, ...]
+    ) -> None:
+        lexer = Lexer(path, text)
+        while not lexer.at_end():
+            if lexer.take(";"):
+                continue
+            command = lexer.word()
+            if command in ("INPUT", "GROUP"):
+                inputs.add_requests(_requests(lexer, request), (*parents, path))
+            elif command == "SEARCH_DIR":
+                inputs.add_search_paths(_words(lexer))
+            elif command in ("OUTPUT_FORMAT", "OUTPUT_ARCH"):
+                _words(lexer)
+            else:
+                name = printable(command[:40])
+                raise lexer.error(f"not an object file, and '{name}' is no linker script command")
 
 
 def _words(lexer: Lexer) -> list[str]:
@@ -43,10 +46,10 @@ def _words(lexer: Lexer) -> list[str]:
     return words
 
 
-def _requests(lexer: Lexer, state: InputState) -> list[Request]:
+def _requests(lexer: Lexer, script: Request) -> list[Request]:
     requests = []
     lexer.expect("(")
-    states = [state]
+    states = [script.state]
     while states:
         if lexer.take(")"):
             states.pop()
@@ -54,7 +57,7 @@ def _requests(lexer: Lexer, state: InputState) -> list[Request]:
             name = lexer.word()
             if name == "AS_NEEDED":
                 lexer.expect("(")
-                states.append(state.changed("as_needed", True))
+                states.append(script.state.changed("as_needed", True))
             else:
                 requests.append(Request(name.removeprefix("-l"), name.startswith("-l"), states[-1]))
     return requests

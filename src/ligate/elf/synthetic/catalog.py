@@ -1,19 +1,16 @@
-"""The linker's own object, which holds a placeholder for every section that the linker may make.
+"""The sections that the linker may make. Each has a placeholder in the linker's own object.
 
 Being ordinary input sections, they are placed by the same rules as any other. One that is never given
 contents stays empty, and an empty output section is left out.
 """
 
-import os
 
-from ligate import __version__
 from ligate.elf.arch import Target
 from ligate.elf.kinds import Kind
 from ligate.elf.outputs import OutputSection
 from ligate.elf.sections import Sections
-from ligate.elf.settings import Settings
 from ligate.formats.elf import abi
-from ligate.formats.elf.writing import Packer, SectionHeader
+from ligate.formats.elf.writing import SectionHeader
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -25,12 +22,14 @@ if TYPE_CHECKING:
 READ, WRITE, EXECUTE = abi.SHF_ALLOC, abi.SHF_ALLOC | abi.SHF_WRITE, abi.SHF_ALLOC | abi.SHF_EXECINSTR
 
 
-def _placeholders(word: int) -> list[SectionHeader]:
+def placeholders(target: Target) -> list[SectionHeader]:
+    word = 8 if target.wide else 4
     symbol = 24 if word == 8 else 16
     return [
         SectionHeader(b".interp", abi.SHT_PROGBITS, READ),
         SectionHeader(b".note.gnu.property", abi.SHT_NOTE, READ, word),
         SectionHeader(b".note.gnu.build-id", abi.SHT_NOTE, READ, 4),
+        SectionHeader(b".note.package", abi.SHT_NOTE, READ, 4),
         SectionHeader(b".hash", abi.SHT_HASH, READ, word, 4),
         SectionHeader(b".gnu.hash", abi.SHT_GNU_HASH, READ, word),
         SectionHeader(b".dynsym", abi.SHT_DYNSYM, READ, word, symbol),
@@ -55,18 +54,6 @@ def _placeholders(word: int) -> list[SectionHeader]:
     ]
 
 
-def internal_object(settings: Settings, target: Target) -> bytes:
-    """Besides the placeholders, it signs `.comment` and refers to the symbols that options name."""
-    packer = Packer(target.machine, target.wide)
-    sections = [(header, b"") for header in _placeholders(packer.word_size)]
-    for header, _ in sections:
-        header.type = abi.SHT_NOBITS if header.type == abi.SHT_NOBITS else abi.SHT_PROGBITS
-    comment = SectionHeader(b".comment", abi.SHT_PROGBITS, abi.SHF_MERGE | abi.SHF_STRINGS, 1, 1)
-    sections.append((comment, f"Linker: Ligate {__version__}\0".encode()))
-    wanted = [name for name in [*settings.undefined, settings.entry_name] if name]
-    return packer.relocatable_object(sections, [(os.fsencode(name), abi.SHN_UNDEF, 0) for name in wanted])
-
-
 class Catalog:
     """The placeholders, by name, and how to write those that have been given contents."""
 
@@ -74,7 +61,7 @@ class Catalog:
         self.sections = sections
         self.parts: dict[int, list[Part]] = {}  # by section
         self._links: dict[bytes, tuple[bytes, bytes | int]] = {}
-        self._headers = {header.name: header for header in _placeholders(sections.files.elf.word_size)}
+        self._headers = {header.name: header for header in placeholders(sections.files.inputs.target)}
         self.rows = {kind.stem: kind.first for kind in kinds if kind.is_internal}
         for kind in kinds:
             if kind.is_internal and kind.stem in self._headers:
@@ -129,9 +116,15 @@ def write_bytes(out: memoryview, contents: bytes) -> None:
     out[:] = contents
 
 
-def slices(base: int, starts: "Sequence[int]", unit: int, write: "Callable[..., object]", *arguments: object) -> "list[Part]":
+def slices(
+    base: int, starts: "Sequence[int]", unit: int, write: "Callable[..., object]", *arguments: object
+) -> "list[Part]":
     """A part for each block of a table. Block `b` starts at item `base + starts[b]`, of `unit` bytes each."""
     return [
-        ((base + starts[block]) * unit, (starts[block + 1] - starts[block]) * unit, partial_writer(write, block, *arguments))
+        (
+            (base + starts[block]) * unit,
+            (starts[block + 1] - starts[block]) * unit,
+            partial_writer(write, block, *arguments),
+        )
         for block in range(len(starts) - 1)
     ]

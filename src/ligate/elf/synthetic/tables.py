@@ -2,17 +2,16 @@
 
 import os
 
-from ligate.core.errors import Diagnostics
 from ligate.core.threads import Pool
+from ligate.elf import actions as act
 from ligate.elf.addresses import Addresses
-from ligate.elf.arch.base import Architecture
 from ligate.elf.frames import Frames
 from ligate.elf.layout import Layout
-from ligate.elf.libraries import Library
 from ligate.elf.members import Members
 from ligate.elf.outputs import OutputSection
+from ligate.elf.program import Program
+from ligate.elf.relocations import Relocations
 from ligate.elf.scanning import Scan
-from ligate.elf.settings import Settings
 from ligate.elf.synthetic import dynamic
 from ligate.elf.synthetic.catalog import Catalog
 from ligate.elf.synthetic.copies import make_copies
@@ -30,28 +29,33 @@ from ligate.formats.elf.writing import Packer, StringTable
 class Tables:
     def __init__(
         self,
+        program: Program,
         catalog: Catalog,
+        relocations: Relocations,
         addresses: Addresses,
-        arch: Architecture,
-        settings: Settings,
-        diagnostics: Diagnostics,
+        uses_gnu_extensions: bool,
     ) -> None:
-        self.catalog, self.addresses, self.arch, self.settings = catalog, addresses, arch, settings
-        symbols = addresses.symbols
+        symbols, arch, settings = program.symbols, relocations.arch, relocations.settings
+        self.program, self.catalog, self.relocations, self.addresses = (
+            program,
+            catalog,
+            relocations,
+            addresses,
+        )
+        self.arch, self.settings, self.uses_gnu_extensions = arch, settings, uses_gnu_extensions
+        self.has_text_relocations = any(
+            each[2] == act.REPORT_TEXT_RELOCATION for each in relocations.problems
+        )
         self.packer = Packer(symbols.files.machine, symbols.files.elf.wide)
-        self.copies = make_copies(symbols, catalog, arch.dynamic.copy, diagnostics)
+        self.copies = make_copies(symbols, catalog, arch.dynamic.copy, program.files.inputs.diagnostics)
         self.got = Got(symbols, catalog, arch, settings)
         self.records = SymbolRecords(addresses)
         self.build_id = BuildId(settings.build_id)
         self.relative_count = 0
-        self.outputs: list[OutputSection] = []
 
-    def define(
-        self, scan: Scan, frames: Frames, outputs: list[OutputSection], is_dynamic: bool, pool: Pool
-    ) -> None:
-        """Define the sections that any output can have."""
+    def define(self, scan: Scan, frames: Frames, members: Members, versions: list[bytes], pool: Pool) -> None:
         catalog, settings, got = self.catalog, self.settings, self.got
-        self.outputs = outputs
+        is_dynamic, outputs = self.program.is_dynamic, members.outputs
         properties = merge_properties(catalog.sections)
         catalog.define_bytes(b".note.gnu.property", write_properties(properties, self.packer.word_size))
         catalog.define_bytes(b".note.gnu.build-id", self.build_id.note)
@@ -69,10 +73,11 @@ class Tables:
             )
         if not settings.strip_all:
             define_symbol_table(catalog, self.records, len(outputs), not settings.gc_sections, pool)
+        if is_dynamic:
+            self._define_for_loader(outputs, versions, pool)
 
-    def define_for_loader(
-        self, libraries: dict[int, Library], versions: list[bytes], has_text_relocations: bool, pool: Pool
-    ) -> None:
+    def _define_for_loader(self, outputs: list[OutputSection], versions: list[bytes], pool: Pool) -> None:
+        libraries = self.program.libraries
         catalog, settings, symbols = self.catalog, self.settings, self.addresses.symbols
         if not settings.no_interpreter and not settings.shared:
             catalog.define_bytes(
@@ -86,13 +91,13 @@ class Tables:
             catalog, symbols, listed, libraries, versions, own_name, strings
         )
         listed.define_sections(catalog, bytes(strings.contents), settings.hash_style)
-        entries += dynamic.initializer_entries(symbols, self.outputs, settings)
+        entries += dynamic.initializer_entries(symbols, outputs, settings)
         entries += dynamic.table_entries(catalog, self.relative_count)
-        entries += dynamic.flag_entries(settings, self.got.needs, has_text_relocations)
+        entries += dynamic.flag_entries(settings, self.got.needs, self.has_text_relocations)
         dynamic.define_dynamic(catalog, self.packer, [*entries, *version_entries])
 
-    def locate(self, layout: Layout, members: Members) -> None:
-        """Take in the layout."""
+    def locate(self, layout: Layout, members: Members, pool: Pool) -> None:
+        """Take in the layout, and give the symbols their addresses."""
         self.got.locate(self.addresses)
         self.records.header_indices = members.header_indices()
         self.catalog.complete_headers(layout.outputs)
@@ -101,3 +106,8 @@ class Tables:
             self.addresses.thread_pointer = self.arch.thread_pointer(
                 tls.address, tls.memory_size, tls.alignment
             )
+        self.addresses.place_symbols(self.got.plt_symbols, pool)
+
+    def grow(self, layout: Layout, members: Members, pool: Pool) -> bool:
+        """Enlarge whatever this layout leaves too small, and tell whether anything was."""
+        return False

@@ -79,12 +79,12 @@ class Packer:
         return self.pack("IWWBBH", name, value, 0, info, 0, section)
 
     def relocatable_object(
-        self, sections: "list[tuple[SectionHeader, bytes]]", symbols: "list[tuple[bytes, int, int]]"
+        self, sections: "list[tuple[SectionHeader, bytes]]", symbols: "list[tuple[bytes, int, int, int]]"
     ) -> bytes:
-        """An object with these sections, and these global symbols: name, section index and value."""
+        """An object with these sections, and these global symbols: name, `st_info`, section index and value."""
         strings = StringTable()
         records = [self.symbol(0, 0, 0)]
-        records += [self.symbol(strings.add(name), abi.STB_GLOBAL << 4, *place) for name, *place in symbols]
+        records += [self.symbol(strings.add(name), *fields) for name, *fields in symbols]
         table = SectionHeader(b"", abi.SHT_SYMTAB, 0, self.word_size, len(records[0]))
         table.link, table.info = len(sections) + 2, 1
         for header, _ in sections:

@@ -1,0 +1,26 @@
+"""The linker's own object, which comes first among the inputs."""
+
+import os
+
+from ligate import __version__
+from ligate.elf.inputs import Inputs
+from ligate.elf.synthetic.catalog import placeholders
+from ligate.formats.elf import abi
+from ligate.formats.elf.writing import Packer, SectionHeader
+
+
+def add_internal_object(inputs: Inputs) -> None:
+    """It holds the synthetic sections, signs `.comment`, and mentions the symbols that the user named."""
+    packer = Packer(inputs.target.machine, inputs.target.wide)
+    sections = [(header, b"") for header in placeholders(inputs.target)]
+    for header, _ in sections:  # the true types would make them look like this object's own tables
+        header.type = abi.SHT_NOBITS if header.type == abi.SHT_NOBITS else abi.SHT_PROGBITS
+    comment = SectionHeader(b".comment", abi.SHT_PROGBITS, abi.SHF_MERGE | abi.SHF_STRINGS, 1, 1)
+    sections.append((comment, f"Linker: Ligate {__version__}\0".encode()))
+    symbols = [(os.fsencode(name), abi.STB_GLOBAL << 4, abi.SHN_UNDEF, 0) for name in inputs.wanted_symbols()]
+    symbols += [
+        (os.fsencode(name), abi.STB_WEAK << 4, abi.SHN_ABS, 0) for name in inputs.script.defined_symbols
+    ]
+    inputs.files.insert(
+        0, inputs.new_object("the command line", packer.relocatable_object(sections, symbols))
+    )

@@ -1,0 +1,30 @@
+"""From input files to a program in which every name is resolved."""
+
+from ligate.core.threads import Pool
+from ligate.core.timing import Stopwatch
+from ligate.elf.files import Files
+from ligate.elf.libraries import read_libraries
+from ligate.elf.loading import load_sections
+from ligate.elf.naming import read_symbols, select_files
+from ligate.elf.resolution import resolve_symbols
+from ligate.elf.versions import connect_versioned_references
+
+
+class Program:
+    def __init__(self, files: Files, pool: Pool, clock: Stopwatch) -> None:
+        self.files = files
+        self.libraries = read_libraries(files)
+        self.symbols = read_symbols(files, pool)
+        connect_versioned_references(self.symbols, self.libraries)
+        clock.lap("read symbols")
+        self.selection = select_files(self.symbols, pool)
+        clock.lap("select archive members")
+
+        # Keep one copy of each inline function, and one definition of each name.
+        self.sections = load_sections(self.symbols, pool)
+        clock.lap("load sections")
+        self.duplicates = resolve_symbols(self.symbols, self.libraries, pool)
+        clock.lap("resolve symbols")
+
+        settings = files.inputs.settings
+        self.is_dynamic = settings.pic or any(library.is_needed for library in self.libraries.values())
