@@ -81,7 +81,7 @@ class Packer:
     def relocatable_object(
         self, sections: "list[tuple[SectionHeader, bytes]]", symbols: "list[tuple[bytes, int, int, int]]"
     ) -> bytes:
-        """An object with these sections, and these global symbols: name, `st_info`, section index and value."""
+        """An object with these sections and global symbols: name, `st_info`, section index and value."""
         strings = StringTable()
         records = [self.symbol(0, 0, 0)]
         records += [self.symbol(strings.add(name), *fields) for name, *fields in symbols]
