@@ -18,6 +18,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ligate.elf.synthetic.catalog import Part
 
+    Extra = tuple[SectionHeader, list[Part]]  # a section that is not loaded, and that the layout never saw
+
 PART_SIZE = 512 << 10
 
 
@@ -27,6 +29,7 @@ class Image:
     def __init__(self, layout: Layout, catalog: Catalog, applier: Applier, code_padding: int) -> None:
         self.layout, self.catalog = layout, catalog
         self.size = layout.end_of_sections
+        self.headers: list[SectionHeader] = [output for output in layout.outputs if output.size]
         self.generated: list[Part] = []  # their writers expect zeros
         self.copied: list[Part] = []
         for section, parts in catalog.parts.items():
@@ -45,10 +48,17 @@ class Image:
         sections = self.catalog.sections
         return self.layout.outputs[sections.output[section]].offset + sections.offset[section]
 
+    def append(self, header: SectionHeader, parts: "list[Part]") -> None:
+        """Put a section after all others, both in the file and in the section header table."""
+        header.offset = align(self.size, header.alignment)
+        self.size = header.offset + header.size
+        self.headers.append(header)
+        self.generated += [(header.offset + offset, size, writer) for offset, size, writer in parts if size]
+
     def add_headers(self, packer: Packer, file_type: int, entry: int, os_abi: int) -> None:
         """The file and program headers go first; the section names and headers go last."""
         names_header = SectionHeader(b".shstrtab", abi.SHT_STRTAB)
-        headers = [*(output for output in self.layout.outputs if output.size), names_header]
+        headers = [*self.headers, names_header]
         names = StringTable()
         for header in headers:
             names.add(header.name)
