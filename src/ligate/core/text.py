@@ -52,3 +52,15 @@ def _split_words(text: str) -> list[str]:
         return match[1] or re.sub(r"\\(.)", r"\1", match[2] or match[3] or "", flags=re.DOTALL)
 
     return [quoting.sub(unquote, word) for word in words]
+
+
+def error_at(path: str, text: str, position: int, message: str) -> LinkError:
+    line = text.count("\n", 0, position) + 1
+    column = position - text.rfind("\n", 0, position)
+    return LinkError(f"{printable(path)}:{line}:{column}: {message}")
+
+
+def read_list(path: str) -> list[str]:
+    """The lines of a file, without `#` comments, surrounding blanks and empty lines."""
+    lines = (line.partition("#")[0].strip() for line in read_text(path).splitlines())
+    return [line for line in lines if line]

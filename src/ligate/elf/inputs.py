@@ -26,6 +26,7 @@ class Input:
         self.archive: Archive | None = None
         self.thin_archive = ""  # the path of the one that names this file
         self.found_by_search = False
+        self.is_temporary = False  # made during the link, and gone after it
 
     @property
     def is_lazy(self) -> bool:

@@ -4,7 +4,6 @@ Being ordinary input sections, they are placed by the same rules as any other. O
 contents stays empty, and an empty output section is left out.
 """
 
-
 from ligate.elf.arch import Target
 from ligate.elf.kinds import Kind
 from ligate.elf.outputs import OutputSection
