@@ -11,6 +11,10 @@ from ligate.elf.settings import Settings
 from ligate.formats.elf import abi
 from ligate.formats.elf.writing import SectionHeader
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ligate.elf.synthetic.catalog import Part
+
 DEFAULT_PRIORITY = 65536
 
 RENAMED = {
@@ -45,6 +49,15 @@ class OutputSection(SectionHeader):
         self.is_relro = False
         self.members = range(0)  # its rows in the list of all members
         self.index = 0  # in the section header table; for an empty section, which is left out, a neighbour's
+        self.load_shift = 0  # from where it runs to where it is stored, if a script says so
+
+    @property
+    def load_address(self) -> int:
+        return self.address + self.load_shift
+
+    def complete(self, parts: "list[Part]") -> "list[Part]":
+        """Add a script's data and fill to the parts, in order of offset, that write the input sections."""
+        return parts
 
     @property
     def has_members(self) -> bool:
