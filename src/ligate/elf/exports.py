@@ -20,7 +20,8 @@ class _Exporter:
         self._data_is_preemptible: bool = settings.shared and settings.symbolic != "all"
         self._code_is_preemptible: bool = settings.shared and not settings.symbolic
         self._is_shared: bool = settings.shared
-        self._imports_weak: bool = settings.shared or not settings.no_interpreter
+        has_loader = settings.shared or not settings.no_interpreter
+        self._imports_weak: bool = has_loader and settings.dynamic_undefined_weak
         is_error = settings.undefined_is_error
         self._imports_strong: bool = settings.shared if is_error is None else not is_error
 

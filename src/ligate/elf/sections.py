@@ -41,6 +41,8 @@ class Sections:
         self.alignment_log2: MutableBytes = new_bytes(count)
         self.relocations: Column = new_column(count)
         self.relocation_count: Ints = new_ints(count)
+        # Until `rewriting` expands a REL or CREL table, `relocations` holds minus the position of its header.
+        self.has_compact_relocations: bool = False
         self.linked: Ints = new_ints(
             count
         )  # for SHF_LINK_ORDER, 1 + the section it describes; -1 if that is gone

@@ -5,6 +5,7 @@ from ligate.core.options import flag
 
 class RelocationSettings:
     relax = True
+    dynamic_undefined_weak = True
     text_relocations: bool | None = None  # with a warning
 
 
@@ -16,4 +17,8 @@ OPTIONS = [
 KEYWORDS = [
     flag("text", "text_relocations", False, "Refuse dynamic relocations in read-only sections"),
     flag("notext textoff", "text_relocations", True, "Allow them without a warning"),
+    flag(
+        "dynamic-undefined-weak", "dynamic_undefined_weak", True, "Let the loader find weak symbols (default)"
+    ),
+    flag("nodynamic-undefined-weak", "dynamic_undefined_weak", False, "Make undefined weak symbols zero"),
 ]

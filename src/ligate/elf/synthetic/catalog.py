@@ -59,6 +59,7 @@ class Catalog:
     def __init__(self, sections: Sections, kinds: list[Kind]) -> None:
         self.sections = sections
         self.parts: dict[int, list[Part]] = {}  # by section
+        self.has_packed_relocations = False
         self._links: dict[bytes, tuple[bytes, bytes | int]] = {}
         self._headers = {header.name: header for header in placeholders(sections.files.inputs.target)}
         self.rows = {kind.stem: kind.first for kind in kinds if kind.is_internal}

@@ -8,6 +8,8 @@ from ligate.elf.addresses import Addresses
 from ligate.elf.symbols import Symbols
 from ligate.formats.elf import abi
 
+VISIBILITY_BITS = 3
+
 
 @inline
 def _visibility(flags: i64) -> i64:
@@ -22,6 +24,7 @@ class SymbolRecords:
         self.addresses: Addresses = addresses
         self.symbols: Symbols = addresses.symbols
         self.header_indices: Column = new_column(0)  # by output section, once they are numbered
+        self._has_processor_bits: bool = addresses.symbols.files.machine == abi.EM_AARCH64  # in `st_other`
 
     @inline
     def is_local(self, row: i64) -> bool:
@@ -57,4 +60,7 @@ class SymbolRecords:
             binding = abi.STB_GLOBAL if flags & sym.REQUIRED else abi.STB_WEAK
             symbol_type = abi.STT_FUNC if symbol_type == abi.STT_GNU_IFUNC else symbol_type
         info = (abi.STB_LOCAL if self.is_local(row) else binding) << 4 | symbol_type
-        self.symbols.files.elf.put_symbol(out, at, name, info, _visibility(flags), index, value, size)
+        other = _visibility(flags)
+        if self._has_processor_bits and self.symbols.section[row] != sym.BOUNDARY:
+            other |= self.symbols.files.elf.st_other(self.symbols.entry(row)) & ~VISIBILITY_BITS
+        self.symbols.files.elf.put_symbol(out, at, name, info, other, index, value, size)

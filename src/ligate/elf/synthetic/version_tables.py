@@ -53,6 +53,8 @@ def define_version_tables(
         for (library_file, theirs), ours in sorted(needed.items()):
             library = libraries[library_file]
             by_library.setdefault(library, []).append((library.versions[theirs], ours))
+        if catalog.has_packed_relocations:
+            _require_relr(by_library, FIRST_VERSION + len(defined) + len(needed))
         catalog.define_bytes(b".gnu.version_r", _requirements(by_library, strings))
         catalog.link(b".gnu.version_r", b".dynstr", len(by_library))
         entries += [(abi.DT_VERNEED, b".gnu.version_r"), (abi.DT_VERNEEDNUM, len(by_library))]
@@ -62,6 +64,16 @@ def define_version_tables(
         catalog.link(b".gnu.version", b".dynsym")
         entries.append((abi.DT_VERSYM, b".gnu.version"))
     return entries
+
+
+def _require_relr(by_library: dict[Library, list[tuple[bytes, int]]], index: int) -> None:
+    """A glibc that would ignore packed relocations lacks this version, and so refuses the file."""
+    for library, versions in by_library.items():
+        if library.soname.startswith(b"libc.so.") and any(
+            name.startswith(b"GLIBC_2.") for name, _ in versions
+        ):
+            versions.append((b"GLIBC_ABI_DT_RELR", index))
+            return
 
 
 def _write_indices(out: MutableBytes, indices: Ints) -> None:
