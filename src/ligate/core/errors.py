@@ -29,11 +29,14 @@ class Diagnostics:
         self.program = program
         self.errors: list[str] = []
         self.warnings_are_errors = False
+        self.is_silent = False  # of warnings
 
     def error(self, message: str) -> None:
         self.errors.append(message)
 
     def warn(self, message: str) -> None:
+        if self.is_silent:
+            return
         if self.warnings_are_errors:
             self.error(message)
         else:
@@ -48,15 +51,23 @@ def printable(name: str | bytes) -> str:
     """A name from an input, with nothing in it that a terminal would obey."""
     raw = name.encode(errors="surrogateescape") if isinstance(name, str) else name
     text = raw.decode(errors="backslashreplace")
+    if text.isprintable():
+        return text
     return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+
+
+def demangled_or_same(name: bytes) -> bytes:
+    if not name.startswith((b"_Z", b"_R")):
+        return name
+    import pycxxfilt
+
+    try:
+        return (pycxxfilt.demangle(name.decode()) or name.decode()).encode()
+    except ValueError:
+        return name
 
 
 def demangle(name: bytes) -> str:
     """A symbol's name as the source code spells it, with any `@VERSION` kept."""
-    import pycxxfilt
-
-    base, at, version = printable(name).partition("@")
-    try:
-        return printable(pycxxfilt.demangle(base) or base) + at + version
-    except ValueError:
-        return base + at + version
+    base, at, version = name.partition(b"@")
+    return printable(demangled_or_same(base) + at + version)

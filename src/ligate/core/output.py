@@ -83,6 +83,11 @@ class OutputFile:
                 shutil.copyfileobj(source, stream)
 
 
+def write_file(path: str, contents: bytes) -> None:
+    with OutputFile(path, len(contents), executable=False) as file:
+        file.write(0, contents)
+
+
 def _is_stream(path: str) -> bool:
     """Whether `path` names a device, a pipe or an open descriptor, which must not be replaced."""
     if path in ("/dev/stdout", "/dev/stderr") or path.startswith(("/dev/fd/", "/proc/")):

@@ -2,14 +2,15 @@
 
 import os
 
-from ligate.core.errors import printable
+from ligate.core.errors import demangle, printable
 from ligate.core.options import number
 from ligate.elf import symbols as sym
+from ligate.elf.files import INTERNAL_FILE
 from ligate.elf.layout import Layout
 from ligate.elf.libraries import complete_libraries
 from ligate.elf.program import Program
 from ligate.elf.relocations import Relocations
-from ligate.elf.searching import unmet_references
+from ligate.elf.searching import link_warnings, mentions, rows_in_section, unmet_references
 
 
 class Checks:
@@ -19,7 +20,13 @@ class Checks:
 
     def check_symbols(self) -> None:
         """Report all duplicate and undefined symbols, and whatever else the scan of relocations met."""
-        self._report(self.program.duplicates, self._unmet_library_references())
+        self._check_required()
+        self._give_link_warnings()
+        unmet = self._unmet_library_references()
+        if self.settings.undefined_is_warning:
+            self._warn_of_undefined(unmet)
+            unmet = []
+        self._report([] if self.settings.allow_duplicates else self.program.duplicates, unmet)
 
     def check_relocations(self) -> None:
         self._report([], [])
@@ -38,9 +45,49 @@ class Checks:
             self.diagnostics.warn(f"cannot find the entry symbol {printable(name)}; starting at {start:#x}")
             return start
 
+    def _check_required(self) -> None:
+        symbols = self.program.symbols
+        for name in self.settings.required:
+            if symbols.section[symbols.find(os.fsencode(name))] in (sym.UNDEFINED, sym.DISCARDED):
+                self.diagnostics.error(
+                    f"undefined symbol: {printable(name)}\n>>> required by --require-defined"
+                )
+
+    def _give_link_warnings(self) -> None:
+        """A library can attach a warning to a symbol, as glibc does to `gets`."""
+        symbols, files = self.program.symbols, self.program.files
+        libraries = [file for file, library in self.program.libraries.items() if library.is_needed]
+        texts: dict[int, bytes] = {}
+        for file, name, text in link_warnings(self.program.sections, libraries):
+            if not name:
+                self.diagnostics.warn(f"{files.describe(file)}: {printable(text)}")
+            elif (target := symbols.find(name)) >= 0 and symbols.flags[target] & sym.REQUIRED:
+                texts |= {target: text} if symbols.file[target] == file else {}
+        for target, rows in mentions(symbols, list(texts)).items():
+            self._warn(printable(texts[target]), [row for row in rows if self._is_reference(row)])
+
+    def _warn_of_undefined(self, unmet: list[int]) -> None:
+        symbols = self.program.symbols
+        rows = rows_in_section(symbols, sym.UNDEFINED) if self.settings.reports_undefined else []
+        rows = [row for row in rows if symbols.section[symbols.target[row]] == sym.UNDEFINED]
+        by_target: dict[int, list[int]] = {}
+        for row in [*rows, *unmet]:
+            if not symbols.flags[row] & sym.WEAK and symbols.file[row] != INTERNAL_FILE:
+                by_target.setdefault(symbols.target[row], []).append(row)
+        for target, users in by_target.items():
+            self._warn(f"undefined symbol: {demangle(symbols.names.text(target))}", users)
+
+    def _is_reference(self, row: int) -> bool:
+        symbols = self.program.symbols
+        return symbols.section[row] == sym.UNDEFINED and symbols.file[row] not in self.program.libraries
+
+    def _warn(self, message: str, users: list[int]) -> None:
+        files = [self.program.files.describe(self.program.symbols.file[row]) for row in users]
+        if files:
+            self.diagnostics.warn("\n>>> referenced by ".join([message, *files[:3]]))
+
     def _unmet_library_references(self) -> list[int]:
-        is_error = self.settings.library_undefined_is_error
-        if self.settings.shared if is_error is None else not is_error:
+        if not self.settings.reports_library_undefined:
             return []
         libraries = self.program.libraries
         loaded = [file for file, library in libraries.items() if library.is_loaded]

@@ -4,7 +4,7 @@ from ligate import __version__
 from ligate.core.errors import Diagnostics, LinkError, printable
 from ligate.core.options import Option, help_lines
 from ligate.core.text import expand_response_files
-from ligate.elf.arch import TARGETS
+from ligate.elf.arch import TARGETS, find_target
 from ligate.elf.driver import link
 from ligate.elf.options.inputs import Request
 from ligate.elf.settings import TOPICS, Settings
@@ -12,14 +12,30 @@ from ligate.elf.settings import TOPICS, Settings
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
+    from types import ModuleType
 
 PROGRAM = "ld.ligate"
 
-KEYWORDS: list[Option] = [each for topic in TOPICS for each in topic.KEYWORDS]
-_BY_NAME: dict[str, Option] = {
-    name.lstrip("-"): each for topic in TOPICS for each in topic.OPTIONS for name in each.names
-}
-_BY_KEYWORD = {name: each for each in KEYWORDS for name in each.names}
+
+class _Table:
+    """Options by each of their names, without dashes, and `-z` keywords."""
+
+    def __init__(self, topics: "list[ModuleType]") -> None:
+        self.options: dict[str, Option] = {
+            name.lstrip("-"): each for topic in topics for each in topic.OPTIONS for name in each.names
+        }
+        self.keywords: dict[str, Option] = {
+            name: each for topic in topics for each in topic.KEYWORDS for name in each.names
+        }
+
+
+def all_topics() -> "list[ModuleType]":
+    from ligate.elf.options import compatibility
+
+    return [*TOPICS, compatibility]
+
+
+_COMMON = _Table(TOPICS)
 
 
 def run(arguments: list[str], finished: "Callable[[], None]" = lambda: None) -> None:
@@ -27,6 +43,10 @@ def run(arguments: list[str], finished: "Callable[[], None]" = lambda: None) -> 
     settings = parse(arguments)
     if settings.print_help:
         print("\n".join(_help()))
+        return
+    if settings.question:
+        target = find_target(settings.emulation) if settings.emulation else TARGETS[0]
+        print(settings.sysroot if settings.question == "sysroot" else target.format)
         return
     if settings.print_version:
         # Build systems look for "GNU" here before they use GNU options.
@@ -37,6 +57,7 @@ def run(arguments: list[str], finished: "Callable[[], None]" = lambda: None) -> 
         raise LinkError("no input files")
     diagnostics = Diagnostics(PROGRAM)
     diagnostics.warnings_are_errors = settings.fatal_warnings
+    diagnostics.is_silent = not settings.warnings
     link(settings, diagnostics, finished)
 
 
@@ -50,6 +71,7 @@ def parse(arguments: list[str]) -> Settings:
                 raise LinkError(f"an argument holds a zero byte: {printable(word)}")
             if not word.startswith("-") or word == "-":
                 settings.requests.append(Request(word, False, settings.state))
+                settings.parsed.append((None, word))
             elif word.startswith("-z"):
                 _apply_keyword(settings, word[2:] or _next_value(word, remaining))
             else:
@@ -57,6 +79,7 @@ def parse(arguments: list[str]) -> Settings:
                 if value is None:
                     value = _next_value(word, remaining) if option.takes_value else ""
                 option.apply(settings, word.partition("=")[0], value)
+                settings.parsed.append((option, value))
         except LinkError as error:
             errors += error.messages
     if errors and not settings.stop_after_version:
@@ -73,10 +96,11 @@ def _next_value(word: str, remaining: "Iterator[str]") -> str:
 
 def _apply_keyword(settings: Settings, word: str) -> None:
     name, equals, value = word.partition("=")
-    keyword = _BY_KEYWORD.get(name)
+    keyword = _COMMON.keywords.get(name) or _Table(all_topics()).keywords.get(name)
     if keyword is None or (bool(equals) != keyword.takes_value and not keyword.optional):
         raise LinkError(f"unknown option: -z {printable(word)}")
     keyword.apply(settings, f"-z {name}", value)
+    settings.parsed.append((keyword, value))
 
 
 def _recognize(word: str) -> tuple[Option, str | None]:
@@ -87,13 +111,18 @@ def _recognize(word: str) -> tuple[Option, str | None]:
     """
     two_dashes = word.startswith("--")
     name, equals, value = word[1 + two_dashes :].partition("=")
-    option = _BY_NAME.get(name) if len(name) > 1 and not word.startswith("-o") else None
+    is_long = len(name) > 1 and (not word.startswith("-o") or word.startswith("-oformat="))
+    options = _COMMON.options
+    is_short = not two_dashes and word[1] in options and (len(word) == 2 or word[1] in "lLOo")
+    if name not in options and not is_short:
+        options = _Table(all_topics()).options
+    option = options.get(name) if is_long else None
     if option is None and two_dashes and name:
-        matches = {each for full, each in _BY_NAME.items() if full.startswith(name)}
+        matches = {each for full, each in options.items() if full.startswith(name)}
         option = matches.pop() if len(matches) == 1 else None
     if option and (not equals or option.takes_value or option.optional):
         return option, value if equals else None
-    letter = None if two_dashes else _BY_NAME.get(word[1])
+    letter = None if two_dashes else options.get(word[1])
     if letter and (len(word) == 2 or letter.takes_value or letter.optional):
         return letter, word[2:] or None
     raise LinkError(f"unknown option: {printable(word)}")
@@ -102,11 +131,11 @@ def _recognize(word: str) -> tuple[Option, str | None]:
 def _help() -> "Iterator[str]":
     yield f"Usage: {PROGRAM} [options] file..."
     yield "Long options take one dash or two. @FILE reads more arguments from FILE."
-    for topic in TOPICS:
+    for topic in all_topics():
         yield f"\n{topic.TITLE}:"
         yield from help_lines(topic.OPTIONS)
     yield "\nKeywords:"
-    yield from help_lines(KEYWORDS, "-z ")
+    yield from help_lines([each for topic in all_topics() for each in topic.KEYWORDS], "-z ")
     # libtool builds shared libraries only if it finds an ELF target on this line.
     yield f"\n{PROGRAM}: supported targets: {' '.join(each.format for each in TARGETS)}"
     yield f"{PROGRAM}: supported emulations: {' '.join(each.emulation for each in TARGETS)}"

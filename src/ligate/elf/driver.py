@@ -7,6 +7,7 @@ from ligate.elf.addresses import Addresses
 from ligate.elf.arrangement import Arrangement
 from ligate.elf.categories import categorize_symbols
 from ligate.elf.checks import Checks
+from ligate.elf.dependencies import add_indirect_libraries
 from ligate.elf.exports import decide_exports
 from ligate.elf.finishing import write_output
 from ligate.elf.frames import Frames
@@ -34,6 +35,10 @@ def link(settings: Settings, diagnostics: Diagnostics, finished: "Callable[[], N
     inputs = Inputs(settings, diagnostics)
 
     def finish() -> None:
+        if settings.dependency_file:
+            from ligate.elf.manifests import write_dependencies
+
+            write_dependencies(inputs)
         if settings.time_passes:
             clock.report()
         finished()
@@ -53,13 +58,23 @@ def link(settings: Settings, diagnostics: Diagnostics, finished: "Callable[[], N
 def _run_passes(inputs: Inputs, pool: Pool, clock: Stopwatch, finish: "Callable[[], None]") -> None:
     settings, lap = inputs.settings, clock.lap
     inputs.open_all()
+    if not settings.shared and not settings.relocatable:
+        add_indirect_libraries(inputs)
     add_internal_object(inputs)
+    if settings.reproduce:
+        from ligate.elf.manifests import write_reproduction
+
+        write_reproduction(inputs)
     arch = inputs.target.architecture()
     lap("open inputs")
 
     # Choose the archive members, and one definition for each name.
     program = read_program(inputs, pool, clock)
     symbols, sections = program.symbols, program.sections
+    if settings.trace_files or settings.traced_symbols or settings.warn_common:
+        from ligate.elf.tracing import trace
+
+        trace(program)
     allocate_commons(symbols, sections)
 
     # Decide what each section is for, and which symbols cross the output's border.
@@ -100,6 +115,11 @@ def _run_passes(inputs: Inputs, pool: Pool, clock: Stopwatch, finish: "Callable[
     frames.connect(pool)
     lap("lay out")
 
+    if settings.map_file or settings.cross_references:  # first, since it helps to explain an overflow
+        from ligate.elf.link_map import write_map
+
+        write_map(program, layout, members)
+        lap("write the map")
     write_output(layout, members, tables, checks.entry_address(layout), pool, checks.check_relocations)
     lap("relocate and write")
     finish()  # while the tables are alive: the command exits here, and never frees them

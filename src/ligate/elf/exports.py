@@ -1,5 +1,7 @@
 """Decide which symbols other modules can see, and which of them the loader resolves."""
 
+import os
+
 import cython
 
 from ligate.core.native import i64, inline, table
@@ -8,56 +10,94 @@ from ligate.elf import symbols as sym
 from ligate.elf.program import Program
 from ligate.elf.settings import Settings
 from ligate.elf.symbols import Symbols
-from ligate.elf.versions import assign_spelled_versions
+from ligate.elf.versions import FIRST_VERSION, Version, assign_spelled_versions
 from ligate.formats.elf import abi
+
+ROWS_PER_TASK = 1 << 16
 
 
 @table
 class _Exporter:
-    def __init__(self, symbols: Symbols, settings: Settings) -> None:
+    def __init__(self, symbols: Symbols, settings: Settings, is_dynamic: bool, default_version: i64) -> None:
         self._symbols: Symbols = symbols
-        self._exports_all: bool = settings.shared or settings.export_dynamic
-        self._data_is_preemptible: bool = settings.shared and settings.symbolic != "all"
-        self._code_is_preemptible: bool = settings.shared and not settings.symbolic
+        self._default_version: i64 = default_version
+        self._is_dynamic: bool = is_dynamic
         self._is_shared: bool = settings.shared
-        has_loader = settings.shared or not settings.no_interpreter
-        self._imports_weak: bool = has_loader and settings.dynamic_undefined_weak
-        is_error = settings.undefined_is_error
-        self._imports_strong: bool = settings.shared if is_error is None else not is_error
+        self._exports_all: bool = settings.shared or settings.export_dynamic
+        self._lists_data: bool = settings.list_data
+        self._binds_code: bool = bool(settings.symbolic) or settings.has_dynamic_list
+        self._binds_data: bool = settings.symbolic in ("all", "non-weak") or settings.has_dynamic_list
+        self._binds_weak: bool = "non-weak" not in settings.symbolic or settings.has_dynamic_list
+        self._keeps_unique: bool = settings.gnu_unique
+        self._has_loader: bool = is_dynamic and (settings.shared or not settings.no_interpreter)
+        self._imports_weak: bool = settings.dynamic_undefined_weak
+        self._allows_undefined: bool = not settings.reports_undefined or settings.undefined_is_warning
 
     def run(self, first: i64, last: i64) -> None:
         with cython.nogil:
             for row in range(first, last):
-                if self._symbols.flags[row] & sym.CHOSEN:
-                    self._symbols.flags[row] |= self._decide(row, self._symbols.flags[row])
+                flags = self._symbols.flags[row]
+                if flags & sym.CHOSEN:
+                    flags &= -1 if self._keeps_unique else ~sym.UNIQUE
+                    if self._symbols.section[row] == sym.UNDEFINED:
+                        flags = self._for_undefined(flags)
+                    elif self._is_dynamic:
+                        flags |= self._for_defined(self._symbols.section[row], flags)
+                    self._symbols.flags[row] = flags
+                    if flags & sym.EXPORTED and not self._symbols.version[row]:
+                        self._symbols.version[row] = self._default_version
 
     @inline
-    def _decide(self, row: i64, flags: i64) -> i64:
-        section = self._symbols.section[row]
+    def _for_undefined(self, flags: i64) -> i64:
+        is_allowed = self._allows_undefined or flags & sym.MAY_BE_MISSING
+        if flags & (sym.VISIBILITY | sym.VERSIONED) or (flags & sym.REQUIRED and not is_allowed):
+            return flags
+        if self._has_loader and (flags & sym.REQUIRED or self._imports_weak):
+            return flags | sym.PREEMPTIBLE
+        return flags & ~sym.REQUIRED  # no loader will look for it, so it is zero
+
+    @inline
+    def _for_defined(self, section: i64, flags: i64) -> i64:
         if section == sym.SHARED:
             return sym.PREEMPTIBLE
-        if section == sym.UNDEFINED:
-            is_left = self._imports_strong if flags & sym.REQUIRED else self._imports_weak
-            return sym.PREEMPTIBLE if is_left and not flags & (sym.VISIBILITY | sym.VERSIONED) else 0
-        if flags & sym.HIDDEN or section == sym.DISCARDED:
+        if flags & (sym.HIDDEN | sym.LOCALIZED) or section == sym.DISCARDED:
             return 0
-        if not self._exports_all and not flags & sym.SEEN_BY_LIBRARY:
-            return 0
-        if flags & sym.PROTECTED or section == sym.BOUNDARY:
-            return sym.EXPORTED
         is_code = flags & sym.TYPE in (abi.STT_FUNC, abi.STT_GNU_IFUNC)
-        preemptible = self._code_is_preemptible if is_code else self._data_is_preemptible
+        is_listed = flags & sym.LISTED or (self._lists_data and flags & sym.TYPE == abi.STT_OBJECT)
+        if not (self._exports_all or is_listed or flags & sym.SEEN_BY_LIBRARY):
+            return 0
+        if not self._is_shared or flags & sym.PROTECTED or section == sym.BOUNDARY:
+            return sym.EXPORTED
+        binds = (self._binds_code if is_code else self._binds_data) and (
+            self._binds_weak or not flags & sym.WEAK
+        )
         # The loader must see every use of a unique symbol, to keep one copy in the process.
-        return sym.EXPORTED | (
-            sym.PREEMPTIBLE if preemptible or (self._is_shared and flags & sym.UNIQUE) else 0
+        return (
+            sym.EXPORTED
+            if binds and not is_listed and not flags & sym.UNIQUE
+            else sym.EXPORTED | sym.PREEMPTIBLE
         )
 
 
-def decide_exports(program: Program, pool: Pool) -> list[bytes]:
-    """Set EXPORTED and PREEMPTIBLE. Return the versions that the output defines."""
-    versions: list[bytes] = []
+def decide_exports(program: Program, pool: Pool) -> list[Version]:
+    """Set EXPORTED, PREEMPTIBLE and versions on symbols. Return the versions that the output defines."""
+    inputs, symbols = program.files.inputs, program.symbols
+    settings = inputs.settings
+    versions: list[Version] = []
+    if settings.controls_exports or inputs.script.version_blocks:
+        from ligate.elf.export_control import control_exports
+
+        versions = control_exports(program, pool)
+    for name in settings.may_be_missing:
+        if (row := symbols.find(os.fsencode(name))) >= 0:
+            symbols.flags[row] |= sym.MAY_BE_MISSING
+
+    default_version = 0
+    if settings.default_symver:
+        default_version = FIRST_VERSION + len(versions)
+        versions.append(Version(settings.own_name, []))
     if program.is_dynamic:
-        exporter = _Exporter(program.symbols, program.files.inputs.settings)
-        pool.over_rows(exporter.run, program.symbols.count, 1 << 16)
-        assign_spelled_versions(program.symbols, versions)
+        assign_spelled_versions(symbols, versions, may_add=not settings.shared)
+    exporter = _Exporter(symbols, settings, program.is_dynamic, default_version)
+    pool.over_rows(exporter.run, symbols.count, ROWS_PER_TASK)
     return versions

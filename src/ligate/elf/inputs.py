@@ -14,6 +14,10 @@ from ligate.formats.archive import SIGNATURE, THIN_SIGNATURE, Archive
 from ligate.formats.elf import abi
 from ligate.formats.elf.identity import IDENTITY_SIZE, identify
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
 SCRIPT_DEPTH_LIMIT = 64
 BITCODE_SIGNATURES = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
 
@@ -26,12 +30,14 @@ class Input:
         self.archive: Archive | None = None
         self.thin_archive = ""  # the path of the one that names this file
         self.found_by_search = False
+        self.needed_by: Input | None = None  # for a library that only another library names
         self.is_temporary = False  # made during the link, and gone after it
 
     @property
     def is_lazy(self) -> bool:
         """Whether its objects are linked only if they are needed."""
-        return bool(self.archive or self.thin_archive) and not self.state.whole_archive
+        is_member = self.archive or self.thin_archive or self.state.in_library
+        return bool(is_member and not self.state.whole_archive)
 
     def describe(self, member: int = -1) -> str:
         if self.thin_archive:
@@ -51,6 +57,7 @@ class Inputs:
         self.space = InputSpace()
         self.files: list[Input] = []
         self.search_paths = [self._rooted(path) for path in settings.library_paths]
+        self.opened_paths: list[str] = []
         self._extents: dict[tuple[int, int], tuple[int, int]] = {}  # by device and inode
         self._searched_archives: set[int] = set()
 
@@ -62,10 +69,17 @@ class Inputs:
     def open_all(self) -> None:
         self.add_requests(self.settings.requests)
         self.diagnostics.stop_on_errors()
+        for file in self.files:
+            if file.state.format != "elf":
+                from ligate.elf.derived import derive_object
+
+                contents = derive_object(self, file)
+                file.start, file.size = self.space.add_bytes(contents), len(contents)
 
     def wanted_symbols(self) -> list[str]:
         """The names that options and scripts refer to."""
-        names = [*self.settings.undefined, self.settings.entry_name, *self.script.wanted_symbols]
+        settings = self.settings
+        names = [*settings.undefined, *settings.required, settings.entry_name, *self.script.wanted_symbols]
         return [name for name in dict.fromkeys(names) if name]
 
     def new_object(self, name: str, contents: bytes) -> Input:
@@ -88,10 +102,27 @@ class Inputs:
                     raise
                 self.diagnostics.errors += error.messages
 
+    def add_indirect_library(self, name: str, folders: "Iterable[str]", user: Input) -> list[Input]:
+        """Add the library that `user` needs as `name`, if it can be found."""
+        for path in [name] if "/" in name else (os.path.join(folder, name) for folder in folders):
+            if os.access(path, os.R_OK) and os.path.isfile(path):
+                file = Input(path, *self._map(path), user.state.changed("as_needed", True))
+                if self.is_shared_object(file):
+                    file.needed_by, file.found_by_search = user, True
+                    self.files.append(file)
+                    self.opened_paths.append(path)
+                    return [file]
+        return []
+
+    def is_shared_object(self, file: Input) -> bool:
+        head = self._read(file.start, file.size, 64)
+        is_ours = len(head) == 64 and head.startswith(abi.ELFMAG) and identify(head) == self.target.identity
+        return is_ours and head[16] == abi.ET_DYN and not file.thin_archive
+
     def describe_position(self, position: int) -> str:
         """The name of the file or member that holds a position of the input space."""
         for file in self.files:
-            if file.start <= position <= file.start + file.size:
+            if file.start <= position < file.start + max(file.size, 1):
                 archive = file.archive
                 members = range(len(archive.start)) if archive else []
                 inside = [each for each in members if archive and archive.start[each] <= position]
@@ -104,16 +135,16 @@ class Inputs:
                 return self.settings.sysroot + path.removeprefix(prefix)
         return path
 
-    def _folders(self) -> list[str]:
-        if not self.settings.standard_paths:
-            return self.search_paths
+    def standard_folders(self) -> list[str]:
         suffixes = [f"/{self.target.triple}", "64" if self.target.wide else "32", ""]
         standard = [f"{base}/lib{suffix}" for suffix in suffixes for base in ("/usr/local", "", "/usr")]
-        return self.search_paths + [self.settings.sysroot.rstrip("/") + folder for folder in standard]
+        return [
+            self.settings.sysroot.rstrip("/") + each for each in [*standard, f"/usr/{self.target.triple}/lib"]
+        ]
 
     def _search(self, names: list[str], wanted: str) -> str:
         skipped = ""
-        for folder in self._folders():
+        for folder in self.search_paths + (self.standard_folders() if self.settings.standard_paths else []):
             for name in names:
                 path = f"{folder.rstrip('/')}/{name}" if folder else name
                 if os.access(path, os.F_OK) and not os.path.isdir(path):
@@ -191,6 +222,12 @@ class Inputs:
         start, size = self._map(path)
         file = Input(path, start, size, request.state)
         file.found_by_search = request.is_library
+        self.opened_paths.append(path)
+        if self.settings.verbose:
+            print(f"opened {printable(path)}")
+        if request.state.format != "elf" and not request.is_script:
+            self.files.append(file)
+            return
         if not self._target:
             self._adopt_target(file)
         head = self._read(start, size, len(SIGNATURE))
@@ -214,6 +251,7 @@ class Inputs:
                 path = os.path.join(os.path.dirname(file.path), os.fsdecode(archive.name(index).strip(b"\0")))
                 member = Input(path, *self._map(path, f"{path}, a member of {file.path}"), file.state)
                 member.thin_archive = file.path
+                self.opened_paths.append(path)
                 if not self._target:
                     self._adopt_target(member)
                 if self._read(member.start, member.size, len(SIGNATURE)) == SIGNATURE:

@@ -21,6 +21,8 @@ def add_internal_object(inputs: Inputs) -> None:
     symbols += [
         (os.fsencode(name), abi.STB_WEAK << 4, abi.SHN_ABS, 0) for name in inputs.script.defined_symbols
     ]
+    wrapped = [os.fsencode(prefix + name) for name in inputs.settings.wraps for prefix in ("", "__wrap_")]
+    symbols += [(name, abi.STB_WEAK << 4, abi.SHN_UNDEF, 0) for name in wrapped]
     inputs.files.insert(
         0, inputs.new_object("the command line", packer.relocatable_object(sections, symbols))
     )

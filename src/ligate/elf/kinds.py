@@ -24,7 +24,7 @@ KIND_FLAGS = (
 # A stem comes before any that is a prefix of it.
 STEMS = (
     b".text.unlikely .text.exit .text.startup .text.hot .text .rodata .data.rel.ro .data .bss.rel.ro .bss "
-    b".gcc_except_table .tdata .tbss .ltext .lrodata .ldata .lbss .gnu.warning .gnu.build.attributes "
+    b".gcc_except_table .tdata .tbss .ltext .lrodata .ldata .lbss .gnu.build.attributes "
     b".gnu.linkonce.t .gnu.linkonce.r .gnu.linkonce.d .gnu.linkonce.b"
 ).split()
 

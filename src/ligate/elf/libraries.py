@@ -5,7 +5,7 @@ import os
 from ligate.core.errors import LinkError
 from ligate.elf.files import Files
 from ligate.formats.elf import abi
-from ligate.formats.elf.shared import dynamic_entries, dynamic_string, version_names
+from ligate.formats.elf.shared import dynamic_entries, dynamic_strings, version_names
 
 
 class Library:
@@ -19,15 +19,14 @@ class Library:
         if any(tag == abi.DT_FLAGS_1 and value & abi.DF_1_PIE for tag, value in entries):
             raise LinkError(f"{source.describe()}: not an object file, but an executable")
 
-        def strings(wanted: int) -> list[bytes]:
-            return [dynamic_string(files, file, value) for tag, value in entries if tag == wanted]
-
+        strings = dynamic_strings(files, file)
         path = os.path.basename(source.path) if source.found_by_search else source.path
         self.file = file
-        self.soname = next(iter(strings(abi.DT_SONAME)), b"") or os.fsencode(path)
-        self.dependencies = strings(abi.DT_NEEDED)
+        self.soname = strings.get(abi.DT_SONAME, [b""])[0] or os.fsencode(path)
+        self.dependencies = strings.get(abi.DT_NEEDED, [])
         self.versions = version_names(files, file)
         self.is_needed = not source.state.as_needed  # whether the output records it
+        self.is_usable = not source.needed_by or source.state.copies_dependencies  # by the program itself
         self.is_loaded = False  # whether it is needed, or a needed library brings it in
 
 
@@ -39,6 +38,7 @@ def read_libraries(files: Files) -> dict[int, Library]:
             library = Library(files, file)
             first = by_soname.setdefault(library.soname, library)
             first.is_needed |= library.is_needed
+            files.is_lazy[file] = not library.is_usable  # so that it is never selected
             if first is not library:
                 files.forget(file)
     return {library.file: library for library in by_soname.values()}

@@ -15,6 +15,12 @@ class Program:
         self.files = files
         self.libraries = read_libraries(files)
         self.symbols = read_symbols(files, pool)
+        settings = files.inputs.settings
+        if settings.wraps or settings.undefined_globs:
+            from ligate.elf.redirecting import want_matching, wrap_symbols
+
+            wrap_symbols(self.symbols, settings.wraps)
+            settings.undefined += want_matching(self.symbols, settings.undefined_globs, pool)
         connect_versioned_references(self.symbols, self.libraries)
         clock.lap("read symbols")
         self.selection = select_files(self.symbols, pool)
@@ -26,5 +32,4 @@ class Program:
         self.duplicates = resolve_symbols(self.symbols, self.libraries, pool)
         clock.lap("resolve symbols")
 
-        settings = files.inputs.settings
         self.is_dynamic = settings.pic or any(library.is_needed for library in self.libraries.values())

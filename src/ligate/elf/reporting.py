@@ -75,7 +75,7 @@ class Reporter:
         r_type, symbol, _ = self.relocations.describe(section, relocation)
         if action == act.REPORT_UNDEFINED:
             is_hidden = self.symbols.flags[self.symbols.target[symbol]] & sym.VISIBILITY
-            return f"undefined symbol: {self._name(symbol)}" + (
+            return f"undefined symbol: {self._name(self.symbols.target[symbol])}" + (
                 " (hidden, so no library can define it)" if is_hidden else ""
             )
         arch = self.relocations.arch

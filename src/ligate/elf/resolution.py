@@ -12,7 +12,7 @@ from ligate.core.native import Column, Ints, i64, inline, native, prefetch_colum
 from ligate.core.threads import Pool
 from ligate.elf import sections as sec
 from ligate.elf import symbols as sym
-from ligate.elf.files import Files
+from ligate.elf.files import INTERNAL_FILE, Files
 from ligate.elf.libraries import Library
 from ligate.elf.sections import Sections
 from ligate.elf.symbols import Symbols
@@ -62,9 +62,11 @@ class Resolver:
         strength = _strength(self._symbols.section[row], flags)
         store_max(self._best, name, strength << STRENGTH_SHIFT | earliness << 32 | ROW - row)
         is_required = strength <= LOST_DEFINITION and not flags & sym.WEAK
-        set_bits(
-            self._mentions, name, sym.USED | flags & sym.VISIBILITY | (sym.REQUIRED if is_required else 0)
-        )
+        if (
+            is_required or strength != REFERENCE or self._symbols.file[row] != INTERNAL_FILE
+        ):  # else a mere name
+            mention = sym.USED | flags & sym.VISIBILITY | (sym.REQUIRED if is_required else 0)
+            set_bits(self._mentions, name, mention)
 
     def offer(self, file: i64) -> None:
         """Enter a library's definitions, behind those of the libraries offered before it."""
@@ -147,8 +149,9 @@ def resolve_symbols(symbols: Symbols, libraries: dict[int, Library], pool: Pool)
     """Set every symbol's target, and each library's `is_needed`. Return the duplicate definitions."""
     resolver = Resolver(symbols)
     pool.over_groups(resolver.bid, symbols.files.first_symbol)
-    for file in libraries:
-        resolver.offer(file)
+    for file, library in libraries.items():
+        if library.is_usable:
+            resolver.offer(file)
     _decide_needed(resolver, libraries)
     unneeded = [file for file, library in libraries.items() if not library.is_needed]
     for file in unneeded:
@@ -182,8 +185,11 @@ def _decide_needed(resolver: Resolver, libraries: dict[int, Library]) -> None:
                 pending.append(libraries[file])
 
 
-def allocate_commons(symbols: Symbols, sections: Sections) -> None:
-    """Give room to the common symbols that won. Those that share a name get the largest one's size."""
+def allocate_commons(symbols: Symbols, sections: Sections, place: bool = True) -> None:
+    """Give room to the common symbols that won. Those that share a name get the largest one's size.
+
+    Without `place`, they only get their final size and alignment, and stay common.
+    """
     files: Files = symbols.files
     rivals: dict[int, list[int]] = {}
     for file in range(files.count):
@@ -191,11 +197,14 @@ def allocate_commons(symbols: Symbols, sections: Sections) -> None:
             for row in range(files.first_global[file], files.first_symbol[file + 1]):
                 if symbols.section[row] == sym.COMMON and symbols.section[symbols.target[row]] == sym.COMMON:
                     rivals.setdefault(symbols.target[row], []).append(row)
-    for target, rows in rivals.items():
-        _allocate_common(symbols, sections, target, rows)
+    targets = list(rivals)
+    if order := files.inputs.settings.common_order:
+        targets.sort(key=lambda row: symbols.value[row], reverse=order == "descending")
+    for target in targets:
+        _allocate_common(symbols, sections, target, rivals[target], place)
 
 
-def _allocate_common(symbols: Symbols, sections: Sections, target: i64, rows: list[int]) -> None:
+def _allocate_common(symbols: Symbols, sections: Sections, target: i64, rows: list[int], place: bool) -> None:
     alignment: i64 = 1
     largest: i64 = target
     for row in rows:
@@ -210,10 +219,12 @@ def _allocate_common(symbols: Symbols, sections: Sections, target: i64, rows: li
         while alignment < symbols.value[row]:
             alignment *= 2
         largest = row if symbols.size(row) > symbols.size(largest) else largest
+    symbols.sized_as[target], symbols.value[target] = largest + 1, alignment
+    if not place:
+        return
     section = sections.first[symbols.files.rank[symbols.file[target]] - 1]
     symbols.section[target] = section
     symbols.value[target] = align_up(sections.size[section], alignment)
     symbols.flags[target] = symbols.flags[target] & ~sym.TYPE | abi.STT_OBJECT
-    symbols.sized_as[target] = largest + 1
     sections.size[section] = symbols.value[target] + symbols.size(largest)
     sections.alignment_log2[section] = max(sections.alignment_log2[section], log2(alignment))

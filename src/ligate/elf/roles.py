@@ -15,7 +15,6 @@ NOT_LINKED = (
     b".note.GNU-split-stack",
     b".note.GNU-no-split-stack",
     b".note.gnu.build-id",
-    b".gnu.warning",
     b".gnu_debuglink",
     b".gnu_debugaltlink",
     b".sframe",
@@ -50,6 +49,8 @@ def _traits(kind: Kind, settings: Settings) -> int:
         return sec.LIVE | sec.ROOT | (0 if stem == b".comment" else sec.SYNTHETIC)
     if stem == b".note.gnu.property":
         return sec.PROPERTIES
+    if stem.startswith(b".gnu.warning"):  # for whoever links against the output
+        return sec.LIVE if settings.shared or settings.relocatable else 0
     if stem in NOT_LINKED:
         return 0
     if not kind.flags & abi.SHF_ALLOC:

@@ -1,12 +1,13 @@
-"""Searches through the table of symbols that only error messages need."""
+"""Searches through the table of symbols that only messages and reports need."""
 
 from ligate.core.buffers import new_bytes, read_string
-from ligate.core.native import MutableBytes, i64
+from ligate.core.native import MutableBytes, i64, native, starts_with
 from ligate.elf import symbols as sym
 from ligate.elf.files import Files
+from ligate.elf.sections import Sections
 from ligate.elf.symbols import Symbols
 from ligate.formats.elf import abi
-from ligate.formats.elf.files import symbol_name
+from ligate.formats.elf.files import section_contents, section_header, section_name, symbol_name
 
 
 def name_of(symbols: Symbols, row: i64) -> bytes:
@@ -46,11 +47,69 @@ def unmet_references(symbols: Symbols, users: list[int], providers: list[int]) -
     unmet = []
     for file in users:
         for row in range(files.first_global[file], files.first_symbol[file + 1]):
-            is_required = symbols.section[row] == sym.UNDEFINED and not symbols.flags[row] & sym.WEAK
-            if (
-                is_required
-                and not provided[symbols.names.id[row]]
-                and not symbols.flags[symbols.target[row]] & sym.EXPORTED
-            ):
-                unmet.append(row)
+            if symbols.section[row] == sym.UNDEFINED and not symbols.flags[row] & sym.WEAK:
+                target = symbols.chosen[symbols.names.id[row]] - 1
+                symbols.target[row] = row if target < 0 else target  # an indirect library has none yet
+                is_met = symbols.flags[symbols.target[row]] & (sym.EXPORTED | sym.MAY_BE_MISSING)
+                if not is_met and not provided[symbols.names.id[row]]:
+                    unmet.append(row)
     return unmet
+
+
+def mentions(symbols: Symbols, targets: list[int]) -> dict[int, list[int]]:
+    """The rows of loaded inputs that name each of `targets`, in load order."""
+    found: dict[int, list[int]] = {target: [] for target in targets}
+    wanted: MutableBytes = new_bytes(symbols.count if targets else 0)
+    for target in targets:
+        wanted[target] = True
+    for place in range(1, len(symbols.files.loaded) if targets else 0):
+        file = symbols.files.loaded[place]
+        for row in range(symbols.files.first_global[file], symbols.files.first_symbol[file + 1]):
+            if wanted[symbols.target[row]]:
+                found[symbols.target[row]].append(row)
+    return found
+
+
+def rows_in_section(symbols: Symbols, section: i64) -> list[int]:
+    """The global symbols of loaded objects whose `section` is one of the special values."""
+    rows = []
+    for file in range(symbols.files.count):
+        if symbols.files.is_loaded_object(file):
+            for row in range(symbols.files.first_global[file], symbols.files.first_symbol[file + 1]):
+                if symbols.section[row] == section:
+                    rows.append(row)
+    return rows
+
+
+def link_warnings(sections: Sections, libraries: list[int]) -> list[tuple[int, bytes, bytes]]:
+    """The `.gnu.warning.SYMBOL` sections: file, symbol and text. Without a symbol, they concern the file."""
+    files: Files = sections.files
+    headers: list[tuple[int, int]] = []
+    for section in range(sections.count):
+        is_candidate = not sections.flags[section] & abi.SHF_ALLOC and sections.start[section]
+        if is_candidate and _is_warning(files, sections.file[section], sections.header[section]):
+            headers.append((sections.file[section], sections.header[section]))
+    file: i64
+    for file in libraries:
+        for index in range(1, files.header_count[file]):
+            if _is_warning(files, file, section_header(files, file, index)):
+                headers.append((file, section_header(files, file, index)))
+
+    warnings = []
+    for file, header in headers:
+        name = read_string(files.elf.data, section_name(files, file, header), files.section_names_end[file])
+        start = section_contents(files, file, header)
+        warnings.append(
+            (
+                file,
+                name[len(b".gnu.warning.") :],
+                read_string(files.elf.data, start, start + files.elf.sh_size(header)),
+            )
+        )
+    return warnings
+
+
+@native
+def _is_warning(files: Files, file: i64, header: i64) -> bool:
+    is_text = files.elf.sh_type(header) == abi.SHT_PROGBITS
+    return is_text and starts_with(files.elf.data, section_name(files, file, header), b".gnu.warning")

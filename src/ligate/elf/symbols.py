@@ -39,6 +39,9 @@ VISIBILITY = PROTECTED | HIDDEN | INTERNAL
 CHOSEN = 1 << 15  # the target of a global name
 EXPORTED = 1 << 16
 PREEMPTIBLE = 1 << 17  # the loader decides which definition references get
+LOCALIZED = 1 << 18  # by a version script or --exclude-libs
+LISTED = 1 << 29  # in a dynamic list
+MAY_BE_MISSING = 1 << 30
 
 # What relocations need.
 NEEDS_GOT = 1 << 19

@@ -6,6 +6,7 @@ its own: defined, it is an older version kept for old clients; undefined, it ask
 
 from ligate.core.buffers import new_ints, read_string
 from ligate.core.columns import rows_with
+from ligate.core.errors import printable
 from ligate.core.native import Ints, i64
 from ligate.elf import symbols as sym
 from ligate.elf.files import Files
@@ -14,6 +15,13 @@ from ligate.elf.symbols import Symbols
 from ligate.formats.elf import abi
 
 FIRST_VERSION = 2  # after VER_NDX_LOCAL and VER_NDX_GLOBAL
+
+
+class Version:
+    """A version that the output defines."""
+
+    def __init__(self, name: bytes, parents: list[bytes]) -> None:
+        self.name, self.parents = name, parents
 
 
 def spelled_version(symbols: Symbols, row: i64) -> tuple[bytes, bytes, bool]:
@@ -86,12 +94,44 @@ def _is_overridden(symbols: Symbols, rivals: list[int], match: i64) -> bool:
     return False
 
 
-def assign_spelled_versions(symbols: Symbols, defined: list[bytes]) -> None:
-    """Give versioned definitions their index, adding to the versions that the output has `defined`."""
+def spelled_definitions(symbols: Symbols) -> dict[int, tuple[bytes, bytes, bool]]:
+    """What `spelled_version` says of each target that the output defines with `.symver`."""
+    found = {}
     for row in rows_with(symbols.flags, sym.VERSIONED):
-        if symbols.flags[row] & sym.EXPORTED:
-            _, version, is_default = spelled_version(symbols, row)
-            if version and version not in defined:
-                defined.append(version)
-            index = FIRST_VERSION + defined.index(version) if version else abi.VER_NDX_GLOBAL
-            symbols.version[row] = index | (0 if is_default else abi.VERSYM_HIDDEN)
+        if symbols.files.rank[symbols.file[row]] and symbols.is_defined_here(row):
+            target = symbols.target[row]
+            if _is_alias(symbols, row, target):
+                found[target] = spelled_version(symbols, row)
+    return found
+
+
+def _is_alias(symbols: Symbols, row: i64, other: i64) -> bool:
+    same_file = symbols.file[row] == symbols.file[other]
+    return same_file and (symbols.section[row], symbols.value[row]) == (
+        symbols.section[other],
+        symbols.value[other],
+    )
+
+
+def assign_spelled_versions(symbols: Symbols, defined: list[Version], may_add: bool) -> None:
+    """Give each `.symver` definition its index among the versions that the output has `defined`."""
+    indices = {version.name: index for index, version in enumerate(defined, FIRST_VERSION)}
+    indices[b""] = abi.VER_NDX_GLOBAL
+    spelled = spelled_definitions(symbols)
+    for row, (name, version, is_default) in spelled.items():
+        if symbols.flags[row] & sym.HIDDEN:
+            continue
+        if version not in indices:
+            if not may_add:
+                symbols.files.inputs.diagnostics.error(
+                    f"{printable(name)} has version {printable(version)}, which no version script defines\n"
+                    f">>> defined in {symbols.files.describe(symbols.file[row])}"
+                )
+            indices[version] = FIRST_VERSION + len(defined)
+            defined.append(Version(version, []))
+        symbols.version[row] = indices[version] | (0 if is_default else abi.VERSYM_HIDDEN)
+
+        # `.symver f, f@OLD` leaves a plain `f` behind, which is not meant to be exported.
+        plain = symbols.find(name)
+        if not is_default and plain >= 0 and _is_alias(symbols, row, plain) and plain not in spelled:
+            symbols.flags[plain] |= sym.LOCALIZED

@@ -11,18 +11,35 @@ class GeneralSettings:
     time_passes = False
     fatal_warnings = False
     demangle = True
+    warnings = True
+    verbose = False
+    question = ""  # something to print in place of linking
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.parsed: list[tuple[Option | None, str]] = []  # the whole command line; None marks an input
 
 
 TITLE = "General"
 OPTIONS = [
-    flag("--help", "print_help", True, "Print this help"),
+    flag("--help --target-help", "print_help", True, "Print this help"),
     flags("--version", "Print the version and stop", print_version=True, stop_after_version=True),
     flag("-v -V", "print_version", True, "Print the version, then link any inputs"),
     setting("--threads[=N]", "threads", "Use N threads (default: one a core)", lambda n: number(n or "0")),
+    setting("--thread-count N", "threads", "The same", number),
     flag("--no-threads", "threads", 1, "Use one thread"),
-    flag("--time-passes", "time_passes", True, "Print the time that each pass takes"),
+    flag("--time-passes --perf --stats", "time_passes", True, "Print the time that each pass takes"),
     flag("--fatal-warnings", "fatal_warnings", True, "Treat warnings as errors"),
     flag("--no-fatal-warnings", "fatal_warnings", False, "Do not treat warnings as errors (default)"),
+    flag("-w --no-warnings", "warnings", False, "Give no warnings"),
+    flags(
+        "--verbose[=LEVEL]",
+        "Print the version, and each file that is opened",
+        verbose=True,
+        print_version=True,
+    ),
+    flag("--print-sysroot", "question", "sysroot", "Print the sysroot and stop"),
+    flag("--print-output-format", "question", "format", "Print the name of the output's format and stop"),
     flag("--demangle[=STYLE]", "demangle", True, "Demangle names in messages (default)"),
     flag("--no-demangle", "demangle", False, "Print names as the inputs spell them"),
     no_effect("-O LEVEL", "The output is the same at every level"),

@@ -1,6 +1,12 @@
 """Which files are linked, and where they are sought."""
 
+import os
+
 from ligate.core.options import Option, flag, no_effect, repeated, setting
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ligate.elf.settings import Settings
 
 
 class InputState:
@@ -9,6 +15,9 @@ class InputState:
     as_needed = False
     static = False
     whole_archive = False
+    in_library = False  # between --start-lib and --end-lib
+    copies_dependencies = False  # the program may use what a library's own dependencies define
+    format = "elf"  # or "binary", or "symbols"
 
     def changed(self, field: str, value: object) -> "InputState":
         state = InputState()
@@ -35,6 +44,7 @@ class InputSettings:
         self.state = InputState()
         self.saved_states: list[InputState] = []
         self.library_paths: list[str] = []
+        self.link_paths: list[str] = []
 
 
 def _for_inputs(spelling: str, field: str, value: object, help: str) -> Option:
@@ -46,6 +56,19 @@ def _for_inputs(spelling: str, field: str, value: object, help: str) -> Option:
 
 def _add_library(settings: InputSettings, name: str) -> None:
     settings.requests.append(Request(name, True, settings.state))
+
+
+def _set_format(settings: InputSettings, name: str) -> None:
+    if name not in ("binary", "default") and not name.startswith("elf"):
+        raise ValueError("expected binary, default or an ELF format")
+    settings.state = settings.state.changed("format", "binary" if name == "binary" else "elf")
+
+
+def _just_symbols(settings: "Settings", path: str) -> None:
+    if os.path.isfile(path):
+        settings.requests.append(Request(path, False, InputState().changed("format", "symbols")))
+    else:
+        settings.rpaths.append(path)
 
 
 def _push_state(settings: InputSettings, _: str) -> None:
@@ -76,6 +99,23 @@ OPTIONS = [
     Option("--push-state", "Save the state of -Bstatic, --as-needed and --whole-archive", _push_state),
     Option("--pop-state", "Restore the saved state", _pop_state),
     no_effect("-( --start-group -) --end-group", "Every archive is searched as often as needed"),
-    no_effect("--rpath-link DIR", "The libraries that libraries need are not read"),
+    _for_inputs("--start-lib", "in_library", True, "Treat the following objects as an archive's members"),
+    _for_inputs("--end-lib", "in_library", False, "End that list"),
+    Option("-b --format FORMAT", "Read the following inputs as binary data, or as elf again", _set_format),
+    Option(
+        "-R --just-symbols FILE",
+        "Take only the addresses of FILE's symbols; a folder is an --rpath",
+        _just_symbols,
+    ),
+    repeated("--rpath-link DIR", "link_paths", "Search DIR for the libraries that libraries need"),
+    _for_inputs(
+        "--copy-dt-needed-entries --add-needed",
+        "copies_dependencies",
+        True,
+        "Let an executable use those libraries too",
+    ),
+    _for_inputs(
+        "--no-copy-dt-needed-entries --no-add-needed", "copies_dependencies", False, "Do not (default)"
+    ),
 ]
 KEYWORDS: list[Option] = []

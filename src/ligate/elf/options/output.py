@@ -13,6 +13,11 @@ class OutputSettings:
     eh_frame_hdr = False
     strip_all = False
     strip_debug = False
+    discard = ""  # which local symbols: "all", "none", or the compiler's labels
+    retained_symbols_file = ""
+    emit_relocations = False
+    keeps_groups = True  # in a relocatable output
+    package_metadata = b""
 
     @property
     def pic(self) -> bool:
@@ -26,6 +31,20 @@ def _build_id(style: str) -> str:
     return one_of("fast", "md5", "sha1", "sha256", "tree", "uuid", "none")(style or "fast")
 
 
+def _package_metadata(text: str) -> bytes:
+    """`%2C`, `%[comma]` and the like stand for characters that compiler drivers and shells would eat."""
+    import json
+    from urllib.parse import unquote_to_bytes
+
+    names = {"comma": ",", "lbrace": "{", "quot": '"', "rbrace": "}", "space": " "}
+    for name, character in names.items():
+        text = text.replace(f"%[{name}]", character)
+    contents = unquote_to_bytes(text)
+    if contents:
+        json.loads(contents)
+    return contents
+
+
 TITLE = "Output"
 OPTIONS = [
     setting("-o --output FILE", "output", "Write the output to FILE (default: a.out)"),
@@ -35,11 +54,23 @@ OPTIONS = [
     setting(
         "--build-id[=STYLE]", "build_id", "Add an id: fast, md5, sha1, sha256, uuid, 0xHEX, none", _build_id
     ),
+    flag("--no-build-id", "build_id", "none", "Add no id (default)"),
+    setting(
+        "--package-metadata[=JSON]", "package_metadata", "Describe the package in a note", _package_metadata
+    ),
     flag("--eh-frame-hdr", "eh_frame_hdr", True, "Add a search table for the unwinder"),
     flag("--no-eh-frame-hdr", "eh_frame_hdr", False, "Add no search table (default)"),
     flag("--gc-sections", "gc_sections", True, "Remove sections that nothing refers to"),
     flag("--no-gc-sections", "gc_sections", False, "Keep all sections (default)"),
     flags("-s --strip-all", "Omit the symbol table and debug information", strip_all=True, strip_debug=True),
     flag("-S --strip-debug", "strip_debug", True, "Omit debug information"),
+    flag("-x --discard-all", "discard", "all", "Omit local symbols"),
+    flag(
+        "-X --discard-locals", "discard", "", "Omit only the compiler's labels, which start with .L (default)"
+    ),
+    flag("--discard-none", "discard", "none", "Keep those too"),
+    setting(
+        "--retain-symbols-file FILE", "retained_symbols_file", "Omit defined symbols that FILE does not list"
+    ),
 ]
 KEYWORDS: list[Option] = []

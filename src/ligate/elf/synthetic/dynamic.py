@@ -33,6 +33,7 @@ def name_entries(libraries: dict[int, Library], settings: Settings, strings: Str
     if settings.rpaths:
         path = os.fsencode(":".join(dict.fromkeys(settings.rpaths)))
         named.append((abi.DT_RUNPATH if settings.new_dtags else abi.DT_RPATH, path))
+    named += [(tag, os.fsencode(name)) for tag, name in settings.named_tags]
     return [(tag, strings.add(name)) for tag, name in named]
 
 
@@ -83,7 +84,7 @@ def flag_entries(settings: Settings, needs: int, has_text_relocations: bool) -> 
         flags, flags_1 = flags | abi.DF_BIND_NOW, flags_1 | abi.DF_1_NOW
     if settings.pie:
         flags_1 |= abi.DF_1_PIE
-    if settings.shared and settings.symbolic == "all":
+    if settings.shared and settings.symbolic == "all" and not settings.has_listed_symbols:
         flags |= abi.DF_SYMBOLIC
     if settings.shared and needs & sym.NEEDS_TP_SLOT:
         flags |= abi.DF_STATIC_TLS

@@ -29,7 +29,9 @@ class SymbolRecords:
     @inline
     def is_local(self, row: i64) -> bool:
         flags = self.symbols.flags[row]
-        return not flags & sym.GLOBAL or (flags & sym.HIDDEN != 0 and self.symbols.is_defined_here(row))
+        return not flags & sym.GLOBAL or (
+            flags & (sym.HIDDEN | sym.LOCALIZED) != 0 and self.symbols.is_defined_here(row)
+        )
 
     @inline
     def section_index(self, row: i64) -> i64:

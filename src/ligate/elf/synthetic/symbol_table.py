@@ -1,10 +1,13 @@
 """`.symtab` and `.strtab`, for debuggers and people. Local symbols must precede global ones."""
 
+import os
+
 import cython
 
 from ligate.core.buffers import column_of, new_bytes
 from ligate.core.columns import cut_points, running_totals
 from ligate.core.errors import LinkError
+from ligate.core.globs import Globs, escape
 from ligate.core.native import (
     Column,
     MutableBytes,
@@ -17,6 +20,7 @@ from ligate.core.native import (
     store32,
     table,
 )
+from ligate.core.text import read_list
 from ligate.core.threads import Pool
 from ligate.elf import actions as act
 from ligate.elf import symbols as sym
@@ -38,10 +42,16 @@ class _SymbolTable:
     """A block is a run of files, which one task counts and later writes."""
 
     def __init__(self, records: SymbolRecords, lists_unused_imports: bool, pool: Pool) -> None:
+        settings = records.symbols.files.inputs.settings
         self._records: SymbolRecords = records
         self._symbols: Symbols = records.symbols
         self._files: Files = records.symbols.files
         self._lists_unused_imports: bool = lists_unused_imports
+        self._lists_locals: bool = settings.discard != "all"
+        self._lists_labels: bool = settings.discard == "none"
+        self._has_retained: bool = bool(settings.retained_symbols_file)
+        retained = read_list(settings.retained_symbols_file) if self._has_retained else []
+        self._retained: Globs = Globs([escape(os.fsencode(name)) for name in retained], self._files.elf.data)
         self._listing: MutableBytes = new_bytes(self._symbols.count)
         self.cuts: list[int] = cut_points(self._files.first_symbol, ROWS_PER_BLOCK)
         counts = pool.map(self._count, range(len(self.cuts) - 1))
@@ -56,7 +66,7 @@ class _SymbolTable:
         with cython.nogil:
             for file in range(first, last):
                 for row in range(self._symbols.first_loaded(file), self._files.first_symbol[file + 1]):
-                    if self._is_listed(file, row):
+                    if self._is_listed(file, row) and self._is_retained(row):
                         is_local = self._records.is_local(row)
                         self._listing[row] = LOCAL if is_local else GLOBAL
                         local_count += is_local
@@ -73,14 +83,29 @@ class _SymbolTable:
             if self._symbols.is_defined_here(row) or flags & sym.NEEDS:
                 return True
             return flags & sym.USED != 0 and self._lists_unused_imports
-        if flags & sym.TYPE == abi.STT_SECTION or row == self._files.first_symbol[file]:
+        if (
+            not self._lists_locals
+            or flags & sym.TYPE == abi.STT_SECTION
+            or row == self._files.first_symbol[file]
+        ):
             return False
         start = symbol_name(self._files, file, self._symbols.entry(row))
-        if starts_with(self._files.elf.data, start, b".L"):  # the compiler's own label
+        if not self._lists_labels and starts_with(
+            self._files.elf.data, start, b".L"
+        ):  # the compiler's own label
             return False
         length = find_byte(self._files.elf.data, 0, start, self._files.symbol_names_end[file]) - start
         self._symbols.names.start[row], self._symbols.names.length[row] = start, length
         return length != 0
+
+    @inline
+    def _is_retained(self, row: i64) -> bool:
+        if not self._has_retained or not self._symbols.is_defined_here(row):
+            return True
+        return (
+            self._retained.first_match(self._symbols.names.start[row], self._symbols.names.length[row], 0)
+            >= 0
+        )
 
     def _rows(self, block: i64) -> tuple[int, int]:
         return self._files.first_symbol[self.cuts[block]], self._files.first_symbol[self.cuts[block + 1]]

@@ -22,8 +22,10 @@ from ligate.elf.synthetic.notes import BuildId, merge_properties
 from ligate.elf.synthetic.symbol_records import SymbolRecords
 from ligate.elf.synthetic.symbol_table import define_symbol_table
 from ligate.elf.synthetic.version_tables import define_version_tables
+from ligate.elf.versions import Version
+from ligate.formats.elf import abi
 from ligate.formats.elf.properties import write_properties
-from ligate.formats.elf.writing import Packer, StringTable
+from ligate.formats.elf.writing import Packer, StringTable, note, padded
 
 
 class Tables:
@@ -53,12 +55,19 @@ class Tables:
         self.build_id = BuildId(settings.build_id)
         self.relative_count = 0
 
-    def define(self, scan: Scan, frames: Frames, members: Members, versions: list[bytes], pool: Pool) -> None:
+    def define(
+        self, scan: Scan, frames: Frames, members: Members, versions: list[Version], pool: Pool
+    ) -> None:
         catalog, settings, got = self.catalog, self.settings, self.got
         is_dynamic, outputs = self.program.is_dynamic, members.outputs
         properties = merge_properties(catalog.sections)
         catalog.define_bytes(b".note.gnu.property", write_properties(properties, self.packer.word_size))
         catalog.define_bytes(b".note.gnu.build-id", self.build_id.note)
+        if settings.package_metadata:
+            package = note(
+                b"FDO", abi.NT_FDO_PACKAGING_METADATA, padded(settings.package_metadata + b"\0", 4)
+            )
+            catalog.define_bytes(b".note.package", package)
         got.define_sections(self.addresses, properties, is_dynamic)
         words = [got.entries, scan.rebases, scan.binds, self.copies]
         self.relative_count = define_dynamic_relocations(
@@ -76,7 +85,7 @@ class Tables:
         if is_dynamic:
             self._define_for_loader(outputs, versions, pool)
 
-    def _define_for_loader(self, outputs: list[OutputSection], versions: list[bytes], pool: Pool) -> None:
+    def _define_for_loader(self, outputs: list[OutputSection], versions: list[Version], pool: Pool) -> None:
         libraries = self.program.libraries
         catalog, settings, symbols = self.catalog, self.settings, self.addresses.symbols
         if not settings.no_interpreter and not settings.shared:
@@ -86,15 +95,15 @@ class Tables:
         strings = StringTable()
         entries = dynamic.name_entries(libraries, settings, strings)
         listed = DynamicSymbols(self.records, not settings.gc_sections, pool)
-        own_name = os.fsencode(settings.soname or os.path.basename(settings.output))
         version_entries = define_version_tables(
-            catalog, symbols, listed, libraries, versions, own_name, strings
+            catalog, symbols, listed, libraries, versions, settings.own_name, strings
         )
         listed.define_sections(catalog, bytes(strings.contents), settings.hash_style)
         entries += dynamic.initializer_entries(symbols, outputs, settings)
         entries += dynamic.table_entries(catalog, self.relative_count)
         entries += dynamic.flag_entries(settings, self.got.needs, self.has_text_relocations)
-        dynamic.define_dynamic(catalog, self.packer, [*entries, *version_entries])
+        spare = [(abi.DT_NULL, 0)] * settings.spare_dynamic_tags
+        dynamic.define_dynamic(catalog, self.packer, [*entries, *version_entries, *spare])
 
     def locate(self, layout: Layout, members: Members, pool: Pool) -> None:
         """Take in the layout, and give the symbols their addresses."""

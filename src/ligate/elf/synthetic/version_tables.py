@@ -10,7 +10,7 @@ from ligate.elf.libraries import Library
 from ligate.elf.symbols import Symbols
 from ligate.elf.synthetic.catalog import Catalog, partial_writer
 from ligate.elf.synthetic.dynamic_symbols import DynamicSymbols, hash_version
-from ligate.elf.versions import FIRST_VERSION
+from ligate.elf.versions import FIRST_VERSION, Version
 from ligate.formats.elf import abi
 from ligate.formats.elf.writing import StringTable
 
@@ -22,7 +22,7 @@ def define_version_tables(
     symbols: Symbols,
     dynamic_symbols: DynamicSymbols,
     libraries: dict[int, Library],
-    defined: list[bytes],
+    defined: list[Version],
     own_name: bytes,
     strings: StringTable,
 ) -> list[tuple[int, bytes | int]]:
@@ -45,7 +45,7 @@ def define_version_tables(
 
     entries: list[tuple[int, bytes | int]] = []
     if defined:
-        catalog.define_bytes(b".gnu.version_d", _definitions([own_name, *defined], strings))
+        catalog.define_bytes(b".gnu.version_d", _definitions([Version(own_name, []), *defined], strings))
         catalog.link(b".gnu.version_d", b".dynstr", len(defined) + 1)
         entries += [(abi.DT_VERDEF, b".gnu.version_d"), (abi.DT_VERDEFNUM, len(defined) + 1)]
     if needed:
@@ -82,14 +82,18 @@ def _write_indices(out: MutableBytes, indices: Ints) -> None:
         store16(out, 2 * (index + 1), indices[index])
 
 
-def _definitions(names: list[bytes], strings: StringTable) -> bytes:
-    """The first name is that of the file itself."""
+def _definitions(versions: list[Version], strings: StringTable) -> bytes:
+    """The first version is the file itself. Each lists its own name, and then its parents'."""
     records = []
-    for index, name in enumerate(names, abi.VER_NDX_GLOBAL):
+    for index, version in enumerate(versions, abi.VER_NDX_GLOBAL):
+        names = [version.name, *version.parents]
         flags = abi.VER_FLG_BASE if index == abi.VER_NDX_GLOBAL else 0
-        step = VERDEF_SIZE + VERDAUX_SIZE if index < len(names) else 0
-        records.append(pack("<HHHHIII", 1, flags, index, 1, hash_version(name), VERDEF_SIZE, step))
-        records.append(pack("<II", strings.add(name), 0))
+        step = VERDEF_SIZE + VERDAUX_SIZE * len(names) if index < len(versions) else 0
+        records.append(
+            pack("<HHHHIII", 1, flags, index, len(names), hash_version(names[0]), VERDEF_SIZE, step)
+        )
+        for count, name in enumerate(names, 1):
+            records.append(pack("<II", strings.add(name), VERDAUX_SIZE if count < len(names) else 0))
     return b"".join(records)
 
 

@@ -1,12 +1,28 @@
-"""What a shared object says about itself, beyond its symbols."""
+"""What a shared object or an executable says about itself."""
 
 from ligate.core.buffers import lies_within, read_string, require
-from ligate.core.native import i64, load16, load32
+from ligate.core.native import Bytes, i64, load16, load32
 from ligate.formats.elf import abi
-from ligate.formats.elf.files import ElfFiles, find_section, section_contents, section_header
+from ligate.formats.elf.files import (
+    ElfFiles,
+    find_section,
+    open_file,
+    section_contents,
+    section_header,
+    symbol_name,
+)
 from ligate.formats.elf.records import Records
 
 VERDEF_SIZE, VD_NDX, VD_AUX, VD_NEXT = 20, 4, 12, 16
+
+
+def open_alone(data: Bytes, wide: bool, extents: list[tuple[int, int]]) -> ElfFiles:
+    """Open files, given by position and size, that are known to be of this class."""
+    files: ElfFiles = ElfFiles(Records(data, wide), len(extents))
+    for file in range(files.count):
+        files.start[file], files.size[file] = extents[file]
+        open_file(files, file)
+    return files
 
 
 def dynamic_entries(files: ElfFiles, file: i64) -> list[tuple[int, int]]:
@@ -28,6 +44,27 @@ def dynamic_string(files: ElfFiles, file: i64, offset: i64) -> bytes:
     start, end = files.symbol_names[file], files.symbol_names_end[file]
     require(0 <= offset < end - start, files.start[file], b"damaged: a name lies outside .dynstr")
     return read_string(files.elf.data, start + offset, end)
+
+
+def dynamic_strings(files: ElfFiles, file: i64) -> dict[int, list[bytes]]:
+    """The names in the dynamic section, by tag."""
+    strings: dict[int, list[bytes]] = {}
+    for tag, value in dynamic_entries(files, file):
+        if tag in (abi.DT_NEEDED, abi.DT_SONAME, abi.DT_RPATH, abi.DT_RUNPATH):
+            strings.setdefault(tag, []).append(dynamic_string(files, file, value))
+    return strings
+
+
+def defined_globals(files: ElfFiles, file: i64) -> list[tuple[bytes, int, int]]:
+    """The name, `st_info` and address of each global symbol that a linked file defines."""
+    elf: Records = files.elf
+    found = []
+    for index in range(files.local_count[file], files.symbol_count[file]):
+        entry = files.symbols[file] + index * elf.symbol_size
+        if elf.st_shndx(entry) != abi.SHN_UNDEF:
+            name = read_string(elf.data, symbol_name(files, file, entry), files.symbol_names_end[file])
+            found.append((name, elf.st_info(entry), int(elf.st_value(entry)) % 2**64))
+    return found
 
 
 def version_names(files: ElfFiles, file: i64) -> dict[int, bytes]:

@@ -1,0 +1,122 @@
+"""Apply version scripts, dynamic lists and `--exclude-libs`. Imported only if there are any.
+
+Where several patterns of version scripts match a name, GNU ld's order decides: the first exact name,
+then the last global wildcard, any local wildcard, the last global `*`, and a local `*`. A symbol that
+`.symver` gave a version answers only to that version's node.
+"""
+
+import os
+
+from ligate.core.buffers import ints_of
+from ligate.core.errors import demangled_or_same, printable
+from ligate.core.globs import NO_MATCH, first_matches
+from ligate.core.text import read_text
+from ligate.core.threads import Pool
+from ligate.elf import symbols as sym
+from ligate.elf.patterns import (
+    Pattern,
+    apply_matches,
+    flag_files,
+    flag_matches,
+    match_names,
+    match_symbols,
+    own_globals,
+)
+from ligate.elf.program import Program
+from ligate.elf.version_scripts import Node, read_dynamic_list, read_version_script
+from ligate.elf.versions import FIRST_VERSION, Version, spelled_definitions
+from ligate.formats.elf import abi
+
+
+def control_exports(program: Program, pool: Pool) -> list[Version]:
+    """Set LOCALIZED, LISTED and versions on symbols. Return the versions that the scripts define."""
+    inputs = program.files.inputs
+    settings = inputs.settings
+    listed = [Pattern(os.fsencode(glob)) for glob in settings.listed_globs]
+    for path in settings.symbol_lists:
+        listed += read_dynamic_list(path, read_text(path))
+    if listed:
+        flag_matches(program.symbols, listed, sym.LISTED, pool)
+    if settings.excluded_libraries:
+        _exclude_libraries(program, {name for each in settings.excluded_libraries for name in each})
+
+    nodes: list[Node] = []
+    for path in settings.version_scripts:
+        read_version_script(path, read_text(path), nodes)
+    for block in inputs.script.version_blocks:
+        read_version_script(block.path, block.text, nodes, block.position)
+    if nodes:
+        _apply_nodes(program, nodes, pool)
+        _apply_to_spelled_versions(program, nodes)
+        if not settings.allow_undefined_version:
+            _check_defined(program, nodes)
+    return [
+        Version(os.fsencode(node.name), [os.fsencode(each) for each in node.parents])
+        for node in nodes
+        if node.name
+    ]
+
+
+def _exclude_libraries(program: Program, names: set[str]) -> None:
+    def is_excluded(file: int) -> bool:
+        source = program.files.source(file)
+        archive = os.path.basename(source.thin_archive or (source.path if source.archive else ""))
+        return bool(archive) and not names.isdisjoint(["ALL", archive, archive.removesuffix(".a")])
+
+    flag_files(program.symbols, list(filter(is_excluded, memoryview(program.files.loaded))), sym.LOCALIZED)
+
+
+def _apply_nodes(program: Program, nodes: list[Node], pool: Pool) -> None:
+    tiers: list[list[tuple[Pattern, int]]] = [[], [], [], [], []]
+    for position, node in enumerate(nodes):
+        index = FIRST_VERSION + position if node.name else abi.VER_NDX_GLOBAL
+        for patterns, version in ((node.globals, index), (node.locals, abi.VER_NDX_LOCAL)):
+            for pattern in patterns:
+                tier = (3 if pattern.glob == b"*" else 1) + (version == abi.VER_NDX_LOCAL)
+                tiers[0 if pattern.is_exact else tier].append((pattern, version))
+    rules = tiers[0] + [rule for tier in tiers[1:] for rule in reversed(tier)]
+
+    symbols = program.symbols
+    rows = own_globals(symbols, sym.HIDDEN | sym.VERSIONED)
+    matches = match_symbols(symbols, rows, [pattern for pattern, _ in rules], pool)
+    flags = ints_of([sym.LOCALIZED if version == abi.VER_NDX_LOCAL else 0 for _, version in rules])
+    apply_matches(symbols, rows, matches, flags, ints_of([version for _, version in rules]))
+
+
+def _apply_to_spelled_versions(program: Program, nodes: list[Node]) -> None:
+    by_version: dict[bytes, dict[int, bytes]] = {}
+    for row, (name, version, _) in spelled_definitions(program.symbols).items():
+        by_version.setdefault(version, {})[row] = name
+        program.symbols.flags[row] &= ~sym.LOCALIZED
+    for node in nodes:
+        own = by_version.get(os.fsencode(node.name))
+        if own and node.locals and not program.files.inputs.settings.export_dynamic:
+            names = list(own.values())
+            verdicts = zip(
+                own, match_names(names, node.globals), match_names(names, node.locals), strict=True
+            )
+            for row, is_global, is_local in verdicts:
+                program.symbols.flags[row] |= sym.LOCALIZED if is_local and not is_global else 0
+
+
+def _check_defined(program: Program, nodes: list[Node]) -> None:
+    """Report the exact names under `global:` that nothing defines."""
+    symbols = program.symbols
+    names = [symbols.names.text(row).partition(b"@")[0] for row in own_globals(symbols, 0)]
+    for is_cxx in (False, True):
+        wanted = [
+            (each.glob, node)
+            for node in nodes
+            for each in node.globals
+            if each.is_exact and each.is_cxx == is_cxx
+        ]
+        globs = list(dict.fromkeys(glob for glob, _ in wanted))
+        spelled = [demangled_or_same(name) for name in names] if is_cxx and wanted else names
+        found = {globs[match] for match in first_matches(globs, spelled) if match != NO_MATCH}
+        for glob, node in wanted:
+            if glob not in found:
+                version, name = printable(node.name or "script"), printable(glob)
+                program.files.inputs.diagnostics.error(
+                    f"version {version} names {name}, which is not defined\n"
+                    ">>> remove it from the script, or link with --undefined-version"
+                )

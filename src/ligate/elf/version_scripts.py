@@ -1,0 +1,130 @@
+"""Read version scripts and dynamic lists.
+
+    NAME { global: exact; prefix*; extern "C++" { "ns::f(int)"; ns::*; }; local: *; } PARENT;
+
+A script with one unnamed node only decides what is exported. A dynamic list is such a node.
+"""
+
+import os
+import re
+
+from ligate.core.errors import LinkError, printable
+from ligate.core.globs import escape, has_wildcards
+from ligate.core.text import error_at
+from ligate.elf.patterns import Pattern
+
+# Blanks and comments, then a token. "::" belongs to a name, but one colon ends it.
+TOKEN = re.compile(
+    r"""(?:\s+|\#[^\n]*|/\*.*?\*/)*+("[^"]*"|[{};]|(?:::|/(?!\*)|[^\s{};:"\#/]+)++|.|\Z)""", re.DOTALL
+)
+
+
+class Node:
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.globals: list[Pattern] = []
+        self.locals: list[Pattern] = []
+        self.parents: list[str] = []
+
+
+class _Parser:
+    def __init__(self, path: str, text: str, position: int) -> None:
+        self.path, self.text = path, text
+        self.matches = TOKEN.finditer(text, position)
+        self.token = ""
+        self.position = position
+        self.advance()
+
+    def advance(self) -> str:
+        """Move on, and return the token just passed."""
+        passed = self.token
+        if match := next(self.matches, None):
+            self.token, self.position = match[1], match.start(1)
+        return passed
+
+    def error(self, message: str) -> LinkError:
+        return error_at(self.path, self.text, self.position, message)
+
+    def expect(self, token: str) -> None:
+        if self.token != token:
+            raise self.error(f"expected '{token}'")
+        self.advance()
+
+    def name(self) -> str:
+        if self.token in ("", "{", "}", ";", ":", '"', "/"):
+            raise self.error(
+                "the comment or quotation has no end" if self.token in ('"', "/") else "expected a name"
+            )
+        return self.advance()
+
+    def node(self, known: list[Node]) -> Node:
+        if known and (self.token == "{" or not known[0].name):
+            raise self.error("an unnamed version cannot be combined with other versions")
+        if any(each.name == self.token for each in known):
+            raise self.error(f"version {printable(self.token)} is defined twice")
+        node = Node("" if self.token == "{" else self.name().strip('"'))
+        self.body(node)
+        while self.token not in (";", "", "}"):
+            if not any(each.name == self.token.strip('"') for each in known):
+                raise self.error(f"expected ';', or a version defined earlier, not {printable(self.token)}")
+            node.parents.append(self.name().strip('"'))
+        self.expect(";")
+        return node
+
+    def body(self, node: Node) -> None:
+        self.expect("{")
+        patterns = node.globals
+        while self.token != "}":
+            word = self.name()
+            if word in ("global", "local") and self.token == ":":
+                self.advance()
+                patterns = node.globals if word == "global" else node.locals
+                continue
+            if word == "extern" and self.token.startswith('"'):
+                patterns += self.language_block()
+            else:
+                patterns.append(_pattern(word, is_cxx=False))
+            self.end_of_entry()
+        self.advance()
+
+    def language_block(self) -> list[Pattern]:
+        language = self.token.strip('"').upper()
+        if language not in ("C", "C++"):
+            raise self.error(f"unknown language {printable(self.token)}")
+        self.advance()
+        self.expect("{")
+        patterns = []
+        while self.token != "}":
+            patterns.append(_pattern(self.name(), is_cxx=language == "C++"))
+            self.end_of_entry()
+        self.advance()
+        return patterns
+
+    def end_of_entry(self) -> None:
+        if self.token != "}":
+            self.expect(";")
+
+
+def _pattern(word: str, is_cxx: bool) -> Pattern:
+    text = os.fsencode(word.strip('"'))
+    if word.startswith('"'):
+        return Pattern(escape(text), is_cxx, is_exact=True)
+    return Pattern(text, is_cxx, is_exact=not has_wildcards(text))
+
+
+def read_version_script(path: str, text: str, nodes: list[Node], position: int = 0) -> None:
+    """Add to `nodes`. With a `position`, read the inside of a linker script's VERSION command."""
+    parser = _Parser(path, text, position)
+    while parser.token != ("}" if position else ""):
+        nodes.append(parser.node(nodes))
+
+
+def read_dynamic_list(path: str, text: str) -> list[Pattern]:
+    parser = _Parser(path, text, 0)
+    node = Node("")
+    while parser.token:
+        parser.body(node)
+        if node.locals:
+            raise parser.error("a dynamic list has no local symbols")
+        parser.expect(";")
+    return node.globals

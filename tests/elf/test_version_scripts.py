@@ -1,0 +1,142 @@
+"""Version scripts, held against what GNU ld makes of them."""
+
+import random
+
+import pytest
+
+NAMES = ["a", "ab", "abc", "b", "ba", "c1", "c2"]
+FUNCTIONS = "".join(f"int {name}(void) {{ return {number}; }}\n" for number, name in enumerate(NAMES))
+
+
+def versioned_exports(toolchain, library):
+    """Each export as `name`, `name@@DEFAULT` or `name@OLD`."""
+    listing = toolchain.run("nm", "-D", "--defined-only", library).check().stdout
+    return sorted(line.split()[2] for line in listing.splitlines() if line.split()[1] != "A")
+
+
+def exports_like_gnu_ld(toolchain, code, script, *flags):
+    toolchain.write("script", script)
+    ours, theirs = (
+        versioned_exports(toolchain, each.ld_link("-shared", code, "--version-script=script", *flags))
+        for each in (toolchain, toolchain.using(linker="bfd"))
+    )
+    assert ours == theirs, script
+    return ours
+
+
+def test_unnamed_version_only_hides(toolchain):
+    code = toolchain.c(FUNCTIONS, "-fPIC")
+    assert exports_like_gnu_ld(toolchain, code, "{global:a;c[0-1];local:*;};") == ["a", "c1"]
+
+
+def test_exact_name_beats_a_pattern_and_a_pattern_beats_the_star(toolchain):
+    script = "V1 { global: *; local: ab; }; V2 { global: a*; local: b*; } V1; V3 { ba; } V2;"
+    exports = exports_like_gnu_ld(toolchain, toolchain.c(FUNCTIONS, "-fPIC"), script)
+    assert exports == ["a@@V2", "abc@@V2", "ba@@V3", "c1@@V1", "c2@@V1"]
+
+
+def test_random_scripts_resolve_as_in_gnu_ld(toolchain):
+    chance = random.Random(7)
+    code = toolchain.c(FUNCTIONS, "-fPIC")
+    for _ in range(25):
+        patterns = chance.sample([*NAMES, "*", "a*", "ab*", "?", "*b*", "c?", "[ab]*", "*a"], 8)
+        lists = ["".join(f"{each};" for each in patterns[start::6]) for start in range(6)]
+        script = "".join(f"V{n} {{ global: {lists[2 * n]} local: {lists[2 * n + 1]} }};" for n in range(3))
+        exports_like_gnu_ld(toolchain, code, script)
+
+
+def test_cxx_patterns_match_demangled_names(toolchain):
+    code = toolchain.cxx(
+        """
+        namespace ns { void f(int) {} void f(char) {} void g() {} }
+        template <class T> struct V {};
+        void h(V<V<int>>) {} void other() {}
+        extern "C" void plain() {}
+        """,
+        "-fPIC",
+    )
+    script = 'V { global: extern "C++" { "ns::f(int)"; ns::g*; "h(V<V<int> >)"; plain }; local: *; };'
+    expected = ["_Z1h1VIS_IiEE@@V", "_ZN2ns1fEi@@V", "_ZN2ns1gEv@@V", "plain@@V"]
+    assert exports_like_gnu_ld(toolchain, code, script) == expected
+
+
+SYMVER = """
+    int one(void) { return 1; }
+    int two(void) { return 2; }
+    int same(void) { return 3; }
+    int unlisted(void) { return 4; }
+    __asm__(".symver one, value@V1; .symver two, value@@V2; .symver same, same@V1");
+    __asm__(".symver unlisted, gone@V1");
+"""
+
+
+@pytest.mark.parametrize(
+    "script",
+    ["V1 { value; same; local: *; }; V2 { value; } V1;", "V1 { }; V2 { local: one; two; } V1;"],
+)
+def test_symver_and_script_combine_as_in_gnu_ld(toolchain, script):
+    script = script.replace("{ value; same;", "{ global: value; same;")
+    exports = exports_like_gnu_ld(toolchain, toolchain.c(SYMVER, "-fPIC"), script)
+    assert {"value@V1", "value@@V2", "same@V1"} <= set(exports)
+
+
+def test_old_client_keeps_its_version_of_a_function(toolchain):
+    toolchain.write("first", "V1 { global: value; local: *; };")
+    toolchain.write("second", "V1 { global: value; local: *; }; V2 { value; } V1;")
+    main = toolchain.c("int value(void); int main() { return value(); }")
+    library = toolchain.library("int value() { return 1; }", "-Wl,--version-script=first", name="libv.so")
+    old = toolchain.link(main, library)
+    library = toolchain.library(SYMVER, "-Wl,--version-script=second", name="libv.so")
+    assert (old.run().status, toolchain.link(main, library).run().status) == (1, 2)
+    versions = library.sections[".gnu.version_d"].iter_versions()
+    assert [[each.name for each in names] for _, names in versions] == [["libv.so"], ["V1"], ["V2", "V1"]]
+
+
+def test_local_symbol_cannot_be_preempted(toolchain):
+    toolchain.write("script", "{ global: get; local: *; };")
+    source = "int inner(void) { return 1; } int get(void) { return inner(); }"
+    library = toolchain.library(source, "-Wl,--version-script=script")
+    main = toolchain.c("int get(void); int inner(void) { return 2; } int main() { return get(); }")
+    assert toolchain.link(main, library, "-rdynamic").run().status == 1
+    assert library.symbols["inner"].binding == "STB_LOCAL"
+
+
+def test_script_as_people_save_it(toolchain):
+    text = b"\xef\xbb\xbf# comment\r\n\r\nV1 { /* a\r\n b */ global :\r\n\ta ; # why\r\n local:*;\r\n} ;"
+    toolchain.write("script", text)
+    library = toolchain.library(FUNCTIONS, "-Wl,--version-script=script")
+    assert versioned_exports(toolchain, library) == ["a@@V1"]
+
+
+@pytest.mark.parametrize(
+    ("script", "message"),
+    [
+        ("V1 {\n  a b; };", "script:2:5: expected ';'"),
+        ("V1 { a; } V0;", "script:1:11: expected ';', or a version defined earlier"),
+        ("V1 { a; }; V1 { b; };", "defined twice"),
+        ("{ a; }; V1 { b; };", "unnamed version"),
+        ("V1 { a; /* b", "has no end"),
+        ("V1 { a;", "expected a name"),
+        ('V1 { extern "Ada" { a; }; };', "unknown language"),
+    ],
+)
+@pytest.mark.ligate_only
+def test_bad_script_is_reported_by_line_and_column(toolchain, script, message):
+    toolchain.write("script", script)
+    assert message in toolchain.ld_error("-shared", toolchain.c(FUNCTIONS), "--version-script=script")
+
+
+def test_symver_needs_its_version_in_a_shared_object(toolchain):
+    assert "V1" in toolchain.ld_error("-shared", toolchain.c(SYMVER, "-fPIC"))
+
+
+def test_no_undefined_version_reports_missing_names(toolchain):
+    toolchain.write("script", "V1 { a; absent; };")
+    arguments = "-shared", toolchain.c(FUNCTIONS), "--version-script=script"
+    toolchain.ld_link(*arguments)
+    assert "absent" in toolchain.ld_error(*arguments, "--no-undefined-version")
+
+
+def test_default_symver_uses_the_soname(toolchain):
+    library = toolchain.library("int f() { return 1; }", "-Wl,--default-symver", name="libd.so")
+    assert versioned_exports(toolchain, library) == ["f@@libd.so"]
