@@ -52,7 +52,7 @@ class OutputFile:
             remaining, offset = remaining[written:], offset + written
 
     def _create(self) -> None:
-        if _is_stream(self.path):
+        if is_stream(self.path):
             import tempfile
 
             self.descriptor, name = tempfile.mkstemp()
@@ -88,7 +88,7 @@ def write_file(path: str, contents: bytes) -> None:
         file.write(0, contents)
 
 
-def _is_stream(path: str) -> bool:
+def is_stream(path: str) -> bool:
     """Whether `path` names a device, a pipe or an open descriptor, which must not be replaced."""
     if path in ("/dev/stdout", "/dev/stderr") or path.startswith(("/dev/fd/", "/proc/")):
         return True

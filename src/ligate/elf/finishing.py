@@ -1,12 +1,22 @@
 """From a laid-out program to the file."""
 
-from ligate.core.output import OutputFile
+from ligate.core.errors import LinkError
+from ligate.core.output import OutputFile, is_stream
 from ligate.core.threads import Pool
 from ligate.elf.applying import Applier
 from ligate.elf.layout import Layout
 from ligate.elf.members import Members
+from ligate.elf.synthetic.notes import ID_OFFSET
 from ligate.elf.synthetic.tables import Tables
-from ligate.elf.writing import Image
+from ligate.elf.writing import (
+    Headers,
+    Image,
+    elf_image,
+    gather_contents,
+    generated_parts,
+    raw_image,
+    stored_in,
+)
 from ligate.formats.elf import abi
 
 TYPE_CHECKING = False
@@ -30,13 +40,80 @@ def write_output(
     `extras` follow the layout's sections, in order. Their parts' offsets count from the section's start.
     """
     settings = tables.settings
+    _refuse_conflicts(tables, bool(extras))
     applier = Applier(tables.relocations, tables.addresses, members.rows)
-    image = Image(layout, tables.catalog, applier, tables.arch.code_padding)
-    for header, parts in extras:
-        image.append(header, parts)
+    contents = gather_contents(layout, tables.catalog, applier, tables.arch.code_padding)
+    contents |= {header: generated_parts(parts) for header, parts in extras}
+    if settings.output_format == "binary":
+        _write_files({settings.output: raw_image(layout, contents)}, layout, tables, pool, check)
+        return
+
+    if settings.compression_rules:
+        from ligate.elf.debug.compression import compress_sections
+
+        compress_sections(contents, settings.compression_rules, tables.packer, pool)
+
     file_type = abi.ET_DYN if settings.pic else abi.ET_EXEC
     os_abi = abi.ELFOSABI_GNU if tables.uses_gnu_extensions else abi.ELFOSABI_NONE
-    image.add_headers(tables.packer, file_type, entry, os_abi)
-    with OutputFile(settings.output, image.size, executable=True) as file:
-        image.write(file, tables.build_id, pool)
+    headers = Headers(tables.packer, file_type, entry, os_abi)
+    if settings.separate_debug_file is None or (
+        not settings.separate_debug_file and is_stream(settings.output)
+    ):
+        image = elf_image(layout, contents, headers, settings.section_headers)
+        _write_files({settings.output: image}, layout, tables, pool, check)
+    else:
+        from ligate.elf.debug.separation import Separation
+
+        pair = Separation(layout, contents, headers, settings)
+        _write_files(pair.images, layout, tables, pool, check, pair.link)
+
+
+def _refuse_conflicts(tables: Tables, has_relocations: bool) -> None:
+    settings, own_format = tables.settings, tables.program.files.inputs.target.format
+    if settings.output_format not in ("", "binary", "elf", own_format):
+        raise LinkError(f"--oformat {settings.output_format}: this link makes {own_format}")
+    is_bare = settings.output_format == "binary" or not settings.section_headers
+    if is_bare and (has_relocations or settings.relocatable or settings.separate_debug_file is not None):
+        option = "--oformat binary" if settings.section_headers else "-z nosectionheader"
+        raise LinkError(f"{option} cannot be used with -r, --emit-relocs or --separate-debug-file")
+    if settings.separate_debug_file is not None and (has_relocations or settings.relocatable):
+        raise LinkError("--separate-debug-file cannot be used with -r or --emit-relocs")
+
+
+def _write_files(
+    images: dict[str, Image],
+    layout: Layout,
+    tables: Tables,
+    pool: Pool,
+    check: "Callable[[], None]",
+    finish: "Callable[[list[OutputFile]], None] | None" = None,
+) -> None:
+    """Write the program and any companion, under one build id. None appears unless all are whole."""
+    files: list[OutputFile] = []
+    digests: list[bytes] = []
+
+    def write(remaining: list[str]) -> None:
+        if remaining:
+            image = images[remaining[0]]
+            with OutputFile(remaining[0], image.size, executable=not files) as file:
+                files.append(file)
+                digests.extend(image.write(file, tables.build_id.hash, pool))
+                write(remaining[1:])
+            return
         check()
+        if tables.build_id.hash:
+            _write_build_id(tables.build_id.combine(digests), files, images, layout, tables)
+        if finish:
+            finish(files)
+
+    write(list(images))
+
+
+def _write_build_id(
+    identity: bytes, files: list[OutputFile], images: dict[str, Image], layout: Layout, tables: Tables
+) -> None:
+    note = tables.catalog.rows[b".note.gnu.build-id"]
+    home = stored_in(layout, tables.catalog, note)
+    for file in files:
+        if home in (offsets := images[file.path].offsets):
+            file.write(offsets[home] + tables.catalog.sections.offset[note] + ID_OFFSET, identity)

@@ -10,99 +10,87 @@ from ligate.core.threads import Pool
 from ligate.elf.applying import Applier
 from ligate.elf.layout import Layout, align
 from ligate.elf.synthetic.catalog import Catalog, partial_writer, write_bytes
-from ligate.elf.synthetic.notes import ID_OFFSET, BuildId
 from ligate.formats.elf import abi
-from ligate.formats.elf.writing import Packer, SectionHeader, StringTable
+from ligate.formats.elf.writing import Packer, ProgramHeader, SectionHeader, StringTable
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from ligate.elf.synthetic.catalog import Part
+    from collections.abc import Callable, Iterable, Sequence
+    from typing import TypeVar
 
+    from ligate.elf.synthetic.catalog import Part, Writer
+
+    R = TypeVar("R")
     Extra = tuple[SectionHeader, list[Part]]  # a section that is not loaded, and that the layout never saw
+    # Sections in the order of their headers. A part's offset counts from its section's start, and its
+    # writer sets every byte. What no part covers is zero.
+    Contents = dict[SectionHeader, list[Part]]
 
 PART_SIZE = 512 << 10
 
 
-class Image:
-    """Everything that goes into the file, as parts that can be written in any order."""
+class _Generator:
+    """Gives a writer of synthetic contents the zeros that it expects."""
 
-    def __init__(self, layout: Layout, catalog: Catalog, applier: Applier, code_padding: int) -> None:
-        self.layout, self.catalog = layout, catalog
-        self.size = layout.end_of_sections
-        self.headers: list[SectionHeader] = [output for output in layout.outputs if output.size]
-        self.generated: list[Part] = []  # their writers expect zeros
-        self.copied: list[Part] = []
-        for section, parts in catalog.parts.items():
-            start = self.offset_of(section)
-            self.generated += [(start + offset, size, writer) for offset, size, writer in parts]
-        for output in layout.outputs:
-            if output.size and output.type != abi.SHT_NOBITS:
-                padding = code_padding if output.flags & abi.SHF_EXECINSTR else 0
-                for first, last, start, end in applier.runs(
-                    output.members.start, output.members.stop, PART_SIZE
-                ):
-                    writer = partial_writer(applier.write, first, last, padding)
-                    self.copied.append((output.offset + start, end - start, writer))
+    def __init__(self, writer: "Writer") -> None:
+        self.writer = writer
 
-    def offset_of(self, section: int) -> int:
-        sections = self.catalog.sections
-        return self.layout.outputs[sections.output[section]].offset + sections.offset[section]
+    def __call__(self, out: memoryview) -> None:
+        clear(out)
+        self.writer(out)
 
-    def append(self, header: SectionHeader, parts: "list[Part]") -> None:
-        """Put a section after all others, both in the file and in the section header table."""
-        header.offset = align(self.size, header.alignment)
-        self.size = header.offset + header.size
-        self.headers.append(header)
-        self.generated += [(header.offset + offset, size, writer) for offset, size, writer in parts if size]
 
-    def add_headers(self, packer: Packer, file_type: int, entry: int, os_abi: int) -> None:
-        """The file and program headers go first; the section names and headers go last."""
-        names_header = SectionHeader(b".shstrtab", abi.SHT_STRTAB)
-        headers = [*self.headers, names_header]
-        names = StringTable()
-        for header in headers:
-            names.add(header.name)
-        names_header.offset, names_header.size = self.size, len(names.contents)
-        table_offset = align(self.size + len(names.contents), packer.word_size)
-        table = packer.section_headers(headers, names)
+def generated_parts(parts: "list[Part]", start: int = 0) -> "list[Part]":
+    return [(start + offset, size, _Generator(writer)) for offset, size, writer in parts if size]
 
-        segments = self.layout.segments
-        start = packer.file_header(file_type, entry, len(segments), table_offset, len(headers) + 1, os_abi)
-        self._add_bytes(0, start + b"".join(map(packer.program_header, segments)))
-        self._add_bytes(self.size, bytes(names.contents))
-        self._add_bytes(table_offset, table)
-        self.size = table_offset + len(table)
 
-    def _add_bytes(self, offset: int, contents: bytes) -> None:
-        self.generated.append((offset, len(contents), partial_writer(write_bytes, contents)))
+def parts_of(pieces: "Iterable[bytes | memoryview]") -> "list[Part]":
+    """Parts that write ready bytes, end to end."""
+    parts: list[Part] = []
+    offset = 0
+    for piece in pieces:
+        parts.append((offset, len(piece), partial_writer(write_bytes, piece)))
+        offset += len(piece)
+    return parts
 
-    def write(self, file: OutputFile, build_id: BuildId, pool: Pool) -> None:
-        parts = self.generated + self.copied  # a few generated parts are slow, so they start first
-        buffers: list[memoryview] = []
 
-        def write_part(index: int) -> bytes:
-            offset, size, writer = parts[index]
-            buffer = _take_buffer(buffers, size)
-            out = buffer[:size]
-            if index < len(self.generated):
-                clear(out)
-            writer(out)
-            digest = build_id.hash(out) if build_id.hash else b""
-            file.write(offset, out)
-            buffers.append(buffer)
-            return digest
+def gather_contents(layout: Layout, catalog: Catalog, applier: Applier, code_padding: int) -> "Contents":
+    contents: Contents = {output: [] for output in layout.outputs if output.size}
+    for output in layout.outputs:
+        if output.size and output.type != abi.SHT_NOBITS:
+            padding = code_padding if output.flags & abi.SHF_EXECINSTR else 0
+            runs = applier.runs(output.members.start, output.members.stop, PART_SIZE)
+            copied = [
+                (start, end - start, partial_writer(applier.write, first, last, padding))
+                for first, last, start, end in runs
+            ]
+            contents[output] = output.complete(copied)
+    for section, parts in catalog.parts.items():
+        if parts and (home := stored_in(layout, catalog, section)):
+            contents[home] += generated_parts(parts, catalog.sections.offset[section])
+    return contents
 
-        everything = range(len(parts))
-        digests = (
-            pool.map(write_part, everything)
-            if self.size > 2 * PART_SIZE
-            else list(map(write_part, everything))
-        )
-        if build_id.hash:
-            file.write(
-                self.offset_of(self.catalog.rows[b".note.gnu.build-id"]) + ID_OFFSET,
-                build_id.combine(digests),
-            )
+
+def stored_in(layout: Layout, catalog: Catalog, section: int) -> SectionHeader | None:
+    """The output section that holds a synthetic section's bytes, unless a script has dropped them."""
+    index = catalog.sections.output[section]
+    return layout.outputs[index] if index >= 0 and layout.outputs[index].type != abi.SHT_NOBITS else None
+
+
+def render(parts: "Sequence[Part]", consume: "Callable[[int, memoryview], R]", pool: Pool) -> "list[R]":
+    """Fill a buffer with each part, and pass on its offset and the buffer, which is then used again."""
+    buffers: list[memoryview] = []
+
+    def render_part(part: "Part") -> "R":
+        offset, size, writer = part
+        buffer = _take_buffer(buffers, size)
+        writer(buffer[:size])
+        result = consume(offset, buffer[:size])
+        buffers.append(buffer)
+        return result
+
+    is_large = sum(part[1] for part in parts) > 2 * PART_SIZE
+    return pool.map(render_part, parts) if is_large else list(map(render_part, parts))
 
 
 def _take_buffer(buffers: list[memoryview], size: int) -> memoryview:
@@ -111,3 +99,103 @@ def _take_buffer(buffers: list[memoryview], size: int) -> memoryview:
     except IndexError:
         return new_bytes(size)
     return buffer if len(buffer) >= size else new_bytes(max(size, 2 * len(buffer)))
+
+
+class Image:
+    """Everything that goes into one file, as parts that can be written in any order."""
+
+    def __init__(self, size: int = 0) -> None:
+        self.size = size
+        self.offsets: dict[SectionHeader, int] = {}
+        self._parts: list[Part] = []
+
+    def place(self, header: SectionHeader, parts: "list[Part]", start: int) -> None:
+        self.offsets[header] = start
+        self._parts += [(start + offset, size, writer) for offset, size, writer in parts]
+        if header.type != abi.SHT_NOBITS:
+            self.size = max(self.size, start + header.size)
+
+    def append(self, header: SectionHeader, parts: "list[Part]") -> None:
+        header.offset = align(self.size, header.alignment)
+        self.place(header, parts, header.offset)
+
+    def add_bytes(self, offset: int, contents: bytes) -> None:
+        self._parts.append((offset, len(contents), partial_writer(write_bytes, contents)))
+        self.size = max(self.size, offset + len(contents))
+
+    def write(
+        self, file: OutputFile, hash: "Callable[[memoryview], bytes] | None", pool: Pool
+    ) -> list[bytes]:
+        """Return the hash of each part."""
+
+        def write_part(offset: int, contents: memoryview) -> bytes:
+            digest = hash(contents) if hash else b""
+            file.write(offset, contents)
+            return digest
+
+        # A few generated parts are slow, so they start first.
+        return render(sorted(self._parts, key=lambda part: type(part[2]) is not _Generator), write_part, pool)
+
+
+class Headers:
+    """The file and program headers go first; the section names and headers go last."""
+
+    def __init__(self, packer: Packer, file_type: int, entry: int, os_abi: int) -> None:
+        self.packer, self.file_type, self.entry, self.os_abi = packer, file_type, entry, os_abi
+
+    def add(
+        self, image: Image, segments: "Sequence[ProgramHeader]", sections: list[SectionHeader] | None
+    ) -> None:
+        """Without `sections`, the file gets no section header table."""
+        table_offset = 0 if sections is None else self._add_table(image, sections)
+        count = 0 if sections is None else len(sections) + 2  # with the null header and .shstrtab
+        image.add_bytes(0, self.start(segments, table_offset, count))
+
+    def start(self, segments: "Sequence[ProgramHeader]", table_offset: int = 0, count: int = 0) -> bytes:
+        packer = self.packer
+        header = packer.file_header(
+            self.file_type, self.entry, len(segments), table_offset, max(count, 1), self.os_abi
+        )
+        if not count:
+            header = header[:-4] + bytes(4)  # e_shnum and e_shstrndx
+        return header + b"".join(map(packer.program_header, segments))
+
+    def _add_table(self, image: Image, sections: list[SectionHeader]) -> int:
+        names_header = SectionHeader(b".shstrtab", abi.SHT_STRTAB)
+        headers = [*sections, names_header]
+        names = StringTable()
+        for header in headers:
+            names.add(header.name)
+        names_header.size = len(names.contents)
+        image.append(names_header, parts_of([bytes(names.contents)]))
+        offset = align(image.size, self.packer.word_size)
+        image.add_bytes(offset, self.packer.section_headers(headers, names))
+        return offset
+
+
+def elf_image(layout: Layout, contents: "Contents", headers: Headers, lists_sections: bool = True) -> Image:
+    """Loaded sections lie where the layout put them. The others, whose sizes may have changed, follow."""
+    ends = [segment.offset + segment.file_size for segment in layout.segments]
+    image = Image(max([len(headers.start(layout.segments)), *ends]))
+    for header, parts in contents.items():
+        if header.flags & abi.SHF_ALLOC:
+            image.place(header, parts, header.offset)
+    for header, parts in contents.items():
+        if lists_sections and not header.flags & abi.SHF_ALLOC:
+            image.append(header, parts)
+    headers.add(image, layout.segments, list(contents) if lists_sections else None)
+    return image
+
+
+def raw_image(layout: Layout, contents: "Contents") -> Image:
+    """Memory as it is stored, in a ROM say, from the first byte that has contents to the last."""
+    stored = [
+        output
+        for output in layout.outputs
+        if output.size and output.flags & abi.SHF_ALLOC and output.type != abi.SHT_NOBITS
+    ]
+    origin = min((output.load_address for output in stored), default=0)
+    image = Image()
+    for output in stored:
+        image.place(output, contents[output], output.load_address - origin)
+    return image

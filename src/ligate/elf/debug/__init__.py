@@ -1,0 +1,1 @@
+"""What the linker does to debug information, beyond copying and relocating it."""
