@@ -6,8 +6,10 @@ BIN := .venv/bin
 LINKER ?= $(BIN)/ld.ligate
 
 BUILD_PACKAGES := gcc libc6-dev binutils python3-dev python3-venv
-TEST_PACKAGES := g++ gdb clang-19 lld-19 llvm-19 musl-tools patchelf cmake ninja-build meson libtool autoconf automake zstd \
-	g++-aarch64-linux-gnu g++-i686-linux-gnu $(if $(shell command -v rustc),,rustc)
+TEST_PACKAGES := g++ gfortran gdb clang-19 lld-19 llvm-19 llvm-19-linker-tools libclang-rt-19-dev musl-tools \
+	elfutils patchelf cmake ninja-build meson libtool autoconf automake zstd \
+	g++-aarch64-linux-gnu g++-i686-linux-gnu qemu-user qemu-system-x86 \
+	$(if $(shell command -v cargo),,cargo) $(if $(shell command -v go),,golang-go)
 
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 export PIP_DISABLE_PIP_VERSION_CHECK := 1
@@ -55,7 +57,7 @@ workloads:
 build-packages:
 	@scripts/install-packages $(BUILD_PACKAGES)
 
-.venv/.installed: pyproject.toml | build-packages
+.venv/.installed: pyproject.toml bin/ld.ligate | build-packages
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip install -q --upgrade setuptools wheel "Cython>=3.3,<3.4"
 	$(BIN)/pip install -q --no-build-isolation -e '.[dev]'

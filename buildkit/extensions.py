@@ -1,6 +1,7 @@
 """The setuptools command that stages, translates and compiles every kernel module."""
 
 import os
+import sys
 from pathlib import Path
 
 from Cython.Build.Dependencies import cythonize
@@ -44,6 +45,13 @@ def kernel_extensions() -> list[Extension]:
 
 
 class BuildKernels(build_ext):
+    def run(self) -> None:
+        if self.editable_mode:
+            # pip offers temporary folders. Use those of `build_ext --inplace`, which then has nothing to do.
+            platform = f"{self.plat_name}-{sys.implementation.cache_tag}"
+            self.build_lib, self.build_temp = f"build/lib.{platform}", f"build/temp.{platform}"
+        super().run()
+
     def build_extensions(self) -> None:
         stage(Package(SOURCE), STAGE)
         staged = [
