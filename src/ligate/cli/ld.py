@@ -7,6 +7,7 @@ import sys
 from ligate.core.errors import LinkError
 
 INTERRUPTED = 130
+WITNESSES = "LIGATE_RUN_WITNESSES"  # a file for each `ligate run` that encloses this process
 
 
 def main() -> None:
@@ -14,7 +15,7 @@ def main() -> None:
     from ligate.elf.command import PROGRAM, run
 
     try:
-        run(sys.argv[1:], finished=lambda: _exit(0))
+        run(sys.argv[1:], finished=_finish)
     except LinkError as error:
         for message in error.messages:
             print(f"{PROGRAM}: error: {message}", file=sys.stderr)
@@ -23,6 +24,16 @@ def main() -> None:
         _exit(INTERRUPTED)
     except BrokenPipeError:
         _exit(1)
+    _exit(0)
+
+
+def _finish() -> None:
+    """Tell `ligate run` that something was linked, and leave."""
+    for path in filter(None, os.environ.get(WITNESSES, "").split(os.pathsep)):
+        try:
+            os.truncate(path, 1)
+        except OSError:
+            pass  # A build server can outlive the command that started it.
     _exit(0)
 
 

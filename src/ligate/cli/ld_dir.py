@@ -1,38 +1,85 @@
-"""A folder in which Ligate goes by the name `ld`, where a compiler driver can find it."""
+"""Folders in which Ligate goes by other linkers' names, where a compiler driver can find it.
+
+Configure scripts record the path of the linker, so these folders are never removed, and an
+installation always gets the same ones.
+"""
 
 import os
 import shlex
+import stat
 import sys
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 import xxhash
 
 import ligate
+from ligate.core.errors import LinkError
 
 SHEBANG_LIMIT = 127
 
 
 def make_ld_dir() -> Path:
-    """Each installation has its own folder, in the user's cache."""
-    script = os.fsencode(_launcher())
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute()
-    path = cache / "ligate" / xxhash.xxh64_hexdigest(script) / "ld"
-    if not os.access(path, os.X_OK) or path.read_bytes() != script:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file:
-            file.write(script)
-        os.chmod(file.name, 0o755)
-        os.replace(file.name, path)
-    return path.parent
+    return install_launchers({"ld": []})
 
 
-def _launcher() -> str:
+def install_launchers(launchers: dict[str, list[str]]) -> Path:
+    """Write scripts that run Ligate, given each one's relative path and the options that it adds."""
+    name = xxhash.xxh64_hexdigest(_launcher([]))
+    failures = []
+    for home in _homes():
+        try:
+            _claim(home)
+            for path, options in launchers.items():
+                _write_script(home / name / path, _launcher(options))
+            return home / name
+        except OSError as failure:
+            failures.append(f">>> {home}: {failure.strerror or failure}")
+    raise LinkError("\n".join(["found no folder to keep ld in; set XDG_CACHE_HOME", *failures]))
+
+
+def _homes() -> Iterator[Path]:
+    """The user's cache, then temporary folders, of which /var/tmp outlasts a reboot."""
+    cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    if not cache.startswith("~"):  # a user with no home
+        yield Path(cache).absolute() / "ligate"
+    for folder in filter(None, ("/var/tmp", "/tmp", os.environ.get("TMPDIR"))):
+        yield Path(folder).absolute() / f"ligate-{os.geteuid()}"
+
+
+def _claim(home: Path) -> None:
+    """Builds will run what is in this folder, so in a shared place it must be ours alone."""
+    if os.pathsep in str(home):
+        raise OSError("a search path cannot hold a name with a colon")
+    shared = home.name != "ligate"
+    home.mkdir(0o755, parents=not shared, exist_ok=True)
+    status = home.lstat()
+    if shared and (status.st_uid != os.geteuid() or status.st_mode & (stat.S_IWGRP | stat.S_IWOTH)):
+        raise OSError("another user can write to it")
+
+
+def _write_script(path: Path, script: bytes) -> None:
+    if os.access(path, os.X_OK) and path.read_bytes() == script:
+        return
+    for folder in (path.parent.parent, path.parent):
+        folder.mkdir(0o755, exist_ok=True)
+    with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file:
+        file.write(script)
+    os.chmod(file.name, 0o755)
+    os.replace(file.name, path)
+    if not os.access(path, os.X_OK):
+        raise OSError("its file system does not run programs")
+
+
+def _launcher(options: list[str]) -> bytes:
     """A script that a build's PYTHONPATH, PYTHONHOME and working folder cannot disturb."""
     shebang = f"#!{sys.executable} -IS"
     if len(shebang) > SHEBANG_LIMIT or any(each.isspace() for each in sys.executable):
         shebang = f"#!/bin/sh\n'''exec' {shlex.quote(sys.executable)} -IS \"$0\" \"$@\"\n'''"
     folders = [str(Path(module.__path__[0]).parent) for module in (ligate, xxhash)]
     folders += [each for each in sys.path if each.endswith("-packages")]
-    set_path = f"import sys\nsys.path += {list(dict.fromkeys(folders))!a}"
-    return f"{shebang}\n{set_path}\nfrom ligate.cli.ld import main\nmain()\n"
+    lines = [shebang, "import sys", f"sys.path += {list(dict.fromkeys(folders))!a}"]
+    if options:
+        lines.append(f"sys.argv[1:1] = {options!a}")
+    return os.fsencode("\n".join([*lines, "from ligate.cli.ld import main", "main()\n"]))

@@ -50,7 +50,9 @@ def run(arguments: list[str], finished: "Callable[[], None]" = lambda: None) -> 
         return
     if settings.print_version:
         # Build systems look for "GNU" here before they use GNU options.
-        print(f"Ligate {__version__} (compatible with GNU linkers)")
+        # libtool takes " 0." or " 1." in the answer to -v for a binutils without version scripts.
+        mark = "" if settings.stop_after_version else "v"
+        print(f"Ligate {mark}{__version__} (compatible with GNU linkers)")
         if settings.stop_after_version or not settings.requests:
             return
     if not settings.requests:
