@@ -14,6 +14,10 @@ class LinkError(Exception):
         return "\n".join(self.messages)
 
 
+class LinkEnded(Exception):
+    """A plugin has made the output that the user asked for, and nothing is to be linked."""
+
+
 class BadInput(Exception):
     """A reader met bytes that it cannot use. The linker turns `position` into a file's name."""
 

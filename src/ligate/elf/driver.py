@@ -1,6 +1,6 @@
 """The link, pass by pass."""
 
-from ligate.core.errors import BadInput, Diagnostics, LinkError
+from ligate.core.errors import BadInput, Diagnostics, LinkEnded, LinkError
 from ligate.core.threads import Pool, available_cores
 from ligate.core.timing import Stopwatch
 from ligate.elf.addresses import Addresses
@@ -45,6 +45,8 @@ def link(settings: Settings, diagnostics: Diagnostics, finished: "Callable[[], N
 
     try:
         _run_passes(inputs, pool, clock, finish)
+    except LinkEnded:
+        finish()
     except BadInput as bad:
         raise LinkError(
             *diagnostics.errors, f"{inputs.describe_position(bad.position)}: {bad.cause}"

@@ -2,12 +2,13 @@
 
 import cython
 
-from ligate.core.buffers import new_column, new_ints, read_bytes, reject, require
-from ligate.core.columns import running_totals
+from ligate.core.buffers import new_column, new_ints, read_bytes, require
+from ligate.core.columns import rows_with, running_totals
 from ligate.core.errors import BadInput
-from ligate.core.native import Column, Ints, i64, inline, native, starts_with, table
+from ligate.core.native import Column, Ints, find_byte, i64, inline, native, starts_with, table
 from ligate.core.threads import Pool
 from ligate.elf.inputs import Input, Inputs
+from ligate.elf.options.plugins import is_gcc_plugin
 from ligate.formats.archive import Archive
 from ligate.formats.elf import abi
 from ligate.formats.elf.files import ElfFiles, is_elf, open_file
@@ -18,14 +19,23 @@ INTERNAL_FILE = 0  # the linker's own object comes first
 FILES_PER_TASK = 128
 BYTES_PER_TASK = 4 << 20
 
+# `code`: intermediate code, for link-time optimization.
+BITCODE = 1  # LLVM's, with no ELF around it
+FAT = 2  # in sections of an ELF object, which has machine code too unless it is marked as slim
+
+# How much of a table of section names is searched for those sections. GCC names them among the first.
+START_OF_TABLE = 256
+WHOLE_TABLE = 1 << 40
+
 
 @table
 class Files(ElfFiles):
     def __init__(self, inputs: Inputs, count: i64) -> None:
         super().__init__(Records(inputs.space.data, inputs.target.wide), count)
         self.inputs: Inputs = inputs
+        self.sources: list[Input] = list(inputs.files)
         self.machine: i64 = inputs.target.machine
-        self.input: Ints = new_ints(count)  # an index into `inputs.files`
+        self.input: Ints = new_ints(count)  # an index into `sources`
         self.member: Ints = new_ints(count)  # within its archive, or -1
         self.is_lazy: Ints = new_ints(count)
         self.first_symbol: Column = new_column(count + 1)  # each file's rows in the table of symbols
@@ -33,6 +43,9 @@ class Files(ElfFiles):
         self.has_commons: Ints = new_ints(count)
         self.rank: Ints = new_ints(count)  # its place in load order, from 1; 0 if it is not loaded
         self.loaded: Ints = new_ints(0)  # the files in load order
+        self.code: Ints = new_ints(count)
+        self.is_second_round: bool = False  # whether a trial link has chosen the archive members
+        self.earlier_rank: Ints = new_ints(count)  # in that link
 
     @inline
     def is_library(self, file: i64) -> bool:
@@ -43,10 +56,13 @@ class Files(ElfFiles):
         return self.rank[file] != 0 and self.type[file] == abi.ET_REL
 
     def source(self, file: i64) -> Input:
-        return self.inputs.files[self.input[file]]
+        return self.sources[self.input[file]]
 
     def describe(self, file: i64) -> str:
         return self.source(file).describe(self.member[file])
+
+    def with_code(self, code: i64) -> list[int]:
+        return list(rows_with(self.code, code))
 
     def loaded_object_count(self) -> int:
         count = 0
@@ -64,15 +80,38 @@ class Files(ElfFiles):
         for file in range(self.count):
             self.first_global[file] = self.first_symbol[file] + self.local_count[file]
 
-    def open(self, first: i64, last: i64) -> None:
+    def open_all(self, pool: Pool) -> None:
+        pool.over_rows(self._open_range, self.count, FILES_PER_TASK)
+
+    def _open_range(self, first: i64, last: i64) -> None:
         with cython.nogil:
             for file in range(first, last):
                 if is_elf(self, file):
                     self._open(file)
-                elif starts_with(self.elf.data, self.start[file], b"BC\xc0\xde"):
-                    reject(
-                        self.start[file], b"LLVM bitcode needs link-time optimization: compile without -flto"
-                    )
+                elif self.size[file] >= 4 and self._is_bitcode(self.start[file]):
+                    self.code[file] = BITCODE
+
+    @inline
+    def _is_bitcode(self, start: i64) -> bool:
+        is_wrapped = starts_with(self.elf.data, start, b"\xde\xc0\x17\x0b")
+        return is_wrapped or starts_with(self.elf.data, start, b"BC\xc0\xde")
+
+    def find_fat(self, first: i64, last: i64, limit: i64) -> None:
+        with cython.nogil:
+            for file in range(first, last):
+                name = self.section_names[file]
+                end = min(self.section_names_end[file], name + limit) if self.type[file] == abi.ET_REL else 0
+                while name < end:
+                    if self._names_intermediate_code(name):
+                        self.code[file] = FAT
+                        break
+                    name = find_byte(self.elf.data, 0, name, end) + 1
+
+    @inline
+    def _names_intermediate_code(self, name: i64) -> bool:
+        if starts_with(self.elf.data, name, b".gnu.lto_") or starts_with(self.elf.data, name, b".llvm.lto"):
+            return True
+        return starts_with(self.elf.data, name, b".gnu.debuglto_")
 
     @native
     def _open(self, file: i64) -> None:
@@ -100,7 +139,21 @@ class Files(ElfFiles):
 
 
 def read_files(inputs: Inputs, pool: Pool) -> Files:
-    """List the members of every archive, and find each file's tables."""
+    """List the files, find their tables, and notice intermediate code that a plugin could use."""
+    files: Files = list_files(inputs, pool)
+    files.open_all(pool)
+    plugins = inputs.settings.plugins
+    if plugins and inputs.settings.fat_lto_objects:
+        # GCC names its plugin in every link, and none may pay much for that.
+        limit = START_OF_TABLE if all(map(is_gcc_plugin, plugins)) else WHOLE_TABLE
+        pool.over_rows(
+            lambda first, last: files.find_fat(first, last, limit), files.count, 8 * FILES_PER_TASK
+        )
+    return files
+
+
+def list_files(inputs: Inputs, pool: Pool) -> Files:
+    """Give each object, archive member and shared object a row with its start and size."""
     archives = [each for each in inputs.files if each.archive]
     sizes = new_column(len(archives))
     for index, each in enumerate(archives):
@@ -116,7 +169,6 @@ def read_files(inputs: Inputs, pool: Pool) -> Files:
     file: i64 = 0
     for index, each in enumerate(inputs.files):
         file = _list_files(files, file, index, each)
-    pool.over_rows(files.open, files.count, FILES_PER_TASK)
     return files
 
 

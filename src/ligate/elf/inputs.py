@@ -46,6 +46,10 @@ class Input:
             return f"{printable(self.path)}({printable(self.archive.name(member))})"
         return printable(self.path)
 
+    def describe_origin(self, member: int, name: bytes, definition: bytes) -> str:
+        """The file whose `definition` mentions `name`. Only generated code has several to choose from."""
+        return self.describe(member)
+
 
 class Inputs:
     """The inputs, in command-line order."""

@@ -2,7 +2,7 @@
 
 import cython
 
-from ligate.core.buffers import new_bytes, reject, require
+from ligate.core.buffers import new_bytes, require
 from ligate.core.native import Column, MutableBytes, find_byte, i64, inline, load16, native, table
 from ligate.core.selection import (
     DEFINES,
@@ -128,11 +128,14 @@ def select_files(symbols: Symbols, pool: Pool) -> Selection:
     files: Files = symbols.files
     says = new_bytes(symbols.count)
     pool.over_rows(lambda first, last: _translate(symbols, says, first, last), symbols.count, 1 << 17)
+    if files.is_second_round:
+        _withdraw_settled_offers(symbols, says)
     ends: Column = files.first_symbol[1:]
     selection = Selection(files.first_global, ends, files.is_lazy, symbols.names.id, says)
     selection.run()
     files.rank, files.loaded = selection.rank, selection.loaded
-    _refuse_intermediate_code(symbols)
+    if files.is_second_round:
+        _restore_order(files)
     return selection
 
 
@@ -143,13 +146,44 @@ def _translate(symbols: Symbols, says: MutableBytes, first: i64, last: i64) -> N
                 says[row] = _what_it_says(symbols.section[row], symbols.flags[row])
 
 
-def _refuse_intermediate_code(symbols: Symbols) -> None:
-    """GCC marks objects that hold no machine code with this symbol."""
-    marker: i64 = symbols.names.find(b"__gnu_lto_slim")
-    if marker >= 0:
+def _withdraw_settled_offers(symbols: Symbols, says: MutableBytes) -> None:
+    """Let no member be loaded for a name that a chosen object defines, wherever that object stands."""
+    files: Files = symbols.files
+    is_settled: MutableBytes = new_bytes(symbols.count)  # by name id
+    with cython.nogil:
         for row in range(symbols.count):
-            if symbols.flags[row] & sym.GLOBAL and symbols.names.id[row] == marker:
-                reject(
-                    symbols.entry(row),
-                    b"GCC's intermediate code needs link-time optimization: compile without -flto",
-                )
+            if says[row] & (DEFINES | DEFINES_COMMON) and not files.is_lazy[symbols.file[row]]:
+                is_settled[symbols.names.id[row]] = True
+        for row in range(symbols.count):
+            if says[row] and files.is_lazy[symbols.file[row]] and is_settled[symbols.names.id[row]]:
+                says[row] = 0
+
+
+def _restore_order(files: Files) -> None:
+    """Constructors run in load order, so keep the trial's. A new member follows the file before it."""
+    keys: dict[int, int] = {}
+    key = 0
+    for file in files.loaded:
+        key = keys[file] = files.earlier_rank[file] or key
+    for place, file in enumerate(sorted(keys, key=keys.__getitem__)):
+        files.loaded[place], files.rank[file] = file, place + 1
+
+
+def slim_objects(symbols: Symbols) -> list[int]:
+    """GCC marks objects that hold intermediate code and no machine code with this symbol."""
+    marker: i64 = symbols.names.find(b"__gnu_lto_slim")
+    found = []
+    for row in range(symbols.count if marker >= 0 else 0):
+        is_marker = symbols.flags[row] & sym.GLOBAL and symbols.names.id[row] == marker
+        if is_marker and symbols.files.type[symbols.file[row]] == abi.ET_REL:
+            found.append(symbols.file[row])
+    return found
+
+
+def common_symbols(symbols: Symbols, file: i64) -> list[tuple[int, int]]:
+    """The size and row of each of a file's common symbols."""
+    found = []
+    for row in range(symbols.files.first_global[file], symbols.files.first_symbol[file + 1]):
+        if symbols.section[row] == sym.COMMON:
+            found.append((symbols.size(row), row))
+    return found

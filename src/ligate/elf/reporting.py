@@ -107,10 +107,12 @@ class Reporter:
     def _place(self, section: int, relocation: int) -> str:
         file, offset = self.sections.file[section], self.relocations.describe(section, relocation)[2]
         holder = enclosing_symbol(self.symbols, file, section, offset)
+        subject = self.relocations.describe(section, relocation)[1]
+        origin = self._origin_of(file, subject, holder)
         if holder < 0:
-            return f"{self.files.describe(file)}, at {printable(self.sections.name(section))}+{offset:#x}"
+            return f"{origin}, at {printable(self.sections.name(section))}+{offset:#x}"
         noun = "function" if self.sections.flags[section] & abi.SHF_EXECINSTR else "variable"
-        return f"{self.files.describe(file)}, in {noun} {self._name(holder)}"
+        return f"{origin}, in {noun} {self._name(holder)}"
 
     def _name(self, row: int) -> str:
         section = self.symbols.section[row]
@@ -120,7 +122,11 @@ class Reporter:
         return demangle(name) if self.relocations.settings.demangle else printable(name)
 
     def _file_of(self, row: int) -> str:
-        return self.files.describe(self.symbols.file[row])
+        return self._origin_of(self.symbols.file[row], row, row)
+
+    def _origin_of(self, file: int, mentioned: int, holder: int) -> str:
+        names = [name_of(self.symbols, row) if row >= 0 else b"" for row in (mentioned, holder)]
+        return self.files.source(file).describe_origin(self.files.member[file], *names)
 
     def _error(self, headline: str, lines: list[str]) -> None:
         self.diagnostics.error("\n>>> ".join([headline, *lines]))

@@ -73,34 +73,74 @@ class Packer:
             for each in [null, *headers]
         )
 
-    def symbol(self, name: int, info: int, section: int, value: int = 0) -> bytes:
+    def symbol(self, name: int, info: int, section: int, value: int = 0, other: int = 0) -> bytes:
         if self.wide:
-            return self.pack("IBBHWW", name, info, 0, section, value, 0)
-        return self.pack("IWWBBH", name, value, 0, info, 0, section)
+            return self.pack("IBBHWW", name, info, other, section, value, 0)
+        return self.pack("IWWBBH", name, value, 0, info, other, section)
 
     def relocatable_object(
         self, sections: "list[tuple[SectionHeader, bytes]]", symbols: "list[tuple[bytes, int, int, int]]"
     ) -> bytes:
         """An object with these sections and global symbols: name, `st_info`, section index and value."""
-        strings = StringTable()
-        records = [self.symbol(0, 0, 0)]
-        records += [self.symbol(strings.add(name), *fields) for name, *fields in symbols]
-        table = SectionHeader(b"", abi.SHT_SYMTAB, 0, self.word_size, len(records[0]))
-        table.link, table.info = len(sections) + 2, 1
-        for header, _ in sections:
-            strings.add(header.name)
-        sections = [
-            *sections,
-            (table, b"".join(records)),
-            (SectionHeader(b"", abi.SHT_STRTAB), bytes(strings.contents)),
-        ]
+        builder = ObjectBuilder(self)
+        for section in sections:
+            builder.add_section(*section)
+        for symbol in symbols:
+            builder.add_symbol(*symbol)
+        return builder.finish()
 
-        body = bytearray(self.file_header(abi.ET_REL, 0, 0, 0, 1))
-        for header, contents in sections:
+
+class ObjectBuilder:
+    """A relocatable object without relocations."""
+
+    def __init__(self, packer: Packer) -> None:
+        self._packer = packer
+        self._strings = StringTable()
+        self._sections: list[tuple[SectionHeader, bytes]] = []
+        self._locals = [packer.symbol(0, 0, 0)]
+        self._globals: list[bytes] = []
+        self._indices: list[int] = []  # each global's section
+
+    def add_section(self, header: SectionHeader, contents: bytes) -> int:
+        """Return its index, which is never one of the reserved values."""
+        while len(self._sections) + 1 in (abi.SHN_ABS, abi.SHN_COMMON):
+            self._sections.append((SectionHeader(b"", abi.SHT_NULL), b""))
+        self._strings.add(header.name)
+        self._sections.append((header, contents))
+        return len(self._sections)
+
+    def add_group(self, signature: bytes, members: list[int]) -> None:
+        header = SectionHeader(b".group", abi.SHT_GROUP, 0, 4, 4)
+        header.info = len(self._locals)
+        self._locals.append(self._packer.symbol(self._strings.add(signature), 0, abi.SHN_ABS))
+        self.add_section(header, pack(f"<{len(members) + 1}I", abi.GRP_COMDAT, *members))
+
+    def add_symbol(self, name: bytes, info: int, section: int, value: int, visibility: int = 0) -> None:
+        """Add a global symbol."""
+        fits = section < abi.SHN_LORESERVE or section in (abi.SHN_ABS, abi.SHN_COMMON)
+        index = section if fits else abi.SHN_XINDEX
+        self._globals.append(self._packer.symbol(self._strings.add(name), info, index, value, visibility))
+        self._indices.append(0 if fits else section)
+
+    def finish(self) -> bytes:
+        packer = self._packer
+        table = SectionHeader(b"", abi.SHT_SYMTAB, 0, packer.word_size, len(self._locals[0]))
+        table.info = len(self._locals)
+        table_index = self.add_section(table, b"".join(self._locals + self._globals))
+        if any(self._indices):
+            indices = bytes(4 * len(self._locals)) + pack(f"<{len(self._indices)}I", *self._indices)
+            self.add_section(SectionHeader(b"", abi.SHT_SYMTAB_SHNDX, 0, 4, 4), indices)
+        table.link = self.add_section(SectionHeader(b"", abi.SHT_STRTAB), bytes(self._strings.contents))
+
+        body = bytearray(packer.file_header(abi.ET_REL, 0, 0, 0, 1))
+        for header, contents in self._sections:
+            if header.type in (abi.SHT_GROUP, abi.SHT_SYMTAB_SHNDX):
+                header.link = table_index
             header.offset, header.size = len(body), len(contents)
             body += contents
-        start = self.file_header(abi.ET_REL, 0, 0, len(body), len(sections) + 1)
-        return start + body[len(start) :] + self.section_headers([header for header, _ in sections], strings)
+        start = packer.file_header(abi.ET_REL, 0, 0, len(body), len(self._sections) + 1)
+        headers = packer.section_headers([header for header, _ in self._sections], self._strings)
+        return start + body[len(start) :] + headers
 
 
 def padded(contents: bytes, alignment: int) -> bytes:

@@ -1,0 +1,50 @@
+"""Offer the files that hold intermediate code to the plugins."""
+
+from ligate.core.errors import LinkError
+from ligate.core.threads import Pool
+from ligate.elf.files import BITCODE, FAT, WHOLE_TABLE
+from ligate.elf.lto.plugin import Claim, Plugin
+from ligate.elf.naming import slim_objects
+from ligate.elf.program import Program
+
+GCC_ADVICE = "link with gcc and without -fno-lto, or compile without -flto"
+LLVM_ADVICE = "link with clang -flto, or pass -plugin and the path of LLVMgold.so, or compile without -flto"
+
+
+def claim_files(program: Program, pool: Pool) -> dict[int, Claim]:
+    """Claims by file. A fat object that no plugin claims is linked as machine code."""
+    files, inputs = program.files, program.files.inputs
+    settings = inputs.settings
+    bitcode, slim = files.with_code(BITCODE), slim_objects(program.symbols)
+    offered = {*bitcode, *slim}
+    if settings.plugins and settings.fat_lto_objects:
+        pool.over_rows(lambda first, last: files.find_fat(first, last, WHOLE_TABLE), files.count, 16)
+        offered.update(files.with_code(FAT))
+
+    claims: dict[int, Claim] = {}
+    plugins = [Plugin(path, settings.options_for(path), inputs) for path in settings.plugins]
+    for plugin in plugins:
+        if unclaimed := sorted(offered - claims.keys()):
+            claims |= plugin.survey(files, unclaimed)
+
+    errors = []
+    reader = (
+        f"{' and '.join(each.name for each in plugins)} cannot read it" if plugins else "no plugin was given"
+    )
+    for what, advice, holders in (
+        ("LLVM bitcode", LLVM_ADVICE, bitcode),
+        ("GCC's intermediate code", GCC_ADVICE, slim),
+    ):
+        if unread := [file for file in holders if file not in claims]:
+            lines = [
+                f"{files.describe(unread[0])}: {what} needs link-time optimization, and {reader}",
+                advice,
+            ]
+            if len(unread) > 1:
+                lines.append(
+                    f"{len(unread) - 1} more files have the same fault, first {files.describe(unread[1])}"
+                )
+            errors.append("\n>>> ".join(lines))
+    if errors:
+        raise LinkError(*errors)
+    return dict(sorted(claims.items()))

@@ -1,0 +1,152 @@
+"""Run a plugin in its own process, and turn what it says into claims, objects and errors."""
+
+import marshal
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from ligate.core.errors import LinkEnded, LinkError, printable
+from ligate.elf.files import Files
+from ligate.elf.inputs import Inputs
+
+LDPO_REL, LDPO_EXEC, LDPO_DYN, LDPO_PIE = range(4)
+LDPK_DEF, LDPK_WEAKDEF, LDPK_UNDEF, LDPK_WEAKUNDEF, LDPK_COMMON = range(5)
+
+HOST = os.path.join(os.path.dirname(__file__), "host.py")
+
+
+class Symbol(NamedTuple):
+    """A global symbol of intermediate code, in the plugin interface's numbers."""
+
+    name: bytes
+    kind: int  # LDPK_*
+    type: int
+    visibility: int
+    size: int
+    comdat_key: bytes | None
+
+    @property
+    def is_reference(self) -> bool:
+        return self.kind in (LDPK_UNDEF, LDPK_WEAKUNDEF)
+
+
+class Claim(NamedTuple):
+    plugin: "Plugin"
+    symbols: list[Symbol]
+
+
+class Outcome:
+    """What came of one run of a plugin."""
+
+    def __init__(self) -> None:
+        self.claims: dict[int, Claim] = {}  # by file
+        self.objects: list[bytes] = []
+        self.libraries: list[str] = []
+        self.folders: list[str] = []
+        self.warnings: list[str] = []
+        self.notes: list[str] = []
+
+
+class Plugin:
+    def __init__(self, path: str, options: list[str], inputs: Inputs) -> None:
+        self.path, self.options, self.inputs = path, options, inputs
+        self.name = printable(os.path.basename(path))
+
+    def survey(self, files: Files, offered: list[int]) -> dict[int, Claim]:
+        return self._run(files, offered, None).claims
+
+    def generate(self, files: Files, resolutions: dict[int, bytes]) -> Outcome:
+        """Compile these files, given a resolution for each of their symbols."""
+        return self._run(files, list(resolutions), list(resolutions.values()))
+
+    def _run(self, files: Files, offered: list[int], resolutions: list[bytes] | None) -> Outcome:
+        settings = self.inputs.settings
+        position_independent = LDPO_DYN if settings.shared else LDPO_PIE if settings.pie else LDPO_EXEC
+        job = {
+            "plugin": self.path,
+            "options": [os.fsencode(option) for option in self.options],
+            "output": os.fsencode(settings.output),
+            "output type": LDPO_REL if settings.relocatable else position_independent,
+            "wrapped": [os.fsencode(name) for name in getattr(settings, "wraps", [])],
+            "resolutions": resolutions,
+        }
+        try:
+            # The plugin's own temporaries go here too, so they are removed however it ends.
+            with tempfile.TemporaryDirectory(prefix="ligate-lto-") as folder:
+                job["files"] = [_location(files, file, folder) for file in offered]
+                with open(f"{folder}/job", "wb") as stream:
+                    marshal.dump(job, stream)
+                status = subprocess.call(
+                    [sys.executable, "-S", "-P", HOST, folder],
+                    env={**os.environ, "TMPDIR": folder},
+                    close_fds=False,  # make's job server
+                )
+                return self._read_events(_events(folder), status, files, offered)
+        except OSError as failure:
+            raise LinkError(f"cannot run the plugin {printable(self.path)}: {failure}") from None
+
+    def _read_events(
+        self, events: Iterator[tuple[Any, ...]], status: int, files: Files, offered: list[int]
+    ) -> Outcome:
+        outcome, is_done = Outcome(), False
+        errors: list[str] = []
+        file, speaker = -1, self.name
+        symbols: list[Symbol] = []
+        for event in events:
+            match event:
+                case "offer", place:
+                    file, symbols = offered[place] if place >= 0 else -1, []
+                    speaker = f"{files.describe(file)}: {self.name}" if place >= 0 else self.name
+                case "symbols", records:
+                    symbols += map(Symbol._make, records)
+                case ("claim",):
+                    outcome.claims[file] = Claim(self, symbols)
+                case "object", path:
+                    with open(path, "rb") as stream:
+                        outcome.objects.append(stream.read())
+                case "library" | "folder" as kind, name:
+                    (outcome.libraries if kind == "library" else outcome.folders).append(os.fsdecode(name))
+                case "note" | "warning" | "error" as level, text:
+                    lines = "\n".join(map(printable, text.rstrip().split(b"\n")))
+                    by_level = {"note": outcome.notes, "warning": outcome.warnings, "error": errors}
+                    by_level[level].append(f"{speaker}: {lines}")
+                case "failure", text:
+                    errors = errors or [f"{speaker}: {text}"]
+                case ("done",):
+                    is_done = True
+        if errors or status:
+            raise LinkError(*errors or [f"{speaker}: {_describe_status(status)}"])
+        if not is_done:  # as LLVM's does under emit-llvm or thinlto-index-only
+            raise LinkEnded
+        return outcome
+
+
+def _location(files: Files, file: int, folder: str) -> tuple[bytes, int, int]:
+    """The path, offset and size at which a plugin can read a file."""
+    source = files.source(file)
+    path = source.path
+    if not os.path.isfile(path):  # it came through a pipe
+        path = f"{folder}/input-{source.start}"
+        if not os.path.exists(path):
+            with open(path, "wb") as stream:
+                stream.write(files.inputs.space.data[source.start : source.start + source.size])
+    return os.fsencode(path), files.start[file] - source.start, files.size[file]
+
+
+def _events(folder: str) -> Iterator[tuple[Any, ...]]:
+    try:
+        with open(f"{folder}/events", "rb") as stream:
+            while True:
+                yield marshal.load(stream)
+    except (EOFError, FileNotFoundError):
+        return
+
+
+def _describe_status(status: int) -> str:
+    if status < 0:
+        return f"ended by signal {-status} ({signal.strsignal(-status)})"
+    return f"ended with status {status}"

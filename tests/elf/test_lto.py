@@ -1,0 +1,242 @@
+"""Link-time optimization: programs made from intermediate code run, and keep what others need of them."""
+
+import pytest
+from toolchain import every_kind
+
+pytestmark = pytest.mark.differs_in("lld", reason="it does not use plugins")
+
+STYLES = [("gcc", "-flto"), ("clang", "-flto"), ("clang", "-flto=thin")]
+every_style = pytest.mark.parametrize(("compiler", "lto"), STYLES)
+both_plugins = pytest.mark.parametrize(("compiler", "lto"), STYLES[:2])
+
+MAIN = "int answer(void); int main(void) { return answer(); }"
+ANSWER = "int answer(void) { return 42; }"
+NOISY = '#include <stdio.h>\n__attribute__((constructor)) static void hello(void) { puts("%s"); }\n'
+
+
+@every_style
+@every_kind
+def test_calls_between_files_are_inlined(toolchain, lto):
+    unused = "int unused(void) { return 1; }"
+    objects = toolchain.c(MAIN, lto, "-O2"), toolchain.c(ANSWER + unused, lto, "-O2")
+    program = toolchain.link(lto, "-O2", *objects)
+    assert program.run().status == 42
+    assert "unused" not in program.symbols
+    assert "answer" not in program.symbols or lto == "-flto=thin"
+
+
+@both_plugins
+def test_fat_objects_are_optimized_with_a_plugin_and_linked_as_they_are_without(toolchain, lto):
+    objects = [toolchain.c(source, lto, "-ffat-lto-objects", "-O2", "-g") for source in (MAIN, ANSWER)]
+    optimized, plain = toolchain.link(lto, "-O2", *objects), toolchain.link("-fno-lto", *objects)
+    assert optimized.run().status == plain.run().status == 42
+    assert "answer" not in optimized.symbols
+    assert "answer" in plain.symbols
+    assert not [name for name in plain.section_names + optimized.section_names if "lto" in name]
+
+
+def test_gcc_partitions_are_compiled_in_parallel(toolchain):
+    helper = "static int n = 41; __attribute__((noinline)) int next(void) { return ++n; }"
+    sources = MAIN, helper, "int next(void); __attribute__((noinline)) int answer(void) { return next(); }"
+    objects = [toolchain.c(source, "-flto", "-O2") for source in sources]
+    assert toolchain.link("-flto=2", "-flto-partition=max", "-O2", *objects).run().status == 42
+
+
+@every_style
+def test_gdb_stops_at_a_source_line(toolchain, lto):
+    answer = toolchain.c("int answer(int half) {\n  return 2 * half;\n}", lto, "-g", name="answer")
+    main = toolchain.c("int answer(int); int main(void) { return answer(21); }", lto, "-g")
+    program = toolchain.link(lto, "-g", "-O0", main, answer)
+    session = toolchain.run("gdb", "-batch", "-nx", "-ex", "break answer.c:2", "-ex", "run", program).stdout
+    assert "answer (half=21) at answer.c:2" in session
+
+
+@every_style
+@pytest.mark.parametrize("thin", [False, True])
+def test_only_needed_members_are_compiled(toolchain, lto, thin):
+    members = [
+        toolchain.c(NOISY % "unwanted" + "int missing(void); int other(void) { return missing(); }", lto),
+        toolchain.c(NOISY % "wanted" + "int native(void); int answer(void) { return native(); }", lto),
+        toolchain.c("int last(void); int native(void) { return last() + 2; }"),
+        toolchain.c("int last(void) { return 40; }", lto),
+    ]
+    result = toolchain.link(lto, toolchain.c(MAIN), toolchain.archive(*members, thin=thin)).run()
+    assert (result.status, result.stdout) == (42, "wanted\n")
+
+
+@both_plugins
+def test_archive_whose_intermediate_code_is_not_needed(toolchain, lto):
+    archive = toolchain.archive(toolchain.c(NOISY % "unwanted" + "int other;", lto))
+    assert toolchain.link(lto, toolchain.c("int main(void) { return 0; }"), archive).output() == ""
+
+
+@both_plugins
+def test_whole_archive(toolchain, lto):
+    archive = toolchain.archive(toolchain.c(NOISY % "one", lto), toolchain.c(NOISY % "two", lto))
+    main = toolchain.c("int main(void) { return 0; }")
+    program = toolchain.link(lto, main, "-Wl,--whole-archive", archive, "-Wl,--no-whole-archive")
+    assert sorted(program.output().split()) == ["one", "two"]
+
+
+@both_plugins
+def test_members_chosen_for_intermediate_code_stay_chosen_and_in_order(toolchain, lto):
+    """`early` offers `shared` too, and would be loaded if the generated object's references came first."""
+    first = toolchain.c("int a(void); int b(void); int main(void) { return a() + b(); }", lto)
+    early = toolchain.archive(toolchain.c(NOISY % "early" + "int shared(void) { return 0; }"))
+    middle = toolchain.archive(
+        toolchain.c(NOISY % "deep" + "int deep(void) { return 1; }"),
+        toolchain.c(NOISY % "a" + "int deep(); int a() { return deep(); } int shared() { return 41; }"),
+    )
+    last = toolchain.c("int shared(void); int b(void) { return shared(); }", lto)
+    result = toolchain.link(lto, first, early, middle, last).run()
+    assert (result.status, result.stdout) == (42, "a\ndeep\n")
+
+
+@every_style
+def test_strong_definitions_beat_weak_ones_in_either_form(toolchain, lto):
+    main = toolchain.c(
+        """
+        __attribute__((weak)) int native(void) { return 0; }
+        __attribute__((weak)) int other(void) { return 0; }
+        __attribute__((weak)) int absent(void);
+        int calls_back(void);
+        int strong(void) { return 2; }
+        int main(void) { return native() + other() + calls_back() + (absent ? 100 : 0); }
+        """,
+        lto,
+        "-O2",
+    )
+    native = toolchain.c("""
+        __attribute__((weak)) int strong(void) { return 0; }
+        int native(void) { return 30; }
+        int calls_back(void) { return strong(); }
+    """)
+    other = toolchain.c("int other(void) { return 10; }", lto, "-O2")
+    assert toolchain.link(lto, "-O2", native, main, other).run().status == 42
+
+
+@every_style
+@pytest.mark.parametrize("order", [1, -1])
+def test_largest_common_wins_in_either_form(toolchain, lto, order):
+    main = "int a[100], b[1], c[1], d; int main(void) { a[0] = b[0] = c[0] = 0; return a[1] + d; }"
+    objects = [
+        toolchain.c(main, lto, "-fcommon"),
+        toolchain.c("int c[300];", lto, "-fcommon"),
+        toolchain.c("int a[1], b[200], d = 42; extern int c[]; int *keep = c;", "-fcommon"),
+    ]
+    program = toolchain.link(lto, *objects[::order])
+    assert program.run().status == 42
+    assert [program.symbols[name].size for name in "abc"] == [400, 800, 1200]
+
+
+@every_style
+@pytest.mark.parametrize("order", [1, -1])
+def test_comdat_groups_are_shared_with_machine_code(toolchain, lto, order):
+    header = """
+        inline int next() { static int count; return ++count; }
+        template <class T> struct Box { virtual ~Box() {} virtual T get() { return next(); } };
+    """
+    main = """
+        int one(); void two();
+        int main() { Box<int> box; box.get(); one(); try { two(); } catch (Box<int> &b) { return b.get(); } }
+    """
+    objects = [
+        toolchain.cxx(header + main, lto, "-O1"),
+        toolchain.cxx(header + "int one() { return Box<int>().get(); }"),
+        toolchain.cxx(header + "void two() { next(); throw Box<int>(); }", lto, "-O1"),
+    ]
+    assert toolchain.link(lto, "-O1", *objects[::order]).run().status == 4
+
+
+@every_style
+def test_shared_object_exports_what_is_visible_and_lets_it_be_preempted(toolchain, lto):
+    source = """
+        __attribute__((visibility("hidden"))) int secret(void) { return 2; }
+        __attribute__((visibility("protected"))) int guarded(void) { return 0; }
+        int hidden_elsewhere(void) { return 0; }
+        int hook = 1;
+        int answer(void) { return hook + secret(); }
+    """
+    hider = """
+        __attribute__((visibility("hidden"))) int hidden_elsewhere(void);
+        int use(void) { return hidden_elsewhere(); }
+    """
+    objects = [toolchain.c(each, lto, "-O2", "-fPIC") for each in (source, hider)]
+    library = toolchain.shared(lto, "-O2", *objects)
+    assert library.exports == {"guarded", "hook", "answer", "use"}
+    assert (
+        toolchain.link(lto, "-O2", toolchain.c(MAIN + "int hook = 40;", lto, "-O2"), library).run().status
+        == 42
+    )
+
+
+@every_style
+def test_executable_keeps_what_a_library_or_an_option_names(toolchain, lto):
+    library = toolchain.library("int callback(void); int answer(void) { return callback(); }")
+    names = "callback", "by_option", "by_script", "at_start", "dropped"
+    source = MAIN + "".join(f"int {name}(void) {{ return 42 + {n}; }}" for n, name in enumerate(names))
+    script = toolchain.write("names.ld", "EXTERN(by_script)")
+    main = toolchain.c(source, lto, "-O2")
+    program = toolchain.link(lto, "-O2", main, library, "-Wl,-u,by_option,-init,at_start", script)
+    assert program.run().status == 42
+    assert program.symbols.keys() & set(names) >= {"callback", "by_option", "by_script"}
+    assert program.tag_value("DT_INIT") == program.symbols["at_start"].value
+    assert "dropped" not in program.symbols
+    assert toolchain.link(lto, "-O2", "-rdynamic", main, library).exports >= set(names)
+
+
+@both_plugins
+def test_entry_point_in_intermediate_code(toolchain, lto):
+    source = 'void begin(void) { __asm__ volatile("syscall" :: "a"(60), "D"(42)); }'
+    program = toolchain.link(lto, "-O2", "-nostdlib", "-Wl,-e,begin", toolchain.c(source, lto, "-O2"))
+    assert program.run().status == 42
+
+
+@both_plugins
+def test_libraries_needed_only_after_code_generation(toolchain, lto):
+    source = """
+        volatile __int128 a = 84, b = 2;
+        volatile double x = 1;
+        int main(void) { return a / b + __builtin_fmod(x, x); }
+    """
+    main = toolchain.c(source, lto, "-O2", "-fno-math-errno")
+    program = toolchain.link(lto, "-O2", main, "-Wl,--as-needed", "-lm")
+    assert program.run().status == 42
+    assert program.needed == ["libm.so.6", "libc.so.6"]
+    assert program.symbols["__divti3"].section == ".text"
+
+
+@pytest.mark.ligate_only
+@every_style
+@pytest.mark.parametrize("in_archive", [False, True])
+def test_intermediate_code_needed_only_after_code_generation(toolchain, lto, in_archive):
+    main = toolchain.c("volatile __int128 a = 5, b = 1; int main(void) { return a / b; }", lto, "-O2")
+    divide = toolchain.c("__int128 __divti3(__int128 a, __int128 b) { return 42; }", lto, "-O2")
+    program = toolchain.link(lto, "-O2", main, toolchain.archive(divide) if in_archive else divide)
+    assert program.run().status == 42
+
+
+@pytest.mark.ligate_only
+@every_style
+def test_member_loaded_after_code_generation_can_call_intermediate_code(toolchain, lto):
+    main = toolchain.c(ANSWER + "volatile __int128 a = 5, b = 1; int main() { return a / b; }", lto, "-O2")
+    divide = toolchain.c("int answer(void); __int128 __divti3(__int128 a, __int128 b) { return answer(); }")
+    assert toolchain.link(lto, "-O2", main, toolchain.archive(divide)).run().status == 42
+
+
+@pytest.mark.ligate_only
+def test_gcc_and_llvm_intermediate_code_in_one_link(toolchain):
+    clang = toolchain.using(compiler="clang")
+    main = toolchain.c(MAIN + "int half(void) { return 21; }", "-flto", "-O2")
+    answer = clang.c("int half(void); int answer(void) { return 2 * half(); }", "-flto", "-O2")
+    arguments = clang.ld_arguments("-flto", answer)
+    plugin = arguments[arguments.index("-plugin") + 1]
+    assert toolchain.link("-flto", main, answer, f"-Wl,-plugin,{plugin}").run().status == 42
+
+
+@pytest.mark.ligate_only
+@every_style
+def test_same_bytes_on_every_run(toolchain, lto):
+    objects = [toolchain.c(source, lto, "-O2", "-g") for source in (MAIN, ANSWER)]
+    first = toolchain.link(lto, "-g", *objects, name="program").bytes
+    assert toolchain.link(lto, "-g", *objects, "-Wl,--no-threads", name="program").bytes == first
