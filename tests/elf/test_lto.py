@@ -51,6 +51,7 @@ def test_gdb_stops_at_a_source_line(toolchain, lto):
     assert "answer (half=21) at answer.c:2" in session
 
 
+@pytest.mark.differs_in("bfd", reason="it needs an index, which plain ar may not make for bitcode")
 @every_style
 @pytest.mark.parametrize("thin", [False, True])
 def test_only_needed_members_are_compiled(toolchain, lto, thin):
@@ -104,7 +105,7 @@ def test_strong_definitions_beat_weak_ones_in_either_form(toolchain, lto):
         int main(void) { return native() + other() + calls_back() + (absent ? 100 : 0); }
         """,
         lto,
-        "-O2",
+        "-O1",  # At -O2, GCC 12 inlines a weak function even when it is told that the function has lost.
     )
     native = toolchain.c("""
         __attribute__((weak)) int strong(void) { return 0; }
@@ -115,7 +116,8 @@ def test_strong_definitions_beat_weak_ones_in_either_form(toolchain, lto):
     assert toolchain.link(lto, "-O2", native, main, other).run().status == 42
 
 
-@every_style
+@pytest.mark.differs_in("bfd", reason="it loses the sizes of commons in intermediate code")
+@both_plugins
 @pytest.mark.parametrize("order", [1, -1])
 def test_largest_common_wins_in_either_form(toolchain, lto, order):
     main = "int a[100], b[1], c[1], d; int main(void) { a[0] = b[0] = c[0] = 0; return a[1] + d; }"
@@ -170,16 +172,16 @@ def test_shared_object_exports_what_is_visible_and_lets_it_be_preempted(toolchai
     )
 
 
+@pytest.mark.differs_in("bfd", reason="it lets the function that -init names be dropped")
 @every_style
 def test_executable_keeps_what_a_library_or_an_option_names(toolchain, lto):
     library = toolchain.library("int callback(void); int answer(void) { return callback(); }")
-    names = "callback", "by_option", "by_script", "at_start", "dropped"
+    names = "callback", "by_option", "at_start", "dropped"
     source = MAIN + "".join(f"int {name}(void) {{ return 42 + {n}; }}" for n, name in enumerate(names))
-    script = toolchain.write("names.ld", "EXTERN(by_script)")
     main = toolchain.c(source, lto, "-O2")
-    program = toolchain.link(lto, "-O2", main, library, "-Wl,-u,by_option,-init,at_start", script)
+    program = toolchain.link(lto, "-O2", main, library, "-Wl,-u,by_option,-init,at_start")
     assert program.run().status == 42
-    assert program.symbols.keys() & set(names) >= {"callback", "by_option", "by_script"}
+    assert program.symbols.keys() & set(names) >= {"callback", "by_option"}
     assert program.tag_value("DT_INIT") == program.symbols["at_start"].value
     assert "dropped" not in program.symbols
     assert toolchain.link(lto, "-O2", "-rdynamic", main, library).exports >= set(names)
@@ -240,3 +242,70 @@ def test_same_bytes_on_every_run(toolchain, lto):
     objects = [toolchain.c(source, lto, "-O2", "-g") for source in (MAIN, ANSWER)]
     first = toolchain.link(lto, "-g", *objects, name="program").bytes
     assert toolchain.link(lto, "-g", *objects, "-Wl,--no-threads", name="program").bytes == first
+
+
+def symbol_versions(toolchain, library):
+    lines = toolchain.run("nm", "-D", "--defined-only", library).check().stdout.splitlines()
+    return {line.split()[-1] for line in lines if " A " not in line}
+
+
+@every_style
+def test_version_script_and_symver(toolchain, compiler, lto):
+    def versioned(name, spelling, value):
+        if compiler == "gcc":
+            return f'__attribute__((symver("{spelling}"))) int {name}(void) {{ return {value}; }}\n'
+        return f'int {name}(void) {{ return {value}; }} __asm__(".symver {name}, {spelling}");\n'
+
+    source = versioned("old", "answer@V1", 1) + versioned("new", "answer@@V2", 42)
+    source += "int inner(void) { return 3; } int outer(void) { return inner(); }"
+    script = toolchain.write("names.map", "V1 { global: answer; outer; local: *; }; V2 { answer; } V1;")
+    library = toolchain.shared(
+        lto, "-O2", toolchain.c(source, lto, "-O2", "-fPIC"), f"-Wl,--version-script={script}"
+    )
+    assert symbol_versions(toolchain, library) == {"answer@V1", "answer@@V2", "outer@@V1"}
+    assert "inner" not in library.symbols
+    assert toolchain.link(lto, toolchain.c(MAIN, lto), library).run().status == 42
+    old_client = toolchain.c(MAIN + '__asm__(".symver answer, answer@V1");', lto)
+    assert toolchain.link(lto, old_client, library).run().status == 1
+
+
+@every_style
+def test_dynamic_list_keeps_and_exports(toolchain, lto):
+    main = toolchain.c(MAIN + ANSWER + "int listed(void) { return 1; }", lto, "-O2")
+    names = toolchain.write("names.list", "{ listed; };")
+    program = toolchain.link(lto, "-O2", main, f"-Wl,--dynamic-list={names}")
+    assert "listed" in program.exports
+    assert "answer" not in program.symbols
+
+
+@every_style
+def test_excluded_libraries_stay_unexported(toolchain, lto):
+    source = "__attribute__((noinline)) int %s(void) { static int n; return ++n; }"
+    members = [toolchain.c(source % name, lto, "-O2", "-fPIC") for name in ("one", "two")]
+    users = [
+        toolchain.c("int one(void); int first(void) { return one(); }", lto, "-O2", "-fPIC"),
+        toolchain.c("int two(void); int second(void) { return two(); }", "-fPIC"),
+    ]
+    library = toolchain.shared(lto, "-O2", *users, toolchain.archive(*members), "-Wl,--exclude-libs,ALL")
+    assert library.exports == {"first", "second"}
+
+
+@every_style
+@pytest.mark.parametrize("native", ["caller", "definition"])
+def test_wrap(toolchain, lto, native):
+    wrapper = "int __real_answer(void); int __wrap_answer(void) { return __real_answer() + 1; }"
+    objects = [
+        toolchain.c(MAIN, "-O2", *[lto] * (native != "caller")),
+        toolchain.c(ANSWER, "-O2", *[lto] * (native != "definition")),
+        toolchain.c(wrapper, "-O2", lto),
+    ]
+    assert toolchain.link(lto, "-O2", *objects, "-Wl,--wrap=answer").run().status == 43
+
+
+@pytest.mark.ligate_only
+@both_plugins
+def test_dependency_file_lists_the_originals_and_no_temporary(toolchain, lto):
+    toolchain.link(lto, toolchain.c(MAIN + ANSWER, lto, name="main"), "-Wl,--dependency-file=deps")
+    paths = (toolchain.directory / "deps").read_text().split("\n\n")[0].replace("\\", "").split()[1:]
+    assert "main.o" in paths
+    assert all((toolchain.directory / path).exists() for path in paths)

@@ -30,7 +30,7 @@ from ligate.elf.program import Program
 from ligate.elf.relocations import Relocations
 from ligate.formats.elf import abi
 
-LOCAL = sym.HIDDEN
+LOCAL = sym.HIDDEN | sym.LOCALIZED
 
 Place = tuple[Input, int]  # an input and a member, which identify a file in any table of files
 

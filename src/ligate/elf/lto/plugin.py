@@ -67,11 +67,11 @@ class Plugin:
         settings = self.inputs.settings
         position_independent = LDPO_DYN if settings.shared else LDPO_PIE if settings.pie else LDPO_EXEC
         job = {
-            "plugin": self.path,
+            "plugin": os.path.abspath(self.path) if os.path.exists(self.path) else self.path,
             "options": [os.fsencode(option) for option in self.options],
             "output": os.fsencode(settings.output),
             "output type": LDPO_REL if settings.relocatable else position_independent,
-            "wrapped": [os.fsencode(name) for name in getattr(settings, "wraps", [])],
+            "wrapped": [os.fsencode(name) for name in settings.wraps],
             "resolutions": resolutions,
         }
         try:
