@@ -34,7 +34,10 @@ def expand(program, name):
     return contents
 
 
-@pytest.mark.parametrize(("method", "number"), [("zlib", 1), ("zlib-gabi", 1), ("zstd", 2)])
+@pytest.mark.parametrize(
+    ("method", "number"),
+    [("zlib", 1), ("zstd", 2), pytest.param("zlib-gabi", 1, marks=pytest.mark.differs_in("lld"))],
+)
 def test_gdb_reads_compressed_debug_information(toolchain, method, number):
     program = toolchain.link(*objects(toolchain, "-g3"), f"-Wl,--compress-debug-sections={method}")
     assert is_compressed(program, ".debug_str")

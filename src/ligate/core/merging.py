@@ -134,16 +134,25 @@ class Pieces:
                 self.merged_size[section] = size
 
     @inline
-    def address(self, section: i64, offset: i64) -> i64:
-        """The final address of what was at `offset` in a section."""
+    def piece_at(self, section: i64, offset: i64) -> i64:
+        """The piece that holds an offset in a section, or else is nearest to it."""
         inside = max(0, min(offset, self.sections.size[section] - 1))
         origin = self.sections.start[section]
         piece = self.piece_at_stride[self.first_stride[section] + (inside >> STRIDE_BITS)]
         while self.names.start[piece] + self.names.length[piece] <= origin + inside:
             piece += 1
+        return piece
+
+    @inline
+    def offset_in(self, piece: i64, section: i64, offset: i64) -> i64:
+        return self.sections.start[section] + offset - self.names.start[piece]
+
+    @inline
+    def address(self, section: i64, offset: i64) -> i64:
+        """The final address of what was at `offset` in a section."""
+        piece = self.piece_at(section, offset)
         home = self.home[self.names.id[piece]]
-        within = origin + offset - self.names.start[piece]
-        return self.addresses[home >> 32] + (home & OFFSET_MASK) + within
+        return self.addresses[home >> 32] + (home & OFFSET_MASK) + self.offset_in(piece, section, offset)
 
     @native
     def write(self, section: i64, out: MutableBytes, at: i64) -> None:

@@ -3,6 +3,7 @@
 import cython
 
 from ligate.core.buffers import new_ints
+from ligate.core.columns import rows_with
 from ligate.core.native import Ints, i64, inline, native, prefetch, table
 from ligate.core.reachability import EMPTY, Graph, reach
 from ligate.core.threads import Pool
@@ -10,6 +11,7 @@ from ligate.elf import sections as sec
 from ligate.elf import symbols as sym
 from ligate.elf.frames import Frames
 from ligate.elf.sections import Sections
+from ligate.elf.settings import Settings
 from ligate.elf.symbols import Symbols
 from ligate.formats.elf import abi
 
@@ -63,7 +65,7 @@ class _SectionGraph(Graph):
         prefetch(self._sections.files.elf.data, self._sections.relocations[section])
         return reach(self, section, stack)
 
-    def roots(self, symbols: list[int]) -> int:
+    def roots(self, symbols: list[int], keeps_visible: bool) -> int:
         """A stack of the sections that are kept for their own sake, or hold exports or these symbols."""
         stack: i64 = EMPTY
         for symbol in symbols:
@@ -77,26 +79,55 @@ class _SectionGraph(Graph):
                 elif self._sections.traits[section] & sec.ROOT:
                     stack = reach(self, section, stack)
             for row in range(self._symbols.count):
-                if self._symbols.flags[row] & sym.EXPORTED:
+                flags = self._symbols.flags[row]
+                is_visible = flags & (sym.CHOSEN | sym.HIDDEN | sym.LOCALIZED) == sym.CHOSEN
+                if flags & sym.EXPORTED or (keeps_visible and is_visible):
                     stack = self._reach_symbol(row, stack)
         return stack
 
+    def trace(self, stack: i64) -> memoryview:
+        """Explore breadth first, on one thread. For each section, give 1 + the one that led to it."""
+        result = new_ints(self._sections.count)
+        referrer: Ints = result
+        with cython.nogil:
+            following = EMPTY
+            while stack != EMPTY:
+                node, before = stack, following
+                stack = self.below[node]
+                found = following = self.visit(node, following)
+                while found != before:
+                    referrer[found] = node + 1
+                    found = self.below[found]
+                if stack == EMPTY:
+                    stack, following = following, EMPTY
+        return result
+
     def sweep(self) -> None:
+        """Afterwards, `reached` is set only for the sections that were removed."""
         with cython.nogil:
             for section in range(self._sections.count):
                 is_optional = self._sections.flags[section] & abi.SHF_ALLOC or self._sections.linked[section]
-                if (
-                    is_optional
-                    and not self.reached[section]
-                    and not self._sections.traits[section] & sec.FRAMES
-                ):
+                traits = self._sections.traits[section]
+                is_garbage = is_optional != 0 and not self.reached[section] and not traits & sec.FRAMES
+                self.reached[section] = is_garbage and traits & sec.LIVE != 0
+                if is_garbage:
                     self._sections.traits[section] &= sec.PROPERTIES
 
 
 def collect_garbage(
-    sections: Sections, symbols: Symbols, frames: Frames, roots: list[int], pool: Pool
+    sections: Sections, symbols: Symbols, frames: Frames, roots: list[int], settings: Settings, pool: Pool
 ) -> None:
     """Clear the traits of unreachable sections. `roots` are symbols."""
     graph = _SectionGraph(sections, symbols, frames)
-    graph.explore(graph.roots(roots), pool)
+    stack = graph.roots(roots, settings.gc_keep_exported)
+    if settings.why_live:
+        from ligate.elf.removals import print_chains
+
+        print_chains(sections, symbols, settings.why_live, graph.trace(stack), graph.reached)
+    else:
+        graph.explore(stack, pool)
     graph.sweep()
+    if settings.print_gc_sections is not None:
+        from ligate.elf.removals import print_collected
+
+        print_collected(sections, rows_with(graph.reached, 1), settings.print_gc_sections)

@@ -2,6 +2,7 @@
 
 import os
 
+from ligate.core.merging import Pieces
 from ligate.core.threads import Pool
 from ligate.core.timing import Stopwatch
 from ligate.elf.frames import Frames
@@ -17,13 +18,33 @@ def shrink(
     program: Program, frames: Frames, group: "Callable[[], Members]", pool: Pool, clock: Stopwatch
 ) -> Members:
     """Return the sections that are left, as `group` puts them into output sections."""
-    inputs = program.files.inputs
-    settings = inputs.settings
-    if settings.gc_sections:
-        from ligate.elf.liveness import collect_garbage
-
-        names = [settings.init, settings.fini, *inputs.wanted_symbols()]
-        roots = [row for name in names if (row := program.symbols.find(os.fsencode(name))) >= 0]
-        collect_garbage(program.sections, program.symbols, frames, roots, pool)
-        clock.lap("collect garbage")
+    if program.files.inputs.settings.gc_sections:
+        remove_garbage(program, frames, pool, clock)
     return group()
+
+
+def remove_garbage(program: Program, frames: Frames, pool: Pool, clock: Stopwatch) -> None:
+    from ligate.elf.liveness import collect_garbage
+
+    settings = program.files.inputs.settings
+    collect_garbage(program.sections, program.symbols, frames, _wanted_symbols(program), settings, pool)
+    clock.lap("collect garbage")
+
+
+def fold(
+    program: Program, frames: Frames, pieces: Pieces, members: Members, pool: Pool, clock: Stopwatch
+) -> bool:
+    """Fold identical sections, if that is asked for. If so, the rest must be grouped again."""
+    if program.files.inputs.settings.icf == "none":
+        return False
+    from ligate.elf.folding.replacement import fold_sections
+
+    fold_sections(program, frames, pieces, program.sections.output, _wanted_symbols(program), pool)
+    clock.lap("fold sections")
+    return True
+
+
+def _wanted_symbols(program: Program) -> list[int]:
+    inputs = program.files.inputs
+    names = [inputs.settings.init, inputs.settings.fini, *inputs.wanted_symbols()]
+    return [row for name in names if (row := program.symbols.find(os.fsencode(name))) >= 0]

@@ -13,6 +13,12 @@ class CompressionRule:
 
 
 class ShrinkingSettings:
+    icf = "none"
+    ignore_function_addresses = False
+    ignore_data_addresses = False
+    print_icf_sections = False
+    print_gc_sections: str | None = None  # a file; empty for standard error
+    gc_keep_exported = False
     debug_compression = "none"
     separate_debug_file: str | None = None  # empty for the default name
     output_format = ""  # "binary" for a raw image
@@ -20,6 +26,8 @@ class ShrinkingSettings:
 
     def __init__(self) -> None:
         super().__init__()
+        self.keep_unique: list[str] = []
+        self.why_live: list[str] = []
         self.other_compression: list[CompressionRule] = []
 
     @property
@@ -53,6 +61,34 @@ def _output_format(text: str) -> str:
 
 TITLE = "Folding, debug information and the output's format"
 OPTIONS = [
+    setting(
+        "--icf MODE", "icf", "Fold identical code: none (default), safe or all", one_of("none", "safe", "all")
+    ),
+    flag("--no-icf", "icf", "none", "Fold nothing"),
+    no_effect("--icf-iterations COUNT", "Folding always finds all that is identical"),
+    repeated("--keep-unique SYMBOL", "keep_unique", "Never fold the section that holds SYMBOL"),
+    flag(
+        "--ignore-function-address-equality",
+        "ignore_function_addresses",
+        True,
+        "With --icf, fold functions whose addresses are used",
+    ),
+    flag(
+        "--ignore-data-address-equality",
+        "ignore_data_addresses",
+        True,
+        "With --icf, fold constants whose addresses are used",
+    ),
+    flag("--print-icf-sections", "print_icf_sections", True, "List the folded sections"),
+    flag("--no-print-icf-sections", "print_icf_sections", False, "Do not list them (default)"),
+    setting(
+        "--print-gc-sections[=FILE]", "print_gc_sections", "List the sections that --gc-sections removes"
+    ),
+    flag("--no-print-gc-sections", "print_gc_sections", None, "Do not list them (default)"),
+    flag(
+        "--gc-keep-exported", "gc_keep_exported", True, "With --gc-sections, keep all visible global symbols"
+    ),
+    repeated("--why-live GLOB", "why_live", "With --gc-sections, show what keeps the matching symbols"),
     setting(
         "--compress-debug-sections METHOD",
         "debug_compression",
