@@ -79,7 +79,6 @@ def test_repeated_links_keep_no_files_open_or_mapped(toolchain, ligate):
             ligate.link(["start.o", "main.o", "-o", "out"])
             with pytest.raises(ligate.LinkError):
                 ligate.link(["start.o", "-o", "failed"])
-        gc.collect()
         return len(os.listdir("/proc/self/fd"))
 
     before = count_descriptors_after(1)
