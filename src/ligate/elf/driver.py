@@ -122,6 +122,7 @@ def _run_passes(inputs: Inputs, pool: Pool, clock: Stopwatch, finish: "Callable[
 
         write_map(program, layout, members)
         lap("write the map")
+    arrangement.conclude(layout)
     write_output(layout, members, tables, checks.entry_address(layout), pool, checks.check_relocations)
     lap("relocate and write")
     finish()  # while the tables are alive: the command exits here, and never frees them

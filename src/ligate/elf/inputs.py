@@ -70,7 +70,11 @@ class Inputs:
         """The one that `-m` names, or else that of the first ELF input."""
         return self._target or TARGETS[0]
 
+    def choose_target(self, target: Target) -> None:
+        self._target = target
+
     def open_all(self) -> None:
+        self.script.read_options(self)
         self.add_requests(self.settings.requests)
         self.diagnostics.stop_on_errors()
         for file in self.files:
@@ -92,6 +96,17 @@ class Inputs:
 
     def add_search_paths(self, folders: list[str]) -> None:
         self.search_paths += map(self._rooted, folders)
+
+    def find_script(self, name: str, parents: tuple[str, ...]) -> str:
+        """The path of a script that -T names, or that the last of `parents` includes."""
+        path = self._rooted(name)
+        nearby = [os.path.join(os.path.dirname(parent), path) for parent in parents[-1:]]
+        try:
+            return path if os.path.exists(path) else self._search([path], f"the linker script {path}")
+        except LinkError:
+            if nearby and os.path.isfile(nearby[0]):
+                return nearby[0]
+            raise
 
     def add_requests(self, requests: list[Request], scripts: tuple[str, ...] = ()) -> None:
         """Open each input. `scripts` are those that led to the requests, innermost last."""
@@ -165,8 +180,8 @@ class Inputs:
 
     def _find_file(self, request: Request, scripts: tuple[str, ...]) -> str:
         path = self._rooted(request.name)
-        if request.is_script and not os.path.exists(path):
-            return self._search([path], f"the linker script {path}")
+        if request.is_script:
+            return self.find_script(request.name, ())
         if not scripts or path != request.name:
             return path
         if os.path.isabs(path):

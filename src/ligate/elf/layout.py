@@ -16,7 +16,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-ADDRESS_LIMIT = 1 << 47
+SIZE_LIMIT = 1 << 47
 STACK_ALIGNMENT = 16
 SEGMENT_LIMIT = 0xFFFF
 
@@ -28,15 +28,15 @@ class Segment(ProgramHeader):
 
     def cover_outputs(self) -> None:
         self.offset = self.outputs[0].offset
-        self.address = self.load_address = self.outputs[0].address
+        self.address, self.load_address = self.outputs[0].address, self.outputs[0].load_address
         self.extend_over_outputs()
 
     def extend_over_outputs(self) -> None:
         for output in self.outputs:
             if self.type == abi.PT_TLS or not output.is_tbss:
-                self.memory_size = output.address + output.size - self.address
+                self.memory_size = max(self.memory_size, output.address + output.size - self.address)
             if output.type != abi.SHT_NOBITS:
-                self.file_size = output.offset + output.size - self.offset
+                self.file_size = max(self.file_size, output.offset + output.size - self.offset)
 
 
 class Layout:
@@ -44,6 +44,7 @@ class Layout:
         self.outputs = outputs
         self.by_name = {output.name: output for output in reversed(outputs)}
         self.image_base = image_base
+        self.loads_headers = True  # at the image base
         self.segments: list[Segment] = []
         self.end_of_sections = 0  # in the file
 
@@ -52,49 +53,87 @@ class Layout:
         return next((segment for segment in self.segments if segment.type == abi.PT_TLS), None)
 
 
+class Geometry:
+    """What the target and the options say about segments."""
+
+    def __init__(self, elf: Records, arch: Architecture, settings: Settings, executable_stack: bool) -> None:
+        self.elf, self.settings, self.executable_stack = elf, settings, executable_stack
+        self.page_size = settings.max_page_size or arch.page_size
+        self.address_limit = 1 << 8 * elf.word_size
+        self.image_base = align(0 if settings.pic else arch.image_base, self.page_size)
+        if settings.image_base is not None:
+            self.image_base = settings.image_base
+            if self.image_base % self.page_size and settings.is_paged:
+                raise LinkError(f"the image base is not a multiple of the page size, {self.page_size:#x}")
+        default = getattr(arch, "separates_code", True)
+        self.separates_code = default if settings.separate_code is None else settings.separate_code
+
+    def headers_size(self, segment_count: int) -> int:
+        if segment_count >= SEGMENT_LIMIT:
+            raise LinkError("the output needs too many segments")
+        return self.elf.file_header_size + segment_count * self.elf.program_header_size
+
+    def permissions(self, output: OutputSection) -> int:
+        is_writable = output.flags & abi.SHF_WRITE or self.settings.writable_text
+        is_executable = output.flags & abi.SHF_EXECINSTR or not (is_writable or self.settings.rosegment)
+        return abi.PF_R | (abi.PF_W if is_writable else 0) | (abi.PF_X if is_executable else 0)
+
+    def needs_new_page(self, before: int, after: int) -> bool:
+        """Whether segments with these permissions may not share a page of the file."""
+        return self.settings.separate_segments or (self.separates_code and bool((before | after) & abi.PF_X))
+
+
 def align(value: int, alignment: int) -> int:
     return -value // alignment * -alignment
 
 
-def lay_out(
-    outputs: list[OutputSection], elf: Records, arch: Architecture, settings: Settings, executable_stack: bool
-) -> Layout:
-    page_size = settings.max_page_size or arch.page_size
+def alignment_at(address: int, alignment: int) -> int:
+    """As much of an alignment as an address has."""
+    return min(alignment, address & -address or alignment)
+
+
+def lay_out(outputs: list[OutputSection], geometry: Geometry) -> Layout:
     loaded = [output for output in outputs if output.size and output.flags & abi.SHF_ALLOC]
-    loads = _load_segments(loaded, page_size)
-    base = 0 if settings.pic else align(arch.image_base, loads[0].alignment)
+    loads = _load_segments(loaded, geometry)
+    base = geometry.image_base
+    if geometry.settings.image_base is None:
+        base = align(base, loads[0].alignment)
+    loads[0].alignment = alignment_at(base, loads[0].alignment)
     layout = Layout(outputs, base)
-    layout.segments = _all_segments(loaded, loads, settings, executable_stack)
-    if len(layout.segments) >= SEGMENT_LIMIT:
-        raise LinkError("the output needs too many segments")
+    layout.segments = all_segments(loaded, loads, geometry, lambda before, after: True)
     if tls := layout.tls:
         tls.outputs[0].alignment = tls.alignment  # offsets in a thread's block count from its start
 
-    table_size = len(layout.segments) * elf.program_header_size
     relro = next((segment for segment in layout.segments if segment.type == abi.PT_GNU_RELRO), None)
-    offset = _place_loads(loads, base, elf.file_header_size + table_size, relro, page_size, settings)
-    for output in outputs:
-        if output.size and not output.flags & abi.SHF_ALLOC:
-            output.offset = offset = align(offset, output.alignment)
-            offset += 0 if output.type == abi.SHT_NOBITS else output.size
-    layout.end_of_sections = offset
-    _number_outputs(outputs, base)
-
-    for segment in layout.segments:
-        if segment.type == abi.PT_PHDR:
-            segment.offset, segment.alignment = elf.file_header_size, elf.word_size
-            segment.address = segment.load_address = base + segment.offset
-            segment.file_size = segment.memory_size = table_size
-        elif segment.outputs and segment.type != abi.PT_LOAD:
-            segment.cover_outputs()
+    offset = _place_loads(loads, base, geometry.headers_size(len(layout.segments)), relro, geometry)
+    place_in_file(layout, [output for output in outputs if not output.flags & abi.SHF_ALLOC], offset)
+    number_outputs(outputs)
+    _place_empty_outputs(outputs, base)
+    cover_sections(layout, geometry)
     if relro:
-        _extend_to_page_end(relro, loads, page_size)
+        extend_to_page_end(relro, loads, geometry.page_size)
     return layout
 
 
-def _permissions(output: OutputSection) -> int:
-    writable = abi.PF_W if output.flags & abi.SHF_WRITE else 0
-    return abi.PF_R | writable | (abi.PF_X if output.flags & abi.SHF_EXECINSTR else 0)
+def place_in_file(layout: Layout, outputs: list[OutputSection], offset: int) -> None:
+    """End the file with sections that no segment loads."""
+    for output in outputs:
+        if output.size:
+            output.offset = offset = align(offset, output.alignment)
+            offset += 0 if output.type == abi.SHT_NOBITS else output.size
+    layout.end_of_sections = offset
+
+
+def cover_sections(layout: Layout, geometry: Geometry) -> None:
+    """Measure the segments that describe parts of the loaded ones."""
+    elf = geometry.elf
+    for segment in layout.segments:
+        if segment.type == abi.PT_PHDR:
+            segment.offset, segment.alignment = elf.file_header_size, elf.word_size
+            segment.address = segment.load_address = layout.image_base + segment.offset
+            segment.file_size = segment.memory_size = len(layout.segments) * elf.program_header_size
+        elif segment.outputs and segment.type != abi.PT_LOAD:
+            segment.cover_outputs()
 
 
 def _runs(
@@ -108,22 +147,29 @@ def _runs(
     return runs
 
 
-def _load_segments(loaded: list[OutputSection], page_size: int) -> list[Segment]:
+def _load_segments(loaded: list[OutputSection], geometry: Geometry) -> list[Segment]:
+    permissions = geometry.permissions
+
     def joins(before: OutputSection, after: OutputSection) -> bool:
         ends_file = before.type == abi.SHT_NOBITS and not before.is_tbss and after.type != abi.SHT_NOBITS
-        return _permissions(before) == _permissions(after) and not ends_file
+        return permissions(before) == permissions(after) and not ends_file
 
-    loads = [Segment(abi.PT_LOAD, _permissions(run[0]), run) for run in _runs(loaded, joins)]
-    if not loads or loads[0].flags != abi.PF_R:
+    loads = [Segment(abi.PT_LOAD, permissions(run[0]), run) for run in _runs(loaded, joins)]
+    if not loads or loads[0].flags & (abi.PF_W | (abi.PF_X if geometry.settings.rosegment else 0)):
         loads.insert(0, Segment(abi.PT_LOAD, abi.PF_R, []))  # the first also maps the file's headers
     for load in loads:
-        load.alignment = max(load.alignment, page_size)
+        load.alignment = max(load.alignment, geometry.page_size)
     return loads
 
 
-def _all_segments(
-    loaded: list[OutputSection], loads: list[Segment], settings: Settings, executable_stack: bool
+def all_segments(
+    loaded: list[OutputSection],
+    loads: list[Segment],
+    geometry: Geometry,
+    are_adjacent: "Callable[[OutputSection, OutputSection], bool]",
 ) -> list[Segment]:
+    settings = geometry.settings
+
     def covering(
         type: int, wanted: "Callable[[OutputSection], object]", flags: int = abi.PF_R
     ) -> list[Segment]:
@@ -131,11 +177,14 @@ def _all_segments(
         return [Segment(type, flags, outputs)] if outputs else []
 
     def same_notes(before: OutputSection, after: OutputSection) -> bool:
-        return (before.type, before.flags, before.alignment) == (after.type, after.flags, after.alignment)
+        alike = (before.type, before.flags, before.alignment) == (after.type, after.flags, after.alignment)
+        return alike and are_adjacent(before, after)
 
     interpreter = covering(abi.PT_INTERP, lambda output: output.name == b".interp")
-    stack = Segment(abi.PT_GNU_STACK, abi.PF_R | abi.PF_W | (abi.PF_X if executable_stack else 0), [])
-    stack.alignment = STACK_ALIGNMENT
+    stack = Segment(
+        abi.PT_GNU_STACK, abi.PF_R | abi.PF_W | (abi.PF_X if geometry.executable_stack else 0), []
+    )
+    stack.alignment, stack.memory_size = STACK_ALIGNMENT, settings.stack_size % geometry.address_limit
     return [
         *([Segment(abi.PT_PHDR, abi.PF_R, [])] if interpreter else []),
         *interpreter,
@@ -149,20 +198,16 @@ def _all_segments(
         *covering(abi.PT_TLS, lambda output: output.flags & abi.SHF_TLS),
         *covering(abi.PT_GNU_PROPERTY, lambda output: output.name == b".note.gnu.property"),
         *covering(abi.PT_GNU_EH_FRAME, lambda output: output.name == b".eh_frame_hdr"),
-        stack,
+        *([stack] if settings.has_stack_segment else []),
         *covering(abi.PT_GNU_RELRO, lambda output: settings.relro and output.is_relro and not output.is_tbss),
     ]
 
 
 def _place_loads(
-    loads: list[Segment],
-    base: int,
-    headers_size: int,
-    relro: Segment | None,
-    page_size: int,
-    settings: Settings,
+    loads: list[Segment], base: int, headers_size: int, relro: Segment | None, geometry: Geometry
 ) -> int:
     """Place the loaded sections, and return the file offset after them."""
+    page_size = geometry.page_size
     loads[0].address = loads[0].load_address = base
     for load in loads:
         for output in load.outputs:
@@ -171,7 +216,7 @@ def _place_loads(
     for before, load in zip([None, *loads], loads, strict=False):
         if before:
             offset = before.offset + before.file_size
-            if settings.separate_code and (before.flags | load.flags) & abi.PF_X:
+            if geometry.needs_new_page(before.flags, load.flags):
                 offset = align(offset, page_size)
             load.offset = align(offset, load.outputs[0].alignment)
             page = align(before.address + before.memory_size, load.alignment)
@@ -185,12 +230,12 @@ def _place_loads(
             address = address if output.is_tbss else thread_address
             output.offset = load.offset + output.address - load.address
         load.extend_over_outputs()
-        if address >= ADDRESS_LIMIT:
+        if address - base >= SIZE_LIMIT or address >= geometry.address_limit:
             raise LinkError("the output is too large")
     return loads[-1].offset + loads[-1].file_size
 
 
-def _extend_to_page_end(relro: Segment, loads: list[Segment], page_size: int) -> None:
+def extend_to_page_end(relro: Segment, loads: list[Segment], page_size: int) -> None:
     """The loader protects only whole pages."""
     end = align(relro.address + relro.memory_size, page_size)
     relro.memory_size, relro.alignment = end - relro.address, 1
@@ -199,12 +244,16 @@ def _extend_to_page_end(relro: Segment, loads: list[Segment], page_size: int) ->
             load.memory_size = max(load.memory_size, end - load.address)
 
 
-def _number_outputs(outputs: list[OutputSection], base: int) -> None:
-    """An empty section gets no header, but symbols in it still need an address and a section."""
-    index, end = 0, base
+def number_outputs(outputs: list[OutputSection]) -> None:
+    """An empty section gets no header, but symbols in it still need a section."""
+    index = 0
     for output in outputs:
         index += output.size > 0
         output.index = max(index, 1)
+
+
+def _place_empty_outputs(outputs: list[OutputSection], end: int) -> None:
+    for output in outputs:
         if output.flags & abi.SHF_ALLOC and not output.is_tbss:
             output.address = output.address if output.size else align(end, output.alignment)
             end = output.address + output.size if output.size else end

@@ -6,10 +6,10 @@ from ligate.core.buffers import align_up, column_of
 from ligate.core.columns import gather, group_rows, rows_with
 from ligate.core.errors import LinkError
 from ligate.core.merging import Mergeable, Pieces
-from ligate.core.native import Column, Ints, i64, table
+from ligate.core.native import Column, Ints, i64, table, wrap
 from ligate.core.threads import Pool
 from ligate.elf import sections as sec
-from ligate.elf.outputs import OutputSection, Plan
+from ligate.elf.outputs import OutputSection, Plan, signed
 from ligate.elf.sections import Sections
 from ligate.formats.elf import abi
 
@@ -21,13 +21,17 @@ class Members:
     def __init__(self, sections: Sections, plan: Plan) -> None:
         self.sections: Sections = sections
         self.outputs: list[OutputSection] = plan.outputs
-        buckets: Ints = gather(plan.bucket_of_kind, sections.kind)
+        buckets: Ints = gather(
+            plan.bucket_of_kind, sections.kind if plan.kind_of_section is None else plan.kind_of_section
+        )
         with cython.nogil:
             for section in range(sections.count):
                 if not sections.is_live(section):
                     buckets[section] = -1
         rows, starts = group_rows(buckets, len(plan.output_of_bucket))
         self.rows: Ints = rows  # all live sections, in output order
+        self.bucket: Ints = buckets  # by section; -1 for a dead one
+        self.starts: Column = starts  # of each bucket, among the rows
         sections.output = gather(plan.output_of_bucket, buckets)
         for output, own in zip(plan.outputs, plan.buckets, strict=True):
             output.members = range(starts[own.start], starts[own.stop])
@@ -35,17 +39,22 @@ class Members:
     def assign_offsets(self) -> None:
         """Also sets the size and alignment of each output section."""
         for output in self.outputs:
-            output.size, alignment = self._pack(output.members.start, output.members.stop)
+            output.size, alignment = self.pack(output.members.start, output.members.stop, 0, 0, 0)
             output.alignment = max(output.alignment, alignment)
 
-    def _pack(self, first: i64, last: i64) -> tuple[int, int]:
-        size: i64 = 0
+    def pack(self, first: i64, last: i64, size: i64, phase: i64, forced: i64) -> tuple[int, int]:
+        """Append members to an output section of `size` bytes. Return its size, and their alignment.
+
+        `phase` holds the low bits of its address. `forced`, unless it is zero, replaces their alignments.
+        """
         strictest: i64 = 1
         with cython.nogil:
             for member in range(first, last):
                 section = self.rows[member]
                 alignment = 1 << self.sections.alignment_log2[section]
-                self.sections.offset[section] = size = align_up(size, alignment)
+                if forced and not self.sections.traits[section] & (sec.FRAMES | sec.SYNTHETIC):
+                    alignment = forced
+                self.sections.offset[section] = size = align_up(phase + size, alignment) - phase
                 size += self.sections.size[section]
                 strictest = max(strictest, alignment)
                 if size >= sec.SIZE_LIMIT:
@@ -53,12 +62,12 @@ class Members:
         return size, strictest
 
     def assign_addresses(self) -> None:
-        starts: Column = column_of([output.address for output in self.outputs])
+        starts: Column = column_of([signed(output.address) for output in self.outputs])
         with cython.nogil:
             for section in range(self.sections.count):
                 if self.sections.output[section] >= 0:
                     start = starts[self.sections.output[section]]
-                    self.sections.address[section] = start + self.sections.offset[section]
+                    self.sections.address[section] = wrap(start + self.sections.offset[section])
 
     def header_indices(self) -> memoryview:
         """The index of each output section in the section header table."""

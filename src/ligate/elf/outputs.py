@@ -33,13 +33,19 @@ RELRO = b".preinit_array .init_array .fini_array .ctors .dtors .jcr .data.rel.ro
 # Among sections with the same permissions, these come first or last, in this order.
 FIRST = [
     *b".interp .note.gnu.property .note.gnu.build-id .hash .gnu.hash .dynsym .dynstr .gnu.version".split(),
-    *b".gnu.version_d .gnu.version_r .rela.dyn .rela.plt .rodata .init .plt .plt.sec .text".split(),
+    *b".gnu.version_d .gnu.version_r .rela.dyn .rel.dyn .relr.dyn .rela.plt .rel.plt".split(),
+    *b".rodata .init .plt .plt.sec .text".split(),
     *RELRO,
     *b".got.plt .data .bss".split(),
 ]
 LAST = b".eh_frame_hdr .eh_frame .gcc_except_table .fini .symtab .symtab_shndx .strtab".split()
 POSITION = {name: index - len(FIRST) for index, name in enumerate(FIRST)}
 POSITION |= {name: index + 1 for index, name in enumerate(LAST)}
+
+
+def signed(address: int) -> int:
+    """An address as a column holds it."""
+    return (address + (1 << 63)) % (1 << 64) - (1 << 63)
 
 
 class OutputSection(SectionHeader):
@@ -80,6 +86,7 @@ class Plan:
         self.outputs = outputs  # in their final order
         self.buckets = buckets  # of each output
         self.bucket_of_kind = bucket_of_kind
+        self.kind_of_section: memoryview | None = None  # if a script's own classes stand in for the kinds
         self.output_of_bucket = ints_of([index for index, each in enumerate(buckets) for _ in each])
 
 
@@ -88,14 +95,14 @@ def plan_outputs(kinds: list[Kind], settings: Settings) -> Plan:
     priorities = {}
     for kind in kinds:
         if kind.traits & sec.LIVE:
-            name, priorities[kind] = _destination(kind)
+            name, priorities[kind] = destination(kind, settings)
             key = name, kind.flags & abi.SHF_TLS
             if key not in by_key:
                 by_key[key] = OutputSection(name, kind.type)
             by_key[key].kinds.append(kind)
     for output in by_key.values():
-        _combine_kinds(output, settings)
-    outputs = sorted(by_key.values(), key=_rank)
+        combine_kinds(output, settings)
+    outputs = sorted(by_key.values(), key=rank)
 
     buckets: list[range] = []
     bucket_of: dict[Kind, int] = {}
@@ -109,10 +116,10 @@ def plan_outputs(kinds: list[Kind], settings: Settings) -> Plan:
     return Plan(outputs, buckets, ints_of([bucket_of.get(kind, -1) for kind in kinds]))
 
 
-def _destination(kind: Kind) -> tuple[bytes, int]:
+def destination(kind: Kind, settings: Settings) -> tuple[bytes, int]:
     """The name of a kind's output section, and its priority there: lower comes first."""
     name = RENAMED.get(kind.stem, kind.stem)
-    if name in TEXT_ORDER:
+    if name in TEXT_ORDER and not settings.keep_text_prefix:
         return b".text", TEXT_ORDER.index(name)
     base = family(name)
     if base in ARRAYS or base in REPLACED_BY_ARRAY:
@@ -123,7 +130,7 @@ def _destination(kind: Kind) -> tuple[bytes, int]:
     return name, 0
 
 
-def _combine_kinds(output: OutputSection, settings: Settings) -> None:
+def combine_kinds(output: OutputSection, settings: Settings) -> None:
     types = {kind.type for kind in output.kinds}
     if len(types) > 1 or output.name in (b".eh_frame", b".data.rel.ro"):
         output.type = abi.SHT_PROGBITS
@@ -141,7 +148,7 @@ def _combine_kinds(output: OutputSection, settings: Settings) -> None:
     output.is_relro = is_data and (is_constant or bool(output.flags & abi.SHF_TLS))
 
 
-def _rank(output: OutputSection) -> tuple[int, ...]:
+def rank(output: OutputSection) -> tuple[int, ...]:
     """Read-only data, code, data that only the loader writes, other data, and what is never loaded.
 
     Large sections come last, so that the rest stays within 2 GiB of the code.

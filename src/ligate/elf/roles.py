@@ -18,6 +18,7 @@ NOT_LINKED = (
     b".gnu_debuglink",
     b".gnu_debugaltlink",
     b".sframe",
+    b".ARM.attributes",
 )
 DEBUG_PREFIXES = (b".debug", b".zdebug", b".stab", b".line", b".gdb_index")
 RUN_WITHOUT_REFERENCE = (b".init", b".fini", b".ctors", b".dtors", b".init_array", b".fini_array", b".jcr")
@@ -67,13 +68,15 @@ def needs_executable_stack(
     sections: Sections, kinds: list[Kind], settings: Settings, diagnostics: Diagnostics
 ) -> bool:
     """Code that builds trampolines on the stack asks for one in its `.note.GNU-stack` section."""
+    report = diagnostics.error if settings.execstack_is_error else diagnostics.warn
     if settings.executable_stack is not None:
+        if settings.executable_stack and settings.warn_execstack:
+            report("-z execstack makes the stack executable")
         return settings.executable_stack
     for kind in kinds:
         if kind.stem == b".note.GNU-stack" and kind.flags & abi.SHF_EXECINSTR:
             name = sections.files.describe(sections.file[kind.first])
-            diagnostics.warn(
-                f"{name} asks for an executable stack; choose with -z execstack or -z noexecstack"
-            )
+            if settings.warn_execstack is not False:
+                report(f"{name} asks for an executable stack; choose with -z execstack or -z noexecstack")
             return True
     return False

@@ -19,10 +19,12 @@ from ligate.elf.script.syntax import (
     Commands,
     CrossReferenceBan,
     Expression,
+    InputRule,
     Insertion,
     Region,
     SegmentDescription,
     Statement,
+    walk,
 )
 
 TYPE_CHECKING = False
@@ -64,6 +66,7 @@ class CommandReader:
 
     def open(self, name: str, parents: tuple[str, ...]) -> Lexer:
         path = self.inputs.find_script(name, parents)
+        self.inputs.opened_paths += [path] if parents else []
         return Lexer(path, read_text(path))
 
     def read_definition(self, text: str) -> None:
@@ -133,6 +136,7 @@ class CommandReader:
                 self._suggest("entry", lexer.argument())
             else:
                 body += self._sections.read_statement(lexer)
+        self._load_named_files(body, source)
         while outer.take(";"):
             pass
         if outer.take_keyword("INSERT"):
@@ -146,6 +150,16 @@ class CommandReader:
         else:  # a script among the inputs adds to the layout
             body = [Insertion(place, body, b"", True)]
         self.commands.statements += body
+
+    def _load_named_files(self, body: list[Statement], source: Source) -> None:
+        """A rule that names a file outright makes it an input, unless it is one already."""
+        names = [os.fsdecode(each.file.name) for each in walk(body) if isinstance(each, InputRule)]
+        if names := [name for name in dict.fromkeys(names) if os.path.isfile(name)]:
+            requests = [*self.settings.requests, *(each for named, _ in source.named for each in named)]
+            known = {os.path.basename(each.name) for each in requests}
+            known |= {f"lib{each.name}.a" for each in requests if each.is_library}
+            new = [name for name in names if os.path.basename(name) not in known]
+            source.named.append(([Request(name, False, source.request.state) for name in new], ()))
 
     def _read_overwrites(self, outer: Lexer, _: Source) -> None:
         self.commands.overwrites += map(self._sections.read_description, self._block(outer))
@@ -164,6 +178,7 @@ class CommandReader:
             region.accepts, region.refuses = "".join(parts[::2]), "".join(parts[1::2])
             if self.commands.regions.setdefault(name, region) is not region:
                 raise place.error(f"the memory region {printable(name)} is defined twice")
+            self.commands.statements.append(region)
 
     def _read_alias(self, lexer: Lexer, _: Source) -> None:
         place, names, regions = lexer.place(), lexer.words(), self.commands.regions

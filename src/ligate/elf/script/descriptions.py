@@ -3,8 +3,15 @@
 import os
 
 from ligate.core.errors import printable
+from ligate.elf import ordering
 from ligate.elf.script import syntax
-from ligate.elf.script.expressions import parse_number, read_computation, read_expression, read_fill, read_parenthesized
+from ligate.elf.script.expressions import (
+    parse_number,
+    read_computation,
+    read_expression,
+    read_fill,
+    read_parenthesized,
+)
 from ligate.elf.script.lexer import Lexer
 from ligate.elf.script.syntax import (
     Assignment,
@@ -28,12 +35,12 @@ DATA_SIZES = {"BYTE": 1, "SHORT": 2, "LONG": 4, "QUAD": 8, "SQUAD": 8}
 NOT_ALLOCATED = ("DSECT", "COPY", "INFO", "OVERLAY")
 TYPE_KEYWORDS = ("NOLOAD", "READONLY", "TYPE", *NOT_ALLOCATED)
 ORDERS = {
-    "SORT": syntax.BY_NAME,
-    "SORT_BY_NAME": syntax.BY_NAME,
-    "SORT_BY_ALIGNMENT": syntax.BY_ALIGNMENT,
-    "SORT_BY_INIT_PRIORITY": syntax.BY_PRIORITY,
-    "SORT_NONE": syntax.UNSORTED,
-    "REVERSE": syntax.REVERSED,
+    "SORT": ordering.BY_NAME,
+    "SORT_BY_NAME": ordering.BY_NAME,
+    "SORT_BY_ALIGNMENT": ordering.BY_ALIGNMENT,
+    "SORT_BY_INIT_PRIORITY": ordering.BY_PRIORITY,
+    "SORT_NONE": ordering.UNSORTED,
+    "REVERSE": ordering.REVERSED,
 }
 WITHOUT_EFFECT = (b"CONSTRUCTORS", b"CREATE_OBJECT_SYMBOLS", b"LINKER_VERSION")
 
@@ -224,7 +231,8 @@ def _read_flags(lexer: Lexer, rule: InputRule) -> None:
 
 def _read_pattern(lexer: Lexer, wanted: str) -> SectionPattern:
     """A pattern for files or sections, inside any calls that sort, and after any files to leave out."""
-    order, excluded = [], []
+    order: list[str] = []
+    excluded: list[bytes] = []
     while keyword := lexer.take_keyword(*ORDERS, "EXCLUDE_FILE"):
         if keyword == "EXCLUDE_FILE":
             excluded += map(os.fsencode, lexer.words())

@@ -1,4 +1,4 @@
-"""What a linker script says, as objects. Nothing here changes once the scripts are read."""
+"""What a linker script says, as objects."""
 
 from ligate.elf.script.lexer import Place
 
@@ -9,8 +9,6 @@ if TYPE_CHECKING:
 DOT = "."
 DISCARD = b"/DISCARD/"
 NUMBER, SYMBOL, NEGATE = "number", "symbol", "negate"  # operators that a script does not spell
-BY_NAME, BY_ALIGNMENT, BY_PRIORITY, BY_FILE = "name", "alignment", "priority", "file"
-REVERSED, UNSORTED = "reversed", "none"
 
 
 class Expression:
@@ -181,7 +179,20 @@ class Commands:
         return self.replaces_layout or has_insertions or bool(self.overwrites or self.segments)
 
     def everything(self) -> list[Statement]:
-        return [*walk([*self.statements, *self.overwrites]), *self.regions.values(), *(self.segments or [])]
+        return [*walk([*self.statements, *self.overwrites]), *(self.segments or [])]
+
+    def descriptions(self) -> list[Description]:
+        """In the order in which they choose input sections: those that amend a layout come first."""
+        inserted = [each for each in self.statements if isinstance(each, Insertion)]
+        statements = [*self.overwrites, *walk(inserted), *self.statements]
+        replaced = {each.name for each in self.overwrites}
+        found = [each for each in statements if isinstance(each, Description)]
+        return [each for each in found if each in self.overwrites or each.name not in replaced]
+
+    def drop_descriptions_but(self, kept: list[Description]) -> None:
+        """The statements inside an output section that ONLY_IF_RO or the like rules out have no effect."""
+        for dropped in {each for each in self.everything() if isinstance(each, Description)}.difference(kept):
+            dropped.body = []
 
     def defined_symbols(self) -> list[str]:
         """Those that are certainly assigned, and whose value in an object is of no interest."""

@@ -1,0 +1,179 @@
+"""Decide which of a script's rules takes each input section."""
+
+import os
+
+from ligate.core.buffers import ints_of
+from ligate.core.columns import rows_with
+from ligate.core.globs import NO_MATCH, first_matches, has_wildcards
+from ligate.core.threads import Pool
+from ligate.elf import sections as sec
+from ligate.elf.files import INTERNAL_FILE
+from ligate.elf.kinds import Kind
+from ligate.elf.ordering import BY_FILE, UNSORTED, file_names
+from ligate.elf.outputs import ARRAYS
+from ligate.elf.program import Program
+from ligate.elf.script import matching
+from ligate.elf.script.matching import ANY_FILE, ORPHAN, Matcher, Pattern
+from ligate.elf.script.syntax import DISCARD, Commands, Description, InputRule
+from ligate.elf.sections import Sections
+from ligate.formats.elf import abi
+
+NEVER_MATCHED = (b".symtab", b".symtab_shndx", b".strtab")
+INDISPENSABLE = (b".got", b".got.plt", b".plt", b".plt.sec")  # code refers to their entries
+
+
+class Slot:
+    def __init__(self, number: int, description: Description, order: tuple[str, ...], is_kept: bool) -> None:
+        self.number, self.description, self.order = number, description, order
+        self.effects = matching.KEEPS if is_kept else 0
+        self.effects |= matching.DISCARDS if description.name == DISCARD else 0
+        self.effects |= 0 if description.name in ARRAYS else matching.KEEPS_DIRECTION
+
+
+class _FileSets:
+    """For each distinct choice of files that the rules make, a byte for every file."""
+
+    def __init__(self, sections: Sections) -> None:
+        self.sections, self.table = sections, bytearray()
+        self._starts: dict[tuple[bytes, ...], int] = {(b"*",): ANY_FILE}
+        self._names: list[tuple[bytes, bytes]] = []
+
+    def add(self, pattern: bytes, excluded: list[bytes]) -> int:
+        key = pattern, *excluded
+        if key not in self._starts:
+            files = self.sections.files
+            self._names = self._names or [
+                (b"", b"") if file == INTERNAL_FILE else file_names(self.sections, file)
+                for file in files.loaded
+            ]
+            chosen = self._matching(pattern, False).difference(
+                *(self._matching(each, True) for each in excluded)
+            )
+            start = self._starts[key] = len(self.table)
+            self.table += bytes(files.count)
+            for place in chosen:
+                self.table[start + files.loaded[place]] = 1
+        return self._starts[key]
+
+    def _matching(self, pattern: bytes, is_exclusion: bool) -> set[int]:
+        def among(pattern: bytes, names: list[bytes]) -> set[int]:
+            return {place for place, each in enumerate(first_matches([pattern], names)) if each != NO_MATCH}
+
+        archives, names = [each[0] for each in self._names], [each[1] for each in self._names]
+        archive, colon, member = pattern.partition(b":")
+        if colon:  # with no archive, it means a file that is in none
+            inside = {place for place in among(archive, archives) if bool(archives[place]) == bool(archive)}
+            return inside & among(member or b"*", names)
+        found = among(pattern, names)
+        if is_exclusion or not has_wildcards(pattern):
+            found |= among(pattern, archives)
+        if not found and not is_exclusion and not has_wildcards(pattern):
+            found = among(b"*/" + pattern, names) | among(b"*/" + pattern, archives)
+        return found
+
+
+class Rules:
+    def __init__(self, program: Program, commands: Commands, kinds: list[Kind], pool: Pool) -> None:
+        self.program, self.sections, self.kinds, self.pool = program, program.sections, kinds, pool
+        self.settings = program.files.inputs.settings
+        self.replaces_layout = commands.replaces_layout
+        self.slots: list[Slot] = []
+        self.slots_of: dict[InputRule, list[Slot]] = {}
+        self.wrongly_discarded: list[Kind] = []
+        self._file_sets = _FileSets(self.sections)
+        self._patterns = [
+            Pattern(os.fsencode(name), matching.BY_NAME, ANY_FILE, 0, 0)
+            for name in self.settings.unique_sections
+            if name
+        ]
+        self.descriptions = commands.descriptions()
+        for description in self.descriptions:
+            for rule in description.body:
+                if isinstance(rule, InputRule):
+                    self._add_rule(rule, description)
+        self.slot_of_section = self._match()
+
+    def _add_rule(self, rule: InputRule, description: Description) -> None:
+        """Neighbouring patterns that sort alike share a slot, where their sections mingle."""
+        slots = self.slots_of[rule] = []
+        by_file = (BY_FILE,) if set(rule.file.order) - {UNSORTED} else ()
+        without_flags = rule.without_flags
+        if self.settings.relocatable and description.name != DISCARD:
+            without_flags |= abi.SHF_GROUP  # a later link must be able to drop it alone
+        for pattern in rule.patterns:
+            order = by_file + pattern.order
+            if not slots or slots[-1].order != order:
+                slots.append(Slot(len(self.slots), description, order, rule.is_kept))
+                self.slots.append(slots[-1])
+            files = self._file_sets.add(rule.file.name, rule.file.excluded_files + pattern.excluded_files)
+            self._patterns.append(
+                Pattern(pattern.name, slots[-1].number, files, rule.with_flags, without_flags)
+            )
+
+    def _match(self) -> memoryview:
+        """Match, and again whenever that breaks a promise of ONLY_IF_RO or ONLY_IF_RW."""
+        while True:
+            present = set(self.descriptions)
+            patterns = [
+                each
+                for each in self._patterns
+                if each.slot < 0 or self.slots[each.slot].description in present
+            ]
+            matcher = Matcher(self.sections, patterns, memoryview(bytes(self._file_sets.table)), self.pool)
+            slots = memoryview(matcher.slots)
+            self._match_synthetic(matcher, slots)
+            is_writable = self._writability(slots)
+            broken = [
+                each for each, found in is_writable.items() if found != (each.constraint == "ONLY_IF_RW")
+            ]
+            if not broken:
+                break
+            self.descriptions.remove(min(broken, key=self.descriptions.index))
+        self.descriptions = [
+            each for each in self.descriptions if each.constraint != "ONLY_IF_RW" or each in is_writable
+        ]
+        return slots
+
+    def _writability(self, slots: memoryview) -> dict[Description, bool]:
+        """For each output section with a constraint and members, whether any member is writable."""
+        found: dict[Description, bool] = {}
+        if any(each.constraint for each in self.descriptions):
+            for slot, kind in matching.kinds_in_slots(self.sections, slots, len(self.kinds), False):
+                if slot >= 0 and (description := self.slots[slot].description).constraint:
+                    found[description] = found.get(description) or bool(
+                        self.kinds[kind].flags & abi.SHF_WRITE
+                    )
+        return found
+
+    def _match_synthetic(self, matcher: Matcher, slots: memoryview) -> None:
+        """Scripts know some of the linker's own sections by the names that GNU ld gives them."""
+        aliases = {b".bss.rel.ro": b".data.rel.ro"}
+        if not self.program.is_dynamic:
+            aliases |= {b".rela.plt": b".rela.iplt", b".rel.plt": b".rel.iplt"}
+        self.wrongly_discarded = []
+        for kind in self.kinds:
+            if kind.is_internal:
+                slot = slots[kind.first]
+                if (
+                    kind.stem in aliases
+                    and (other := matcher.slot_under_name(kind.first, aliases[kind.stem])) >= 0
+                ):
+                    slot = other
+                if kind.stem in INDISPENSABLE and slot >= 0 and self.slots[slot].effects & matching.DISCARDS:
+                    self.wrongly_discarded.append(kind)
+                    slot = ORPHAN
+                slots[kind.first] = ORPHAN if kind.stem in NEVER_MATCHED or slot < 0 else slot
+
+    def keep_and_discard(self) -> None:
+        on_orphans = matching.KEEPS_DIRECTION if self.replaces_layout else 0
+        if self.replaces_layout and self.settings.orphan_handling == "discard":
+            on_orphans |= matching.DISCARDS
+        effects = ints_of([slot.effects for slot in self.slots])
+        matching.apply_effects(self.sections, self.slot_of_section, effects, on_orphans)
+        # The records of .eh_frame refer back to each other, so its parts stay together and in order.
+        if frames := rows_with(self.sections.traits, sec.FRAMES).tolist():
+            slot = max(self.slot_of_section[frames[0]], ORPHAN)
+            for section in [*frames, *(kind.first for kind in self.kinds if kind.stem == b".eh_frame")]:
+                self.slot_of_section[section] = slot
+            if slot >= 0:
+                self.slots[slot].order = (UNSORTED,)

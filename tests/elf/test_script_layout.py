@@ -1,0 +1,254 @@
+"""SECTIONS, MEMORY and PHDRS put things where GNU ld puts them."""
+
+import pytest
+from toolchain import every_kind
+
+OBJECT = """
+    .globl _start, first, second, table, counter, buffer
+    .text
+    _start: .fill 5, 1, 0x90
+    .section .text.second,"ax"
+    .p2align 4
+    second: .fill 3, 1, 0xc3
+    .section .text.first,"ax"
+    .p2align 2
+    first: .fill 2, 1, 0xf4
+    .section .rodata,"a"
+    .p2align 3
+    table: .quad counter
+    .data
+    .p2align 5
+    counter: .long 7
+    .bss
+    .p2align 4
+    buffer: .zero 100
+"""
+REST = ".rodata : { *(.rodata) } .data : { *(.data) } .bss : { *(.bss) *(COMMON) }"
+ROM_AND_RAM = "MEMORY { rom (rx) : ORIGIN = 0x8000000, LENGTH = 64K\n ram (w!x) : org = 0x20000000, l = 1M }"
+
+SCRIPTS = {
+    "first match wins": f"SECTIONS {{ .a : {{ *(.text.f*) }} .text : {{ *(.text .text.*) }} {REST} }}",
+    "orphans": "SECTIONS { . = 0x1000; .text : { *(.text) } _etext = .; . = 8K; .data : { *(.data) } }",
+    "nothing but orphans": "SECTIONS { . = 0x5000; }",
+    "sorting": f"SECTIONS {{ .text : {{ *(SORT(.text.*)) *(.text) }} {REST} }}",
+    "sorting by alignment": f"SECTIONS {{ .text : {{ *(SORT_BY_ALIGNMENT(.text*)) }} {REST} }}",
+    "flags": "SECTIONS { .w : { INPUT_SECTION_FLAGS(SHF_WRITE) *(.[db]* COMMON) } .r : { *(.[tr]*) } }",
+    "alignment": f"SECTIONS {{ . = 0x101; .text : ALIGN(0x80) SUBALIGN(0x40) {{ *(.text*) }} {REST} }}",
+    "odd address": f"SECTIONS {{ .text 0x1003 : {{ *(.text*) }} {REST} }}",
+    "data and fill": f"""SECTIONS {{
+        .text : {{ BYTE(1) *(.text) SHORT(0x1234) FILL(0x0a0b0c);
+            *(.text.*) . += 7; QUAD(buffer) }} =0xdeadbeef
+        .sizes : {{ LONG(SIZEOF(.bss)) FILL(1 + 1) . = ALIGN(16); SQUAD(-2) }}
+        {REST} }}""",
+    "forward references": f"""SECTIONS {{
+        . = 0x10000 - code_size; .text : {{ *(.text*) }} =0 code_size = ALIGN(SIZEOF(.text), 64);
+        early = later + 1; {REST} later = latest * 2; latest = ADDR(.bss); }}""",
+    "reserved room": f"""SECTIONS {{ .text : {{ *(.text*) }} {REST}
+        .stack : ALIGN(16) {{ . += 4K; top = .; }} }}""",
+    "types": """SECTIONS { .text : { *(.text*) } .notes (INFO) : { *(.rodata) }
+        .data (READONLY) : { *(.data) } .kept 0x9000 (NOLOAD) : { LONG(1) *(.bss COMMON) } }""",
+    "constraints": """SECTIONS { .text : { *(.text*) }
+        .a : ONLY_IF_RW { a = .; *(.rodata) } .b : ONLY_IF_RO { b = .; *(.data) }
+        .c : ONLY_IF_RO { c = .; *(.rodata) } .d : ONLY_IF_RW { d = .; *(.data) } }""",
+    "load addresses": """SECTIONS { .text 0x1000 : { *(.text*) }
+        .data 0x80000 : AT(ADDR(.text) + SIZEOF(.text)) { *(.data) } .rodata : { *(.rodata) }
+        .bss 0x90000 : { *(.bss COMMON) } stored = LOADADDR(.data); }""",
+    "high half": """SECTIONS { . = 0xffffffff80100000; .text : AT(0x100000) { *(.text*) }
+        . = ALIGN(4K); .data : { *(.data .rodata) } .bss : { *(.bss COMMON) } end = .; }""",
+    "regions": f"""{ROM_AND_RAM} REGION_ALIAS("code", rom); top = ORIGIN(ram) + LENGTH(ram);
+        SECTIONS {{ .text : {{ *(.text*) }} > code .data : {{ *(.data) }} > ram AT> rom
+        .more : {{ BYTE(3) }} > ram .rodata : {{ *(.rodata) }} > rom .bss : {{ *(.bss COMMON) }} > ram }}""",
+    "regions by attribute": f"{ROM_AND_RAM} SECTIONS {{ .text : {{ *(.text*) }} {REST} }}",
+    "orphans in regions": f"""{ROM_AND_RAM}
+        SECTIONS {{ .text : {{ *(.text) }} > rom .data : {{ *(.data) }} > ram AT> rom }}""",
+    "overlay": f"""SECTIONS {{ .text 0x1000 : {{ *(.text) }}
+        OVERLAY 0x3000 : AT(0x8000) {{ .one {{ *(.text.second) }} .two {{ *(.text.first) }} }}
+        after = .; copy = __load_stop_two - __load_start_one; . = 0x9000; {REST} }}""",
+    "program headers": """PHDRS { head PT_PHDR PHDRS; code PT_LOAD FILEHDR PHDRS; data PT_LOAD FLAGS(7); }
+        SECTIONS { . = 0x400000 + SIZEOF_HEADERS; .text : { *(.text*) } :code .rodata : { *(.rodata) }
+        . = ALIGN(4K); .data : { *(.data) } :data .bss : { *(.bss COMMON) } }""",
+}
+
+
+def link_by(toolchain, script, *arguments):
+    return toolchain.ld_link("-T", toolchain.write("script.ld", script), *arguments)
+
+
+def loaded_sections(program):
+    """By name: address, load address, size, flags, type, and the contents unless gaps hold code padding."""
+    found = {}
+    for name, section in program.sections.items():
+        if section["sh_flags"] & 2 and section["sh_size"]:
+            stored, is_zero = None, section["sh_type"] == "SHT_NOBITS"
+            for each in [] if is_zero else program.segments("PT_LOAD"):
+                if 0 <= section["sh_offset"] - each["p_offset"] < each["p_filesz"]:
+                    stored = each["p_paddr"] + section["sh_offset"] - each["p_offset"]
+                    assert stored - each["p_paddr"] == section["sh_addr"] - each["p_vaddr"]
+                    assert (each["p_vaddr"] - each["p_offset"]) % each["p_align"] == 0
+            contents = None if is_zero or section["sh_flags"] & 4 else section.data()
+            found[name] = (
+                section["sh_addr"],
+                stored,
+                section["sh_size"],
+                section["sh_flags"],
+                is_zero,
+                contents,
+            )
+    return found
+
+
+def symbol_values(program):
+    return {name: each.value for name, each in program.symbols.items() if each.binding == "STB_GLOBAL"}
+
+
+@pytest.mark.parametrize("case", SCRIPTS)
+def test_layout_equals_that_of_gnu_ld(toolchain, case):
+    sources = toolchain.asm(OBJECT), toolchain.asm(".comm shared, 8, 8")
+    ours = link_by(toolchain, SCRIPTS[case], *sources)
+    theirs = link_by(toolchain.using(linker="bfd"), SCRIPTS[case], *sources)
+    assert loaded_sections(ours) == loaded_sections(theirs)
+    assert symbol_values(ours) == symbol_values(theirs)
+    if "fill" in case:
+        assert ours.sections[".text"].data() == theirs.sections[".text"].data()
+    if "headers" in case:
+        assert [each.header for each in ours.elf.iter_segments()] == [
+            each.header for each in theirs.elf.iter_segments()
+        ]
+
+
+@every_kind
+def test_the_default_script_of_gnu_ld_links_a_working_program(toolchain, kind):
+    printed = toolchain.run("ld.bfd", "--verbose", *(["-pie"] if kind in ("pie", "static-pie") else []))
+    script = toolchain.write("default.ld", printed.stdout.split("=" * 50)[1])
+    main = toolchain.cxx("""
+        #include <cstdio>
+        #include <cstring>
+        thread_local int seven = 7, zero;
+        struct Say { Say(const char *text) { std::printf("%s ", text); } };
+        Say late __attribute__((init_priority(300))) ("late");
+        Say early __attribute__((init_priority(200))) ("early");
+        int main(int, char **arguments) {
+            try { throw seven + zero; }
+            catch (int n) { std::printf("%d %d", n, std::strlen(*arguments) > 0); }
+        }
+    """)
+    program = toolchain.link(main, "-T", script, "-Wl,--gc-sections")
+    assert program.output() == "early late 7 1"
+    assert program.segments("PT_GNU_RELRO")
+    assert not [each for each in program.segments("PT_LOAD") if each["p_flags"] & 3 == 3]
+
+
+@every_kind
+def test_a_short_script_leaves_the_rest_of_a_c_program_to_orphan_placement(toolchain, kind):
+    base = "0" if kind in ("pie", "static-pie") else "0x400000"
+    script = f"""SECTIONS {{ . = {base} + SIZEOF_HEADERS; .text : {{ *(.text .text.*) }}
+        . = ALIGN(4K); .data : {{ *(.data .data.*) }} .bss : {{ *(.bss .bss.* COMMON) }} }}"""
+    main = toolchain.c("""
+        #include <stdio.h>
+        __thread int four = 4, two;
+        __attribute__((constructor)) static void start(void) { two = 2; }
+        int main() { printf("%d%d", four, two); }
+    """)
+    assert toolchain.link(main, "-T", toolchain.write("short.ld", script)).output() == "42"
+
+
+@every_kind
+@pytest.mark.parametrize("place", ["AFTER .data", "BEFORE .data", "BEFORE .bss"])
+def test_insert_adds_a_table_to_the_default_layout(toolchain, place):
+    script = f"SECTIONS {{ .jobs : {{ jobs = .; KEEP(*(SORT(.job.*))) jobs_end = .; }} }} INSERT {place};"
+    main = toolchain.c("""
+        #include <stdio.h>
+        __attribute__((used, section(".job.b"))) static int b = 2;
+        __attribute__((used, section(".job.a"))) static int a = 1;
+        extern int jobs[], jobs_end[];
+        int step = 1;
+        int main() { for (int *job = jobs; job < jobs_end; job++) printf("%d", *job += step); }
+    """)
+    program = toolchain.link(main, "-T", toolchain.write("insert.ld", script), "-Wl,--gc-sections")
+    assert program.output() == "23"
+    assert program.segments("PT_GNU_RELRO")
+    side, name = place.split()
+    assert (program.sections[".jobs"]["sh_addr"] > program.sections[name]["sh_addr"]) == (side == "AFTER")
+
+
+def test_a_script_among_the_inputs_adds_to_the_default_layout(toolchain):
+    script = toolchain.write("extra.ld", "SECTIONS { .answer : { answer = .; LONG(42) } }")
+    assert (
+        toolchain.link(toolchain.c("extern int answer; int main() { return answer; }"), script).run().status
+        == 42
+    )
+
+
+@pytest.mark.parametrize(
+    ("rule", "expected"),
+    [
+        ("*b.o(.x)", b"b"),
+        ("*libm.a:(.x)", b"mn"),
+        ("*libm.a:n.o(.x)", b"n"),
+        (":*(.x)", b"ba"),
+        ("*(EXCLUDE_FILE(*a.o *libm.a) .x)", b"b"),
+        ("EXCLUDE_FILE(*m.a:m.o) *(.x)", b"ban"),
+        ("SORT(*[ab].o)(.x)", b"ab"),
+        ("a.o(.x) b.o(.x)", b"ab"),
+    ],
+)
+def test_rules_choose_by_file_and_archive(toolchain, rule, expected):
+    objects = [toolchain.asm(f'.section .x,"a"; .ascii "{name}"', name=name) for name in "bamn"]
+    toolchain.archive(*objects[2:], name="libm.a")
+    script = f"SECTIONS {{ .chosen : {{ {rule} }} /DISCARD/ : {{ *(.x) }} }}"
+    program = link_by(toolchain, script, "-e0", "b.o", "a.o", "--whole-archive", "libm.a")
+    assert program.sections[".chosen"].data() == expected
+    assert ".x" not in program.sections
+
+
+def test_a_rule_that_names_a_file_makes_it_an_input(toolchain):
+    toolchain.asm(".text; .byte 1", name="first")
+    script = "SECTIONS { .text : { first.o(.text) *(.text) } }"
+    assert link_by(toolchain, script, "-e0", toolchain.asm(".byte 2")).sections[".text"].data() == b"\1\2"
+
+
+def test_keep_saves_a_section_from_garbage_collection(toolchain):
+    script = "SECTIONS { .text : { *(.text .text.first) KEEP(*(.text.second)) } }"
+    symbols = link_by(toolchain, script, "--gc-sections", toolchain.asm(OBJECT)).symbols
+    assert "second" in symbols
+    assert "first" not in symbols
+
+
+def test_constructors_stay_in_order_when_a_script_keeps_ctors_apart(toolchain):
+    source = toolchain.asm('.globl _start; _start: nop; two: nop; .section .ctors,"aw"; .quad _start, two')
+    program = link_by(toolchain, "SECTIONS { .text 0x10 : { *(.text) } .ctors : { *(.ctors) } }", source)
+    assert program.sections[".ctors"].data()[::8] == b"\x10\x11"
+
+
+def test_fill_covers_a_gap_of_megabytes(toolchain):
+    script = "SECTIONS { .text : { *(.text) . = 3M; *(.text.first) . = 4M; } =0x010203 }"
+    contents = link_by(toolchain, script, toolchain.asm(OBJECT)).sections[".text"].data()
+    pattern = b"\1\2\3" * (1 << 20)
+    assert contents == b"\x90" * 5 + pattern[: (3 << 20) - 5] + b"\xf4" * 2 + pattern[: (1 << 20) - 2]
+
+
+def test_memory_usage_is_printed_as_gnu_ld_prints_it(toolchain):
+    arguments = (
+        "-T",
+        toolchain.write("s.ld", SCRIPTS["regions"]),
+        toolchain.asm(OBJECT),
+        "--print-memory-usage",
+    )
+    expected = toolchain.using(linker="bfd").ld(*arguments).check().stdout
+    assert toolchain.ld(*arguments).check().stdout == expected != ""
+
+
+def test_orphans_can_be_reported_or_discarded(toolchain):
+    script = f"SECTIONS {{ .text : {{ *(.text .text.second) }} {REST} .comment : {{ *(.comment) }} }}"
+    arguments = "-T", toolchain.write("s.ld", script), toolchain.asm(OBJECT)
+    assert ".text.first" in toolchain.ld(*arguments, "--orphan-handling=warn").check().stderr
+    assert ".text.first" in toolchain.ld_error(*arguments, "--orphan-handling=error")
+    assert ".text.first" not in toolchain.ld_link(*arguments, "--orphan-handling=discard").sections
+
+
+def test_overwrite_sections_replaces_one_output_section(toolchain):
+    script = "OVERWRITE_SECTIONS { .data : { answer = .; LONG(42) *(.data .data.*) } }"
+    main = toolchain.c("extern int answer; int main() { return answer++; }")
+    program = toolchain.link(main, "-T", toolchain.write("s.ld", script))
+    assert program.run().status == 42
+    assert program.symbols["answer"].value == program.sections[".data"]["sh_addr"]
