@@ -1,11 +1,18 @@
 """Hold Ligate's build of a package against GNU ld's."""
 
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from bench.packages import interfaces
 from bench.packages.building import Build
 from bench.packages.recipes import Recipe
+
+# What GNU ld adds unasked, and no program relies on.
+GNU_HABITS = re.compile(
+    r"exports (__bss_start|_edata|_end) NOTYPE"  # under --export-dynamic, when nothing refers to them
+    r"|imports __environ@"  # the strong alias of the weak `environ`, which no relocation uses
+)
 
 
 @dataclass
@@ -43,6 +50,6 @@ def _differences(reference: Path, ours: Path) -> list[str]:
         return ["the wrong linker made it"]
     theirs, mine = interfaces.interface(reference), interfaces.interface(ours)
     return [
-        *(f"only with GNU ld: {each}" for each in sorted(theirs - mine)),
+        *(f"only with GNU ld: {each}" for each in sorted(theirs - mine) if not GNU_HABITS.match(each)),
         *(f"only with Ligate: {each}" for each in sorted(mine - theirs)),
     ]

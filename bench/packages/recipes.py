@@ -34,7 +34,7 @@ gcc -shared -fPIC -Isrc seven.c -o seven.so
 check src/lua5.4 -e 'assert(require "seven" == 7 and not pcall(error))'
 echo 'assert(math.sqrt(49) == 7)' | src/luac5.4 -o root.luac - && check src/lua5.4 root.luac
 """
-LUA_MAKE = "make LIBTOOL=libtool DEB_HOST_MULTIARCH=."
+LUA_MAKE = "make -j1 LIBTOOL=libtool DEB_HOST_MULTIARCH=."
 
 
 def autotools(name: str, options: str = "", tests: str = "", prepare: str = "") -> Recipe:
@@ -42,9 +42,9 @@ def autotools(name: str, options: str = "", tests: str = "", prepare: str = "") 
     return Recipe(name, "Autotools", build, f"make -k check {tests}")
 
 
-def cmake(name: str, options: str = "", source: str = ".") -> Recipe:
+def cmake(name: str, options: str = "", source: str = ".", prepare: str = "") -> Recipe:
     build = f"cmake -G Ninja -S {source} -B out -DCMAKE_BUILD_TYPE=None {options}\nninja -C out -j$JOBS"
-    return Recipe(name, "CMake", build, "cd out && ctest --timeout 600", verdicts.CTEST)
+    return Recipe(name, "CMake", f"{prepare}\n{build}".lstrip(), "cd out && ctest --timeout 600", verdicts.CTEST)
 
 
 def meson(name: str, options: str = "") -> Recipe:
@@ -73,7 +73,8 @@ def all_recipes() -> list[Recipe]:
         cmake("cmocka", "-DUNIT_TESTING=ON -DWITH_EXAMPLES=ON"),
         cmake("json-c", "-DBUILD_STATIC_LIBS=OFF"),
         cmake("jansson", "-DJANSSON_BUILD_SHARED_LIBS=ON -DJANSSON_BUILD_DOCS=OFF"),
-        cmake("expat", "-DEXPAT_BUILD_DOCS=OFF -DEXPAT_DTD=OFF", source="expat"),
+        # One of Debian's patches needs XML_DTD to have a value.
+        cmake("expat", "-DEXPAT_BUILD_DOCS=OFF", "expat", "sed -i 's/XML_DTD$/& 1/' expat/*.h.cmake"),
         cmake("libgc", "-Dbuild_tests=ON -Denable_cplusplus=ON -Dwithout_libatomic_ops=OFF"),
         meson("wayland", "-Ddocumentation=false -Ddtd_validation=false"),
         meson("fribidi", "-Ddocs=false"),
