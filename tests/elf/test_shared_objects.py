@@ -128,3 +128,10 @@ def test_library_may_get_its_symbols_from_a_dependency_that_the_link_does_not_na
 def test_shared_object_in_a_static_link_is_an_error(toolchain):
     library = toolchain.library(VALUE_7, name="libvalue.so")
     assert "libvalue.so" in toolchain.link_error(toolchain.c(CALL_VALUE), library)
+
+
+def test_end_in_a_library_is_the_end_of_the_program(toolchain):
+    """Garbage collectors find the program's data this way."""
+    library = toolchain.library("extern char _end[]; char *limit(void) { return _end; }")
+    main = toolchain.c("extern char _end[]; char *limit(void); int main() { return limit() == _end; }")
+    assert toolchain.link(main, library).run().status == 1

@@ -66,7 +66,7 @@ class _Exporter:
         is_listed = flags & sym.LISTED or (self._lists_data and flags & sym.TYPE == abi.STT_OBJECT)
         if not (self._exports_all or is_listed or flags & sym.SEEN_BY_LIBRARY):
             return 0
-        if not self._is_shared or flags & sym.PROTECTED or section == sym.BOUNDARY:
+        if not self._is_shared or flags & sym.PROTECTED:
             return sym.EXPORTED
         binds = (self._binds_code if is_code else self._binds_data) and (
             self._binds_weak or not flags & sym.WEAK

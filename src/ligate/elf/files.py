@@ -40,7 +40,7 @@ class Files(ElfFiles):
         self.is_lazy: Ints = new_ints(count)
         self.first_symbol: Column = new_column(count + 1)  # each file's rows in the table of symbols
         self.first_global: Column = new_column(count)
-        self.has_commons: Ints = new_ints(count)
+        self.has_commons: Ints = new_ints(count)  # the number of sections that they can need
         self.rank: Ints = new_ints(count)  # its place in load order, from 1; 0 if it is not loaded
         self.loaded: Ints = new_ints(0)  # the files in load order
         self.code: Ints = new_ints(count)

@@ -60,7 +60,8 @@ class _Reader:
             section = sym.ABSOLUTE
         elif index in (abi.SHN_COMMON, abi.SHN_X86_64_LCOMMON):
             section = sym.COMMON
-            self._files.has_commons[file] = True
+            is_plain = index == abi.SHN_COMMON and info & sym.TYPE != abi.STT_TLS
+            self._files.has_commons[file] |= 1 if is_plain else 3  # .bss, and then .lbss and .tbss
 
         if self._files.is_library(file):
             flags |= self._read_version(file, row) if section == sym.SHARED else 0

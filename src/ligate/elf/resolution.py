@@ -3,6 +3,8 @@
 Every mention of a name in a loaded object bids one integer: its strength, then how early its file was
 loaded, then its row. The highest bid wins, in whatever order the threads make them. A shared library's
 definition counts only where no object has one, and then the first library that the output needs wins.
+As in GNU ld, a common symbol also gives way to a library's initialized variable, which is how Fortran's
+BLOCK DATA reaches a program.
 """
 
 import cython
@@ -17,6 +19,7 @@ from ligate.elf.libraries import Library
 from ligate.elf.sections import Sections
 from ligate.elf.symbols import Symbols
 from ligate.formats.elf import abi
+from ligate.formats.elf.files import section_header
 
 REFERENCE, LOST_DEFINITION, WEAK_DEFINITION, COMMON_DEFINITION, STRONG_DEFINITION = range(1, 6)
 STRENGTH_SHIFT = 59
@@ -45,6 +48,7 @@ class Resolver:
         self._best: Column = new_column(symbols.count)
         self._mentions: Ints = new_ints(symbols.count)  # flags
         self._shared: Ints = new_ints(symbols.count)  # 1 + the row of the first library definition
+        self._common_size: Column = new_column(symbols.count)  # the largest
         self.duplicates: list[int] = []  # strong definitions that lost
 
     def bid(self, first: i64, last: i64) -> None:
@@ -62,6 +66,9 @@ class Resolver:
         strength = _strength(self._symbols.section[row], flags)
         store_max(self._best, name, strength << STRENGTH_SHIFT | earliness << 32 | ROW - row)
         is_required = strength <= LOST_DEFINITION and not flags & sym.WEAK
+        if strength == COMMON_DEFINITION:
+            store_max(self._common_size, name, self._symbols.size(row))
+            is_required = True
         if (
             is_required or strength != REFERENCE or self._symbols.file[row] != INTERNAL_FILE
         ):  # else a mere name
@@ -94,10 +101,24 @@ class Resolver:
     def _winner(self, name: i64) -> i64:
         """The row chosen for a name, or -1."""
         best = self._best[name]
-        is_open = best >> STRENGTH_SHIFT <= LOST_DEFINITION and not self._mentions[name] & sym.VISIBILITY
-        if is_open and self._shared[name]:
+        strength = best >> STRENGTH_SHIFT
+        is_open = strength <= LOST_DEFINITION or (
+            strength == COMMON_DEFINITION and self._is_initialized(name)
+        )
+        if is_open and self._shared[name] and not self._mentions[name] & sym.VISIBILITY:
             return self._shared[name] - 1
         return ROW - (best & ROW) if best else -1
+
+    @native
+    def _is_initialized(self, name: i64) -> bool:
+        """Whether a library has initialized data that can stand for the commons of this name."""
+        row = self._shared[name] - 1
+        if row < 0 or self._symbols.flags[row] & (sym.TYPE | sym.WEAK) != abi.STT_OBJECT:
+            return False
+        file, index = self._symbols.file[row], self._files.elf.st_shndx(self._symbols.entry(row))
+        if index >= self._files.header_count[file] or self._symbols.size(row) < self._common_size[name]:
+            return False
+        return self._files.elf.sh_type(section_header(self._files, file, index)) != abi.SHT_NOBITS
 
     def is_required_by_objects(self, file: i64) -> bool:
         for row in range(self._files.first_global[file], self._files.first_symbol[file + 1]):
@@ -197,6 +218,14 @@ def allocate_commons(symbols: Symbols, sections: Sections, place: bool = True) -
             for row in range(files.first_global[file], files.first_symbol[file + 1]):
                 if symbols.section[row] == sym.COMMON and symbols.section[symbols.target[row]] == sym.COMMON:
                     rivals.setdefault(symbols.target[row], []).append(row)
+    for file in range(files.count if rivals else 0):  # a library will use the program's variable as its own
+        if files.is_library(file):
+            for row in range(files.first_global[file], files.first_symbol[file + 1]):
+                is_variable = (
+                    symbols.section[row] == sym.SHARED and symbols.flags[row] & sym.TYPE == abi.STT_OBJECT
+                )
+                if is_variable and symbols.section[symbols.target[row]] == sym.COMMON:
+                    rivals[symbols.target[row]].append(row)
     targets = list(rivals)
     if order := files.inputs.settings.common_order:
         targets.sort(key=lambda row: symbols.value[row], reverse=order == "descending")
@@ -208,23 +237,27 @@ def _allocate_common(symbols: Symbols, sections: Sections, target: i64, rows: li
     alignment: i64 = 1
     largest: i64 = target
     for row in rows:
-        plausible = 0 <= symbols.value[row] <= sec.ALIGNMENT_LIMIT and 0 <= symbols.size(row) < sec.SIZE_LIMIT
+        wanted: i64 = symbols.value[row] if symbols.section[row] == sym.COMMON else 1
+        plausible = 0 <= wanted <= sec.ALIGNMENT_LIMIT and 0 <= symbols.size(row) < sec.SIZE_LIMIT
         require(
             plausible, symbols.entry(row), b"damaged: a common symbol has an impossible size or alignment"
         )
-        is_plain = symbols.flags[row] & sym.TYPE != abi.STT_TLS
-        require(
-            is_plain, symbols.entry(row), b"thread-local common symbols are not supported: use -fno-common"
-        )
-        while alignment < symbols.value[row]:
+        while alignment < wanted:
             alignment *= 2
         largest = row if symbols.size(row) > symbols.size(largest) else largest
     symbols.sized_as[target], symbols.value[target] = largest + 1, alignment
     if not place:
         return
     section = sections.first[symbols.files.rank[symbols.file[target]] - 1]
+    is_thread_local = symbols.flags[target] & sym.TYPE == abi.STT_TLS
+    if is_thread_local or symbols.files.elf.st_shndx(symbols.entry(target)) == abi.SHN_X86_64_LCOMMON:
+        from ligate.elf.special_commons import special_section
+
+        section = special_section(sections, symbols.file[target], is_thread_local)
     symbols.section[target] = section
     symbols.value[target] = align_up(sections.size[section], alignment)
-    symbols.flags[target] = symbols.flags[target] & ~sym.TYPE | abi.STT_OBJECT
+    symbols.flags[target] = symbols.flags[target] & ~sym.TYPE | (
+        abi.STT_TLS if is_thread_local else abi.STT_OBJECT
+    )
     sections.size[section] = symbols.value[target] + symbols.size(largest)
     sections.alignment_log2[section] = max(sections.alignment_log2[section], log2(alignment))
