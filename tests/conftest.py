@@ -4,11 +4,12 @@ import pytest
 
 pytest.register_assert_rewrite("commands", "elf_file", "toolchain")
 
-from toolchain import LINKERS, Toolchain  # noqa: E402
+from toolchain import LINKERS, TARGETS, Toolchain  # noqa: E402
 
 
 def pytest_addoption(parser):
     parser.addoption("--linker", choices=list(LINKERS), default="ligate", help="the linker to test")
+    parser.addoption("--target", choices=list(TARGETS), default="x86-64", help="for tests that name none")
 
 
 def pytest_configure(config):
@@ -33,8 +34,8 @@ def pytest_collection_modifyitems(config, items):
 
 
 @pytest.fixture
-def target():
-    return "x86-64"
+def target(request):
+    return request.config.getoption("target")
 
 
 @pytest.fixture

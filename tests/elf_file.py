@@ -1,6 +1,7 @@
 """A linker's output: run it, or inspect it through pyelftools, a reader that Ligate does not share."""
 
 import io
+import re
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -36,7 +37,12 @@ class ElfFile:
     def run(self, *arguments, **env):
         """Run the program. It finds shared objects in the test's folder, unless `env` says otherwise."""
         env = {"LD_LIBRARY_PATH": str(self.directory), **env}
-        return run_command(self.directory, *self.emulator, str(self.path), *arguments, env=env)
+        if self.emulator:  # These are for the program's loader, and not for the emulator's.
+            # Or else the host's cache can pair that loader with another build of the C library.
+            env["LD_LIBRARY_PATH"] += f":{self.emulator[-1]}/lib"
+            settings = [word for name, value in env.items() for word in ("-E", f"{name}={value}")]
+            return run_command(self.directory, *self.emulator, *settings, str(self.path), *arguments)
+        return run_command(self.directory, str(self.path), *arguments, env=env)
 
     def output(self, *arguments, **env):
         """Run the program, which must succeed, and return what it printed."""
@@ -103,7 +109,7 @@ class ElfFile:
                 name = describe_reloc_type(relocation["r_info_type"], self.elf)
                 index = relocation["r_info_sym"]
                 symbol = self.sections[".dynsym"].get_symbol(index).name if index else ""
-                found.append((name.removeprefix("R_X86_64_"), symbol))
+                found.append((re.sub("^R_(X86_64|386|AARCH64)_", "", name), symbol))
         return found
 
     def relocations_against(self, name):

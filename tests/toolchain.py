@@ -39,6 +39,16 @@ class Target:
     drivers: dict  # A compiler's name -> its commands for C and for C++.
     start: str  # A _start that exits with what main returns, for links without a C library.
     emulator: tuple = ()
+    tool_prefix: str = ""  # Of its binutils.
+
+
+def cross_target(triple, processor, start):
+    clang = f"--target={triple}"
+    drivers = {
+        "gcc": ([f"{triple}-gcc"], [f"{triple}-g++"]),
+        "clang": (["clang-19", clang], ["clang++-19", clang]),
+    }
+    return Target(drivers, start, (f"qemu-{processor}", "-L", f"/usr/{triple}"), f"{triple}-")
 
 
 TARGETS = {
@@ -49,6 +59,12 @@ TARGETS = {
             "musl": (["musl-gcc"], None),
         },
         start=".globl _start; _start: call main; mov %eax, %edi; mov $60, %eax; syscall",
+    ),
+    "i386": cross_target(
+        "i686-linux-gnu", "i386", ".globl _start; _start: call main; mov %eax, %ebx; mov $1, %eax; int $0x80"
+    ),
+    "aarch64": cross_target(
+        "aarch64-linux-gnu", "aarch64", ".globl _start; _start: bl main; mov x8, 93; svc 0"
     ),
 }
 
@@ -69,6 +85,8 @@ KINDS = {
 every_kind = pytest.mark.parametrize("kind", KINDS)
 dynamic_kinds = pytest.mark.parametrize("kind", ["pie", "no-pie"])
 both_compilers = pytest.mark.parametrize("compiler", ["gcc", "clang"])
+every_target = pytest.mark.parametrize("target", TARGETS)
+cross_targets = pytest.mark.parametrize("target", ["i386", "aarch64"])
 
 
 @functools.cache
@@ -100,6 +118,10 @@ class Toolchain:
 
     def run(self, *command, **env):
         return run_command(self.directory, *command, env=env)
+
+    def tool(self, name):
+        """The command for one of the target's binutils."""
+        return TARGETS[self.target].tool_prefix + name
 
     def open(self, name):
         return ElfFile(self.directory / name, self.directory, TARGETS[self.target].emulator)
@@ -178,6 +200,7 @@ class Toolchain:
     @property
     def linker_path(self):
         command = LINKERS[self.linker].command
+        command = self.tool(command) if self.linker == "bfd" else command
         path = shutil.which(command)
         assert path, f"{command} is not installed"
         return path

@@ -33,6 +33,7 @@ READ_ONLY, WRITABLE, NOT_LOADED, CONTEXT_COUNT = range(4)
     REBASE_IFUNC_PLT,
     # The target is something else.
     BIND,  # the loader fills in the field
+    REBASE_BLANK,  # the same, with the symbol's address plus the load address
     VIA_PLT,
     VIA_GOT,
     GOT_ADDRESS,
@@ -46,6 +47,7 @@ READ_ONLY, WRITABLE, NOT_LOADED, CONTEXT_COUNT = range(4)
     TOMBSTONE,  # debug information about code that is gone
     NOTHING,
     # The architecture rewrites the instructions.
+    SKIP_BRANCH,
     RELAX_GOT,
     RELAX_TO_LOCAL_EXEC,
     RELAX_TO_INITIAL_EXEC,
@@ -60,10 +62,12 @@ READ_ONLY, WRITABLE, NOT_LOADED, CONTEXT_COUNT = range(4)
     REPORT_TLS_SEQUENCE,
     REPORT_TYPE,
     REPORT_OVERFLOW,
+    REPORT_MISALIGNED,
+    REPORT_GOT_ADDEND,
     REPORT_TEXT_RELOCATION,
     ACTION_COUNT,
-) = range(34)
+) = range(38)
 
 LAST_ADDRESS_ACTION = REBASE_IFUNC_PLT
-FIRST_RELAXATION = RELAX_GOT
+FIRST_RELAXATION = SKIP_BRANCH
 FIRST_REPORT = REPORT_UNDEFINED

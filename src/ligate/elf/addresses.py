@@ -30,6 +30,7 @@ class Addresses:
         self.plt_entry_size: i64 = 0
         self.first_lazy_entry: i64 = 0  # where the first function's first call goes
         self.lazy_entry_size: i64 = 0
+        self.indirect_shift: i64 = 0  # from an IFUNC's PLT entry to what serves as its address
         self.tls_start: i64 = 0
         self.thread_pointer: i64 = 0
 
@@ -69,10 +70,9 @@ class Addresses:
         pool.over_groups(self._place, self._files.first_symbol, ROWS_PER_TASK)
         for index in range(len(plt_symbols)):
             row = plt_symbols[index]
-            if (
-                self.symbols.category[row] == act.INDIRECT
-                or self.symbols.flags[row] & sym.NEEDS_CANONICAL_PLT
-            ):
+            if self.symbols.category[row] == act.INDIRECT:
+                self.symbols.address[row] = self.plt_entry(row) + self.indirect_shift
+            elif self.symbols.flags[row] & sym.NEEDS_CANONICAL_PLT:
                 self.symbols.address[row] = self.plt_entry(row)
         pool.over_groups(self._share, self._files.first_symbol, ROWS_PER_TASK)
 

@@ -13,9 +13,6 @@ from ligate.core.native import (
     native,
     prefetch,
     starts_with,
-    store16,
-    store32,
-    store64,
     table,
     wrap,
 )
@@ -122,37 +119,50 @@ class Applier:
                 value = self._addresses.referent(symbol, addend)
             else:
                 value = self._other_target(section, action, self._symbols.target[symbol], addend)
+                if action == act.BIND:  # the field holds the bare addend
+                    value += self._base(r_type, address + offset)
             if action < act.NOTHING:
                 value = wrap(value - self._base(r_type, address + offset))
-                if not self._store(out, at + offset, r_type, value):
-                    self._relocations.report(section, relocation, act.REPORT_OVERFLOW, value)
+                problem = self._store(out, at + offset, r_type, value)
+                if problem:
+                    self._report(section, relocation, problem, value)
             elif action >= act.FIRST_REPORT:
                 self._relocations.report(section, relocation, action, 0)
             elif action != act.NOTHING and not self._arch.rewrite(
                 out, at + offset, r_type, action, value, address + offset
             ):
-                self._relocations.report(section, relocation, act.REPORT_OVERFLOW, value - address - offset)
+                self._report(section, relocation, act.REPORT_OVERFLOW, value - address - offset)
             relocation += self._relocations.step(action, r_type)
 
     @inline
     def _base(self, r_type: i64, place: i64) -> i64:
         base = self._arch.base[r_type]
+        if base < kinds.GOT:
+            return place if base == kinds.PLACE else 0
         if base == kinds.GOT:
             return self._addresses.got_base
-        return place if base == kinds.PLACE else 0
+        return (place if base == kinds.PAGE else self._addresses.got_base) & kinds.PAGE_MASK
 
     @inline
-    def _store(self, out: MutableBytes, at: i64, r_type: i64, value: i64) -> bool:
-        size = self._arch.field_size[r_type]
-        if size == 4:
-            store32(out, at, value)
-        elif size == 8:
-            store64(out, at, value)
-        elif size == 2:
-            store16(out, at, value)
-        elif size == 1:
-            out[at] = value & 0xFF
-        return self._arch.lowest[r_type] <= value <= self._arch.highest[r_type]
+    def _store(self, out: MutableBytes, at: i64, r_type: i64, value: i64) -> i64:
+        """Return zero, or the action that reports a problem."""
+        problem = 0
+        if self._arch.is_encoded[r_type]:
+            problem = self._arch.encode(out, at, r_type, value)
+        else:
+            self._arch.store_addend(out, at, r_type, value)
+        return (
+            problem
+            if self._arch.lowest[r_type] <= value <= self._arch.highest[r_type]
+            else act.REPORT_OVERFLOW
+        )
+
+    @native
+    def _report(self, section: i64, relocation: i64, problem: i64, value: i64) -> None:
+        """Code tests for an absent symbol before it uses any distance to it."""
+        is_absent = self._symbols.category[self._sections.symbol_of(section, relocation)] == act.ABSENT
+        if not (is_absent and self._arch.absent_is_always_in_range):
+            self._relocations.report(section, relocation, problem, value)
 
     @native
     def _other_target(self, section: i64, action: i64, target: i64, addend: i64) -> i64:
@@ -163,6 +173,8 @@ class Applier:
             return self._addresses.got_entry(target, sym.NEEDS_GOT) + addend
         if action == act.RELAX_GOT:
             return self._symbols.address[target] + addend
+        if action == act.REBASE_BLANK:
+            return 0
         if action == act.GOT_ADDRESS:
             return self._addresses.got_base + addend
         if action == act.SYMBOL_SIZE:

@@ -202,21 +202,10 @@ class _Loader:
         for index in range(1, self._first_header[place + 1] - self._first_header[place]):
             header = section_header(self._files, file, index)
             section_type = self._elf.sh_type(header)
-            if section_type == abi.SHT_RELA:
+            if section_type in (abi.SHT_RELA, abi.SHT_REL, abi.SHT_CREL):
                 row = self._row(place, self._elf.sh_info(header), header)
                 if row >= 0:
-                    require(
-                        self.sections.start[row] != 0, header, b"damaged: an empty section has relocations"
-                    )
-                    self.sections.relocations[row] = section_contents(self._files, file, header)
-                    self.sections.relocation_count[row] = (
-                        self._elf.sh_size(header) // self._elf.relocation_size
-                    )
-            elif section_type in (abi.SHT_REL, abi.SHT_CREL):
-                used = self._row(place, self._elf.sh_info(header), header) >= 0
-                require(
-                    not used, header, b"its relocations are in a format that is not supported (REL or CREL)"
-                )
+                    self._attach_relocations(file, header, row)
             elif section_type == abi.SHT_GROUP:
                 self._join_group(place, index, header)
             elif self._elf.sh_flags(header) & abi.SHF_LINK_ORDER and self._elf.sh_link(header):
@@ -224,6 +213,19 @@ class _Loader:
                 if row >= 0:
                     described = self._row(place, self._elf.sh_link(header), header)
                     self.sections.linked[row] = described + 1 if described >= 0 else -1
+
+    @inline
+    def _attach_relocations(self, file: i64, header: i64, row: i64) -> None:
+        require(self.sections.start[row] != 0, header, b"damaged: an empty section has relocations")
+        if self._elf.sh_type(header) == abi.SHT_RELA:
+            self.sections.relocations[row] = section_contents(self._files, file, header)
+            self.sections.relocation_count[row] = self._elf.sh_size(header) // self._elf.relocation_size
+        elif self._elf.sh_size(header):
+            self.sections.relocations[row] = -header
+            self.sections.relocation_count[row] = (
+                1  # until it is expanded, this only tells that there are some
+            )
+            self.sections.has_compact_relocations = True
 
     @native
     def _join_group(self, place: i64, group: i64, header: i64) -> None:

@@ -19,6 +19,7 @@ from the GOT (initial exec).
 from ligate.elf import actions as act
 from ligate.elf import symbols as sym
 from ligate.elf.arch import base as kinds
+from ligate.elf.arch.base import Architecture
 from ligate.elf.settings import Settings
 
 NEEDS = {
@@ -41,15 +42,24 @@ NEEDS = {
 UNRELAXED = {
     kinds.GOT_LOAD: act.VIA_GOT,
     kinds.TP_SLOT: act.VIA_TP_SLOT,
+    kinds.TP_SLOT_ADDRESS: act.VIA_TP_SLOT,
     kinds.TLS_PAIR: act.VIA_TLS_PAIR,
     kinds.MODULE_PAIR: act.VIA_MODULE_PAIR,
 }
 
+_CALLS = (kinds.CALL, kinds.BRANCH)
+_DISTANCES = (kinds.DISTANCE, kinds.LOADER_DISTANCE, *_CALLS)
 _THREAD_LOCAL = (act.THREAD_LOCAL, act.DYNAMIC_THREAD_LOCAL)
 _MAYBE_THREAD_LOCAL = (*_THREAD_LOCAL, act.ABSENT, act.DYNAMIC_UNDEFINED)
 
 
-def decide(kind: int, category: int, context: int, settings: Settings) -> int:
+def unrelaxed(kind: int, settings: Settings) -> int:
+    if kind == kinds.TP_SLOT_ADDRESS and settings.pic:
+        return _not_position_independent(settings)
+    return UNRELAXED.get(kind, act.REPORT_TLS_SEQUENCE)
+
+
+def decide(kind: int, category: int, context: int, arch: Architecture, settings: Settings) -> int:
     if kind == kinds.UNKNOWN:
         return act.REPORT_TYPE
     if kind == kinds.NONE:
@@ -76,14 +86,14 @@ def decide(kind: int, category: int, context: int, settings: Settings) -> int:
         relaxes = settings.relax or (settings.pie and settings.no_interpreter)
         return act.RELAX_GOT if kind == kinds.GOT_LOAD and category == act.PLAIN and relaxes else act.VIA_GOT
     if category >= act.DYNAMIC_DATA:
-        return _dynamic_address(kind, category, context, settings)
+        return _dynamic_address(kind, category, context, arch, settings)
     return _known_address(kind, category, settings)
 
 
 def _for_debuggers(kind: int, category: int) -> int:
     if category in (act.DISCARDED, act.MISSING):
         return act.TOMBSTONE
-    if kind in (kinds.POINTER, kinds.ADDRESS, kinds.DISTANCE, kinds.CALL):
+    if kind in (kinds.POINTER, kinds.ADDRESS, *_DISTANCES):
         return act.DIRECT
     others = {
         kinds.DTP_OFFSET: act.FROM_TLS_BLOCK,
@@ -98,26 +108,41 @@ def _not_position_independent(settings: Settings) -> int:
 
 
 def _known_address(kind: int, category: int, settings: Settings) -> int:
+    if category == act.ABSENT and kind == kinds.BRANCH:
+        return act.SKIP_BRANCH
+    if category == act.INDIRECT and kind in _CALLS:
+        return act.VIA_PLT
     if category in (act.FIXED, act.ABSENT):
-        unknown = settings.pic and kind in (kinds.DISTANCE, kinds.CALL) and category == act.FIXED
+        unknown = settings.pic and kind in _DISTANCES and category == act.FIXED
         return act.REPORT_FIXED_DISTANCE if unknown else act.DIRECT
     if settings.pic and kind == kinds.ADDRESS:
         return _not_position_independent(settings)
     if settings.pic and kind == kinds.POINTER:
-        return act.REBASE_IFUNC_PLT if category == act.INDIRECT else act.REBASE
+        rebase = act.REBASE if settings.fills_relocated_words else act.REBASE_BLANK
+        return act.REBASE_IFUNC_PLT if category == act.INDIRECT else rebase
     return act.VIA_IFUNC_PLT if category == act.INDIRECT else act.DIRECT
 
 
-def _dynamic_address(kind: int, category: int, context: int, settings: Settings) -> int:
-    if kind == kinds.CALL:
+def _dynamic_address(kind: int, category: int, context: int, arch: Architecture, settings: Settings) -> int:
+    if kind in _CALLS:
         return act.VIA_PLT
     if kind == kinds.POINTER and (context == act.WRITABLE or settings.pic):
         return act.BIND
+    action = _stand_in(kind, category, arch, settings)
+    return (
+        act.BIND if action >= act.FIRST_REPORT and kind in (kinds.POINTER, kinds.LOADER_DISTANCE) else action
+    )
+
+
+def _stand_in(kind: int, category: int, arch: Architecture, settings: Settings) -> int:
+    """How the output gives another module's symbol an address of its own, if it can."""
     if settings.shared or (settings.pie and (kind == kinds.ADDRESS or category == act.DYNAMIC_UNDEFINED)):
         return _not_position_independent(settings)
     if category == act.DYNAMIC_UNDEFINED:
         return act.DIRECT
-    return act.VIA_CANONICAL_PLT if category == act.DYNAMIC_CODE else act.VIA_COPY
+    if category == act.DYNAMIC_CODE:
+        return act.REPORT_NOT_PIE if settings.pie and arch.plt_needs_register else act.VIA_CANONICAL_PLT
+    return act.VIA_COPY if settings.copy_relocations else act.REPORT_NOT_PIC
 
 
 def _thread_local(kind: int, is_dynamic: bool, settings: Settings) -> int:
@@ -125,10 +150,10 @@ def _thread_local(kind: int, is_dynamic: bool, settings: Settings) -> int:
         return act.FROM_TLS_BLOCK
     if kind == kinds.TP_OFFSET:
         return act.REPORT_NOT_PIC if settings.shared or is_dynamic else act.FROM_THREAD_POINTER
-    if settings.shared:
-        return UNRELAXED.get(kind, act.VIA_DESCRIPTOR if kind == kinds.DESCRIPTOR else act.NOTHING)
+    if settings.shared and kind in (kinds.DESCRIPTOR, kinds.DESCRIPTOR_CALL):
+        return act.VIA_DESCRIPTOR if kind == kinds.DESCRIPTOR else act.NOTHING
+    if settings.shared or (is_dynamic and kind in (kinds.TP_SLOT, kinds.TP_SLOT_ADDRESS)):
+        return unrelaxed(kind, settings)
     if kind == kinds.MODULE_PAIR:
         return act.RELAX_MODULE
-    if not is_dynamic:
-        return act.RELAX_TO_LOCAL_EXEC
-    return act.VIA_TP_SLOT if kind == kinds.TP_SLOT else act.RELAX_TO_INITIAL_EXEC
+    return act.RELAX_TO_INITIAL_EXEC if is_dynamic else act.RELAX_TO_LOCAL_EXEC

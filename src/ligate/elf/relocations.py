@@ -18,6 +18,11 @@ from ligate.formats.elf.records import Records
 Problem = tuple[int, int, int, int]
 
 
+@inline
+def _cell(context: i64, kind: i64, category: i64) -> i64:
+    return (context * kinds.KIND_COUNT + kind) * act.CATEGORY_COUNT + category
+
+
 @table
 class Relocations:
     def __init__(self, sections: Sections, symbols: Symbols, arch: Architecture, settings: Settings) -> None:
@@ -26,12 +31,14 @@ class Relocations:
         self.arch: Architecture = arch
         self.elf: Records = sections.files.elf
         self.settings: Settings = settings
+        arch.is_pic = settings.pic
+        settings.adapt_to_addends(sections.files.inputs.target.explicit_addends)
         self.problems: list[Problem] = []
         self._actions: MutableBytes = new_bytes(
             act.CONTEXT_COUNT * kinds.KIND_COUNT * act.CATEGORY_COUNT
         )  # 1 +
         self._unrelaxed: Ints = ints_of(
-            [policy.UNRELAXED.get(kind, act.REPORT_TLS_SEQUENCE) for kind in range(kinds.KIND_COUNT)]
+            [policy.unrelaxed(kind, settings) for kind in range(kinds.KIND_COUNT)]
         )
 
     @inline
@@ -48,7 +55,7 @@ class Relocations:
     @inline
     def action(self, section: i64, context: i64, relocation: i64, r_type: i64, symbol: i64) -> i64:
         kind, category = self.arch.kind[r_type], self.symbols.category[symbol]
-        cell = (context * kinds.KIND_COUNT + kind) * act.CATEGORY_COUNT + category
+        cell = _cell(context, kind, category)
         action = self._actions[cell] - 1
         if action < 0:
             action = self._ask_policy(cell, kind, category, context)
@@ -65,7 +72,7 @@ class Relocations:
     def _ask_policy(self, cell: i64, kind: i64, category: i64, context: i64) -> i64:
         action: i64 = 0
         with cython.gil:
-            action = policy.decide(kind, category, context, self.settings)
+            action = policy.decide(kind, category, context, self.arch, self.settings)
         self._actions[cell] = action + 1
         return action
 
@@ -81,6 +88,11 @@ class Relocations:
     def report(self, section: i64, relocation: i64, action: i64, value: i64) -> None:
         with cython.gil:
             self.problems.append((section, relocation, action, value))
+
+    def has_met(self, kind: i64, category: i64) -> bool:
+        """Whether a loaded section that has been scanned has this combination."""
+        in_data = self._actions[_cell(act.WRITABLE, kind, category)]
+        return bool(in_data or self._actions[_cell(act.READ_ONLY, kind, category)])
 
     def describe(self, section: i64, relocation: i64) -> tuple[int, int, int]:
         """A relocation's type, symbol and offset."""

@@ -15,6 +15,10 @@ EXPANSION_LIMIT = 40_000  # zstd cannot do better than about 32,768 to 1
 
 def rewrite_sections(sections: Sections, pool: Pool) -> None:
     pool.map(lambda section: _decompress(sections, section), rows_with(sections.traits, sec.COMPRESSED))
+    if sections.has_compact_relocations:
+        from ligate.elf.expanding import expand_relocations
+
+        expand_relocations(sections, pool)
     for section in rows_with(sections.traits, sec.REVERSED):
         _reverse(sections, section)
 

@@ -8,6 +8,7 @@ from ligate.core.native import Column, Ints, i64, inline, native, set_bits, tabl
 from ligate.core.threads import Pool
 from ligate.elf import actions as act
 from ligate.elf import policy, words
+from ligate.elf import symbols as sym
 from ligate.elf.relocations import Relocations
 from ligate.elf.sections import Sections
 from ligate.elf.symbols import Symbols
@@ -17,6 +18,12 @@ from ligate.formats.elf import abi
 SECTIONS_PER_TASK = 4096
 COUNT_BITS = 32
 COUNT_MASK = (1 << COUNT_BITS) - 1
+GOT_NEEDS = sym.NEEDS_GOT | sym.NEEDS_TP_SLOT | sym.NEEDS_TLS_PAIR | sym.NEEDS_DESCRIPTOR
+
+
+@inline
+def _is_for_loader(action: i64) -> bool:
+    return action in (act.REBASE, act.REBASE_IFUNC_PLT, act.REBASE_BLANK, act.BIND)
 
 
 @table
@@ -29,7 +36,7 @@ class Scan:
         self._symbols: Symbols = relocations.symbols
         self._needs: Ints = ints_of([policy.NEEDS.get(action, 0) for action in range(act.ACTION_COUNT)])
         self._relative_type: i64 = relocations.arch.dynamic.relative
-        self._pointer_type: i64 = relocations.arch.dynamic.pointer
+        self._bars_addend: i64 = 0 if relocations.arch.got_references_have_addends else GOT_NEEDS
 
         # Each task counts its pointers, and on a second visit to those sections lists them.
         tasks = -self._sections.count // SECTIONS_PER_TASK * -1
@@ -74,7 +81,9 @@ class Scan:
             if action != act.DIRECT:
                 if self._needs[action]:
                     set_bits(self._symbols.flags, self._symbols.target[symbol], self._needs[action])
-                if action in (act.REBASE, act.REBASE_IFUNC_PLT, act.BIND):
+                    if self._needs[action] & self._bars_addend and self._relocations.elf.r_addend(relocation):
+                        self._relocations.report(section, relocation, act.REPORT_GOT_ADDEND, 0)
+                if _is_for_loader(action):
                     counts += 1 << COUNT_BITS if action == act.BIND else 1
                 elif action >= act.FIRST_REPORT:
                     self._relocations.report(section, relocation, action, 0)
@@ -96,12 +105,12 @@ class Scan:
         while relocation < end:
             symbol, r_type = self._sections.symbol_of(section, relocation), self._relocations.type(relocation)
             action = self._relocations.action(section, context, relocation, r_type, symbol)
-            if action in (act.REBASE, act.REBASE_IFUNC_PLT, act.BIND):
+            if _is_for_loader(action):
                 offset = self._relocations.elf.r_offset(relocation)
                 addend = self._relocations.elf.r_addend(relocation)
                 if action == act.BIND:
                     target = self._symbols.target[symbol]
-                    self.binds.put(bind, section, offset, target, addend, words.NAMED, self._pointer_type)
+                    self.binds.put(bind, section, offset, target, addend, words.NAMED, r_type)
                     bind += 1
                 else:
                     self.rebases.put(

@@ -6,6 +6,7 @@ from ligate.core.errors import LinkError
 from ligate.core.native import (
     Bytes,
     MutableBytes,
+    base_table,
     fill,
     i64,
     inline,
@@ -13,11 +14,10 @@ from ligate.core.native import (
     starts_with,
     store32,
     store_text,
-    table,
 )
 from ligate.elf import actions as act
 from ligate.elf.arch import base as r
-from ligate.elf.arch.base import Architecture, DynamicTypes
+from ligate.elf.arch.base import Architecture, DynamicTypes, Plt
 from ligate.formats.elf import abi
 
 RELOCATIONS = [
@@ -63,7 +63,6 @@ RELOCATIONS = [
 CODE_4_GOTTPOFF, CODE_4_GOTPC32_TLSDESC, CODE_6_GOTTPOFF = 44, 45, 50  # for APX's longer prefixes
 
 DYNAMIC = DynamicTypes(
-    pointer=1,
     copy=5,
     got_entry=6,
     jump_slot=7,
@@ -79,7 +78,6 @@ NOP, ADD, MOV, LEA, ADD_IMMEDIATE, MOV_IMMEDIATE = 0x90, 0x03, 0x8B, 0x8D, 0x81,
 REX_W, REX_R, REX2_R = 0x48, 0x04, 0x44  # the bits for the other operand are two places lower
 FIELD_TO_NEXT = 4  # a displacement counts from the end of its instruction, hence the usual addend of -4
 PLT_ENTRY_SIZE = 16
-GOT_PLT_RESERVED = 3
 LARGE_SEQUENCE = 22  # bytes in a call to __tls_get_addr under -mcmodel=large
 
 
@@ -111,7 +109,7 @@ def _tls_call_size(data: Bytes, at: i64, kind: i64) -> i64:
     return 13 if starts_with(data, at + 4, b"\xff\x15") else 0
 
 
-@table
+@base_table
 class X86_64(Architecture):
     @native
     def can_rewrite(self, data: Bytes, at: i64, before: i64, after: i64, r_type: i64, addend: i64) -> bool:
@@ -182,52 +180,58 @@ class X86_64(Architecture):
     def thread_pointer(self, start: int, size: int, alignment: int) -> int:
         return start + -size // alignment * -alignment
 
-    def has_landing_plt(self, properties: dict[int, int]) -> bool:
-        return bool(
-            properties.get(abi.GNU_PROPERTY_X86_FEATURE_1_AND, 0) & abi.GNU_PROPERTY_X86_FEATURE_1_IBT
-        )
+    def describe_family(self, last_byte_of_endbr: i64) -> None:
+        """Set what x86-64 and i386 have in common."""
+        self._endbr: i64 = 0x1E0FF3 | last_byte_of_endbr << 24
+        self.code_padding = NOP  # the parts of .init run into each other
+        self.tls_calls_are_relocated = True
+        self.feature_property = abi.GNU_PROPERTY_X86_FEATURE_1_AND
+        self.features = {"ibt": 1, "shstk": 2, "lam-u48": 4, "lam-u57": 8, "ibtplt": 0}
 
-    def lazy_entry_offset(self, has_landing_plt: bool) -> int:
-        return 0 if has_landing_plt else 6
+    def shape_plt(self, plt: Plt, features: set[str]) -> None:
+        plt.has_landing_pads = plt.is_split = "ibt" in features or "ibtplt" in features
+        plt.header_size = plt.entry_size = plt.lazy_step = PLT_ENTRY_SIZE
+        plt.lazy_offset = PLT_ENTRY_SIZE + (0 if plt.is_split else 6)
 
-    def write_plt(self, out: MutableBytes, plt: i64, got_plt: i64, has_landing_plt: bool) -> None:
-        landing: i64 = has_landing_plt
+    def write_plt(self, out: MutableBytes, plt: Plt) -> None:
         with cython.nogil:
-            # push GOT[1](%rip); jmp *GOT[2](%rip); nop
-            store_text(out, 0, b"\xff\x35....\xff\x25....\x0f\x1f\x40\x00", PLT_ENTRY_SIZE)
-            _store_distance(out, 2, plt, got_plt + 8)
-            _store_distance(out, 8, plt, got_plt + 16)
-            for index in range(len(out) // PLT_ENTRY_SIZE - 1):
+            store_text(out, 0, b"\xff\x35....\xff\x25....\x0f\x1f\x40\x00", PLT_ENTRY_SIZE)  # push; jmp; nop
+            self.point_at_slot(out, 2, plt.address, plt, 1)
+            self.point_at_slot(out, 8, plt.address, plt, 2)
+            for index in range(plt.count):
                 at = (index + 1) * PLT_ENTRY_SIZE
-                if landing:  # endbr64; push $index; jmp header; nop
-                    store_text(out, at, b"\xf3\x0f\x1e\xfa\x68....\xe9....\x66\x90", PLT_ENTRY_SIZE)
-                    store32(out, at + 5, index)
-                    _store_distance(out, at + 10, plt, plt)
-                else:  # jmp *slot(%rip); push $index; jmp header
+                if plt.is_split:  # endbr; push $index; jmp header; nop
+                    store_text(out, at, b"....\x68....\xe9....\x66\x90", PLT_ENTRY_SIZE)
+                    store32(out, at, self._endbr)
+                else:  # jmp *slot; push $index; jmp header
                     store_text(out, at, b"\xff\x25....\x68....\xe9....", PLT_ENTRY_SIZE)
-                    _store_distance(out, at + 2, plt, got_plt + 8 * (GOT_PLT_RESERVED + index))
-                    store32(out, at + 7, index)
-                    _store_distance(out, at + 12, plt, plt)
+                    self.point_at_slot(out, at + 2, plt.address, plt, r.RESERVED_SLOTS + index)
+                self.write_lazy_path(out, at + (4 if plt.is_split else 6), plt, index)
 
-    def write_landing_plt(self, out: MutableBytes, plt: i64, got_plt: i64) -> None:
+    def write_second_plt(self, out: MutableBytes, plt: Plt) -> None:
         with cython.nogil:
-            for index in range(len(out) // PLT_ENTRY_SIZE):
-                at = index * PLT_ENTRY_SIZE  # endbr64; jmp *slot(%rip); nop
-                store_text(out, at, b"\xf3\x0f\x1e\xfa\xff\x25....\x66\x0f\x1f\x44\x00\x00", PLT_ENTRY_SIZE)
-                _store_distance(out, at + 6, plt, got_plt + 8 * (GOT_PLT_RESERVED + index))
+            for index in range(plt.count):
+                at = index * PLT_ENTRY_SIZE  # endbr; jmp *slot; nop
+                store_text(out, at, b"....\xff\x25....\x66\x0f\x1f\x44\x00\x00", PLT_ENTRY_SIZE)
+                store32(out, at, self._endbr)
+                self.point_at_slot(out, at + 6, plt.second_address, plt, r.RESERVED_SLOTS + index)
 
+    @native
+    def point_at_slot(self, out: MutableBytes, at: i64, address_of_out: i64, plt: Plt, slot: i64) -> None:
+        """Make the memory operand whose field is at `at` a word of `.got.plt`."""
+        if not _store_signed(out, at, plt.slots + 8 * slot - (address_of_out + at + FIELD_TO_NEXT)):
+            raise LinkError("the PLT is out of range of .got.plt: code and data exceed 2 GiB")
 
-@native
-def _store_distance(out: MutableBytes, at: i64, address_of_out: i64, target: i64) -> None:
-    if not _store_signed(out, at, target - (address_of_out + at + FIELD_TO_NEXT)):
-        raise LinkError("the PLT is out of range of .got.plt: code and data exceed 2 GiB")
+    @native
+    def write_lazy_path(self, out: MutableBytes, at: i64, plt: Plt, index: i64) -> None:
+        """Fill in the `push` at `at`, and the `jmp` after it."""
+        store32(out, at + 1, index)
+        store32(out, at + 6, -(at + 10))
 
 
 def make() -> Architecture:
-    arch: Architecture = X86_64(DYNAMIC, "/lib64/ld-linux-x86-64.so.2", image_base=0x400000, page_size=0x1000)
-    arch.code_padding = NOP  # the parts of .init run into each other
-    arch.plt_header_size = arch.plt_entry_size = PLT_ENTRY_SIZE
-    arch.tls_calls_are_relocated = True
+    arch: X86_64 = X86_64(DYNAMIC, "/lib64/ld-linux-x86-64.so.2", image_base=0x400000, page_size=0x1000)
+    arch.describe_family(0xFA)
     for number, name, kind, base, bits, check in RELOCATIONS:
         arch.define(number, "R_X86_64_" + name, kind, base, bits, check)
     return arch

@@ -4,6 +4,7 @@ Being ordinary input sections, they are placed by the same rules as any other. O
 contents stays empty, and an empty output section is left out.
 """
 
+from ligate.elf import sections as sec
 from ligate.elf.arch import Target
 from ligate.elf.kinds import Kind
 from ligate.elf.outputs import OutputSection
@@ -24,6 +25,7 @@ READ, WRITE, EXECUTE = abi.SHF_ALLOC, abi.SHF_ALLOC | abi.SHF_WRITE, abi.SHF_ALL
 def placeholders(target: Target) -> list[SectionHeader]:
     word = 8 if target.wide else 4
     symbol = 24 if word == 8 else 16
+    rel_type, rel_size = (abi.SHT_RELA, 3 * word) if target.explicit_addends else (abi.SHT_REL, 2 * word)
     return [
         SectionHeader(b".interp", abi.SHT_PROGBITS, READ),
         SectionHeader(b".note.gnu.property", abi.SHT_NOTE, READ, word),
@@ -36,8 +38,9 @@ def placeholders(target: Target) -> list[SectionHeader]:
         SectionHeader(b".gnu.version", abi.SHT_GNU_VERSYM, READ, 2, 2),
         SectionHeader(b".gnu.version_d", abi.SHT_GNU_VERDEF, READ, word),
         SectionHeader(b".gnu.version_r", abi.SHT_GNU_VERNEED, READ, word),
-        SectionHeader(b".rela.dyn", abi.SHT_RELA, READ, word, 3 * word),
-        SectionHeader(b".rela.plt", abi.SHT_RELA, READ, word, 3 * word),
+        SectionHeader(target.relocation_prefix + b".dyn", rel_type, READ, word, rel_size),
+        SectionHeader(b".relr.dyn", abi.SHT_RELR, READ, word, word),
+        SectionHeader(target.relocation_prefix + b".plt", rel_type, READ, word, rel_size),
         SectionHeader(b".eh_frame_hdr", abi.SHT_PROGBITS, READ, 4),
         SectionHeader(b".eh_frame", abi.SHT_PROGBITS, READ, word),  # only to align the output section
         SectionHeader(b".plt", abi.SHT_PROGBITS, EXECUTE, 16, 16),
@@ -61,7 +64,9 @@ class Catalog:
         self.parts: dict[int, list[Part]] = {}  # by section
         self.has_packed_relocations = False
         self._links: dict[bytes, tuple[bytes, bytes | int]] = {}
-        self._headers = {header.name: header for header in placeholders(sections.files.inputs.target)}
+        self.target: Target = sections.files.inputs.target
+        self.rel_dyn, self.rel_plt = (self.target.relocation_prefix + name for name in (b".dyn", b".plt"))
+        self._headers = {header.name: header for header in placeholders(self.target)}
         self.rows = {kind.stem: kind.first for kind in kinds if kind.is_internal}
         for kind in kinds:
             if kind.is_internal and kind.stem in self._headers:
@@ -78,6 +83,8 @@ class Catalog:
 
     def define_parts(self, name: bytes, size: int, parts: "list[Part]") -> None:
         """Give a section contents that threads can write a part at a time."""
+        if not self.sections.traits[self.rows[name]] & sec.LIVE:
+            return  # a script discarded it
         self.sections.size[self.rows[name]] = size
         self.parts[self.rows[name]] = [part for part in parts if part[1]]
 
@@ -90,6 +97,9 @@ class Catalog:
 
     def size(self, name: bytes) -> int:
         return self.sections.size[self.rows[name]]
+
+    def entry_size(self, name: bytes) -> int:
+        return self._headers[name].entry_size
 
     def complete_headers(self, outputs: list[OutputSection]) -> None:
         def output_of(name: bytes) -> OutputSection:

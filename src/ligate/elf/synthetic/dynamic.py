@@ -19,6 +19,9 @@ if TYPE_CHECKING:
     # A value is a number, the name of a synthetic section for its address, or found after layout.
     Entry = tuple[int, int | bytes | Callable[[], int]]
 
+DT_RELRSZ, DT_RELR, DT_RELRENT = range(35, 38)
+RELA_TAGS = abi.DT_RELA, abi.DT_RELASZ, abi.DT_RELAENT, abi.DT_RELACOUNT
+REL_TAGS = abi.DT_REL, abi.DT_RELSZ, abi.DT_RELENT, abi.DT_RELCOUNT
 ARRAYS = {
     b".preinit_array": (abi.DT_PREINIT_ARRAY, abi.DT_PREINIT_ARRAYSZ),
     b".init_array": (abi.DT_INIT_ARRAY, abi.DT_INIT_ARRAYSZ),
@@ -55,25 +58,24 @@ def initializer_entries(symbols: Symbols, outputs: list[OutputSection], settings
 
 def table_entries(catalog: Catalog, relative_count: int) -> "list[Entry]":
     elf, size = catalog.sections.files.elf, catalog.size
+    dyn, plt = catalog.rel_dyn, catalog.rel_plt
+    table_tag, size_tag, entry_tag, count_tag = RELA_TAGS if catalog.target.explicit_addends else REL_TAGS
     tables: dict[bytes, list[Entry]] = {
         b".hash": [(abi.DT_HASH, b".hash")],
         b".gnu.hash": [(abi.DT_GNU_HASH, b".gnu.hash")],
         b".dynstr": [(abi.DT_STRTAB, b".dynstr"), (abi.DT_STRSZ, size(b".dynstr"))],
         b".dynsym": [(abi.DT_SYMTAB, b".dynsym"), (abi.DT_SYMENT, elf.symbol_size)],
         b".got.plt": [(abi.DT_PLTGOT, b".got.plt")],
-        b".rela.plt": [
-            (abi.DT_JMPREL, b".rela.plt"),
-            (abi.DT_PLTRELSZ, size(b".rela.plt")),
-            (abi.DT_PLTREL, abi.DT_RELA),
-        ],
-        b".rela.dyn": [
-            (abi.DT_RELA, b".rela.dyn"),
-            (abi.DT_RELASZ, size(b".rela.dyn")),
-            (abi.DT_RELAENT, elf.relocation_size),
+        plt: [(abi.DT_JMPREL, plt), (abi.DT_PLTRELSZ, size(plt)), (abi.DT_PLTREL, table_tag)],
+        dyn: [(table_tag, dyn), (size_tag, size(dyn)), (entry_tag, catalog.entry_size(dyn))],
+        b".relr.dyn": [
+            (DT_RELR, b".relr.dyn"),
+            (DT_RELRSZ, lambda: size(b".relr.dyn")),
+            (DT_RELRENT, elf.word_size),
         ],
     }
     entries = [entry for name, own in tables.items() if size(name) for entry in own]
-    return [*entries, (abi.DT_RELACOUNT, relative_count)] if relative_count else entries
+    return [*entries, (count_tag, relative_count)] if relative_count else entries
 
 
 def flag_entries(settings: Settings, needs: int, has_text_relocations: bool) -> "list[Entry]":
@@ -104,7 +106,8 @@ def define_dynamic(catalog: Catalog, packer: Packer, entries: "Sequence[Entry]")
 
     def contents() -> bytes:
         return b"".join(
-            packer.pack("WW", tag, evaluate(value)) for tag, value in [*entries, (abi.DT_NULL, 0)]
+            packer.pack("WW", tag, evaluate(value) % (1 << 8 * packer.word_size))
+            for tag, value in [*entries, (abi.DT_NULL, 0)]
         )
 
     catalog.define_later(b".dynamic", (len(entries) + 1) * 2 * packer.word_size, contents)

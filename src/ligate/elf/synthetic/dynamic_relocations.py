@@ -1,4 +1,4 @@
-"""`.rela.dyn` and `.rela.plt`: the loader's list of words to adjust.
+"""`.rela.dyn` and `.rela.plt`, or their `.rel` forms: the loader's list of words to adjust.
 
 Relative relocations come first, where the loader has a fast loop for them. The others are sorted by
 symbol, because the loader remembers its last lookup.
@@ -26,6 +26,7 @@ class _Run:
         self._source: Words = source
         self._addresses: Addresses = addresses
         self._rows: Ints = new_ints(source.count)
+        self._has_addends: bool = addresses.sections.files.inputs.target.explicit_addends
         self.count: i64 = 0
         wanted: i64 = matching
         with cython.nogil:
@@ -38,7 +39,8 @@ class _Run:
         elf: Records = self._addresses.sections.files.elf
         source: Words = self._source
         with cython.nogil:
-            for index in range(len(out) // elf.relocation_size):
+            size = elf.relocation_size if self._has_addends else elf.rel_size
+            for index in range(len(out) // size):
                 row = self._rows[first + index]
                 place = self._addresses.sections.address[source.section[row]] + source.offset[row]
                 symbol, addend = 0, source.addend[row]
@@ -46,7 +48,10 @@ class _Run:
                     symbol = self._addresses.symbols.dynamic_index[source.symbol[row]]
                 else:
                     addend = source.value(row, self._addresses)
-                elf.put_relocation(out, index * elf.relocation_size, place, source.type[row], symbol, addend)
+                if self._has_addends:
+                    elf.put_relocation(out, index * size, place, source.type[row], symbol, addend)
+                else:  # the word itself holds it
+                    elf.put_rel(out, index * size, place, source.type[row], symbol)
 
     def write_by_symbol(self, out: MutableBytes) -> None:
         keys: Column = new_column(self.count)
@@ -61,7 +66,7 @@ def define_dynamic_relocations(
     catalog: Catalog, addresses: Addresses, sources: list[Words], plt: Words, relative: i64
 ) -> int:
     """Return the number of relative relocations."""
-    size = addresses.sections.files.elf.relocation_size
+    size = catalog.entry_size(catalog.rel_dyn)
     parts = []
     count = 0
     for source in sources:
@@ -75,9 +80,9 @@ def define_dynamic_relocations(
         run = _Run(source, addresses, relative, False)
         parts.append((count * size, run.count * size, run.write_by_symbol))
         count += run.count
-    catalog.define_parts(b".rela.dyn", count * size, parts)
+    catalog.define_parts(catalog.rel_dyn, count * size, parts)
 
     catalog.define(
-        b".rela.plt", plt.count * size, partial_writer(_Run(plt, addresses, relative, False).write, 0)
+        catalog.rel_plt, plt.count * size, partial_writer(_Run(plt, addresses, relative, False).write, 0)
     )
     return relative_count

@@ -14,13 +14,12 @@ from ligate.elf import actions as act
 from ligate.elf import symbols as sym
 from ligate.elf import words
 from ligate.elf.addresses import Addresses
-from ligate.elf.arch.base import Architecture
+from ligate.elf.arch.base import RESERVED_SLOTS, Architecture, Plt
 from ligate.elf.settings import Settings
 from ligate.elf.symbols import Symbols
-from ligate.elf.synthetic.catalog import Catalog
+from ligate.elf.synthetic.catalog import Catalog, partial_writer
 from ligate.elf.words import Words
 
-GOT_PLT_RESERVED = 3  # the address of .dynamic, and two words for the loader
 EXECUTABLE_MODULE = 1
 
 
@@ -35,11 +34,12 @@ class Got:
         self._word_size: i64 = symbols.files.elf.word_size
         self._section: i64 = catalog.rows[b".got"]
         self._module_pair: i64 = 0
-        self._has_landing_plt: bool = False
+        self._reserved: i64 = catalog.target.got_section == b".got"  # for the address of .dynamic
+        self._fills_relocated_words: bool = settings.fills_relocated_words
         self.needs: i64 = 0  # of all symbols together
 
         needy: Ints = rows_with(symbols.flags, sym.NEEDS)
-        capacity = 2
+        capacity = 2 + self._reserved
         for index in range(len(needy)):
             flags = symbols.flags[needy[index]]
             self.needs |= flags
@@ -47,9 +47,12 @@ class Got:
                 1 if not flags & (sym.NEEDS_TP_SLOT | sym.NEEDS_TLS_PAIR | sym.NEEDS_DESCRIPTOR) else 6
             )
         self.entries: Words = Words(capacity)
+        if self._reserved:
+            self._add(0, words.CONSTANT, words.STATIC, 0)
         self._add_entries(needy)
         self.plt_entries: Words = Words(len(needy))
         self.plt_symbols: Ints = new_ints(0)
+        self.plt: Plt = Plt()
         self._add_plt_entries(needy)
 
     @inline
@@ -106,12 +109,13 @@ class Got:
             self._add(row, offset, types.dtp_offset if is_dynamic else words.STATIC, 0)
         if flags & sym.NEEDS_DESCRIPTOR:
             self._add(row, offset, types.descriptor, 0)
-            self._add(row, words.CONSTANT, words.STATIC, 0)
+            self._add(row, offset, words.STATIC, 0)  # where REL has a descriptor's addend
 
     def _add_plt_entries(self, needy: Ints) -> None:
         """IFUNCs come last, since a resolver may call other functions through the PLT."""
         section: i64 = self._catalog.rows[b".got.plt"]
         for is_indirect in range(2):
+            self.plt.first_indirect = self.plt_entries.count
             r_type: i64 = self._arch.dynamic.indirect if is_indirect else self._arch.dynamic.jump_slot
             for index in range(len(needy)):
                 row = needy[index]
@@ -120,53 +124,63 @@ class Got:
                     and (self._symbols.category[row] == act.INDIRECT) == is_indirect
                 ):
                     entry = self._symbols.plt_index[row] = self.plt_entries.count
-                    offset = (GOT_PLT_RESERVED + entry) * self._word_size
+                    offset = (RESERVED_SLOTS + entry) * self._word_size
                     self.plt_entries.put(
                         entry, section, offset, row, 0, words.RESOLVER if is_indirect else words.LAZY, r_type
                     )
                     self.plt_entries.count += 1
+        self.plt.count = self.plt_entries.count
         self.plt_symbols = self.plt_entries.symbol[: self.plt_entries.count]
 
-    def define_sections(self, addresses: Addresses, properties: dict[int, int], is_dynamic: bool) -> None:
-        catalog, arch, count = self._catalog, self._arch, self.plt_entries.count
-        self._has_landing_plt = arch.has_landing_plt(properties)
+    def define_sections(self, addresses: Addresses, features: set[str]) -> None:
+        catalog, arch, plt = self._catalog, self._arch, self.plt
+        arch.shape_plt(plt, features)
+        is_wanted = self.needs & sym.NEEDS_GOT_BASE or self._symbols.find(b"_GLOBAL_OFFSET_TABLE_") >= 0
 
-        def write_got_plt(out: memoryview) -> None:
-            self._write(out, self.plt_entries, addresses)
-            out[: self._word_size] = (catalog.address(b".dynamic") * is_dynamic).to_bytes(
-                self._word_size, "little"
+        def define(name: bytes, count: int, entries: Words) -> None:
+            def write(out: memoryview) -> None:
+                self._write(out, entries, addresses)
+                if name == catalog.target.got_section and catalog.size(b".dynamic"):
+                    address = catalog.address(b".dynamic")
+                    out[: self._word_size] = address.to_bytes(8, "little", signed=True)[: self._word_size]
+
+            catalog.define(name, count * self._word_size, write)
+
+        if self.entries.count > self._reserved or is_wanted:
+            define(b".got", self.entries.count, self.entries)
+        if plt.count or (is_wanted and not self._reserved):
+            define(b".got.plt", RESERVED_SLOTS + plt.count, self.plt_entries)
+        if plt.count:
+            size = plt.header_size + plt.count * plt.entry_size + plt.trailer_size
+            catalog.define(b".plt", size, partial_writer(arch.write_plt, plt))
+        if plt.count and plt.is_split:
+            catalog.define(
+                b".plt.sec", plt.count * plt.entry_size, partial_writer(arch.write_second_plt, plt)
             )
 
-        def write_plt(out: memoryview) -> None:
-            arch.write_plt(out, catalog.address(b".plt"), addresses.got_base, self._has_landing_plt)
-
-        def write_landing_plt(out: memoryview) -> None:
-            arch.write_landing_plt(out, catalog.address(b".plt.sec"), addresses.got_base)
-
-        catalog.define(
-            b".got",
-            self.entries.count * self._word_size,
-            lambda out: self._write(out, self.entries, addresses),
-        )
-        if count or self.needs & sym.NEEDS_GOT_BASE or self._symbols.find(b"_GLOBAL_OFFSET_TABLE_") >= 0:
-            catalog.define(b".got.plt", (GOT_PLT_RESERVED + count) * self._word_size, write_got_plt)
-        if count:
-            catalog.define(b".plt", arch.plt_header_size + count * arch.plt_entry_size, write_plt)
-        if count and self._has_landing_plt:
-            catalog.define(b".plt.sec", count * arch.plt_entry_size, write_landing_plt)
+    def dynamic_tags(self) -> list[int]:
+        marks = 0
+        for index in range(self.plt.first_indirect):
+            marks |= self._symbols.files.elf.st_other(self._symbols.entry(self.plt_symbols[index]))
+        return self._arch.plt_tags(self.plt, marks) if self.plt.count else []
 
     def locate(self, addresses: Addresses) -> None:
         """Tell `addresses` where the tables are."""
-        catalog = self._catalog
-        first_entry = catalog.address(b".plt") + self._arch.plt_header_size
+        catalog, plt = self._catalog, self.plt
+        plt.address, plt.second_address = catalog.address(b".plt"), catalog.address(b".plt.sec")
+        plt.slots = catalog.address(b".got.plt")
         addresses.got = catalog.address(b".got")
-        addresses.got_base = catalog.address(b".got.plt")
+        addresses.got_base = self._arch.got_base = catalog.address(catalog.target.got_section)
         addresses.module_pair = addresses.got + self._module_pair * self._word_size
-        addresses.first_plt_entry = catalog.address(b".plt.sec") if self._has_landing_plt else first_entry
-        addresses.first_lazy_entry = first_entry + self._arch.lazy_entry_offset(self._has_landing_plt)
-        addresses.plt_entry_size = addresses.lazy_entry_size = self._arch.plt_entry_size
+        addresses.first_plt_entry = plt.second_address if plt.is_split else plt.address + plt.header_size
+        addresses.first_lazy_entry = plt.address + plt.lazy_offset
+        addresses.plt_entry_size, addresses.lazy_entry_size = plt.entry_size, plt.lazy_step
+        if plt.indirect_address_is_lazy_entry:
+            addresses.indirect_shift = addresses.first_lazy_entry - addresses.first_plt_entry
 
     def _write(self, out: MutableBytes, entries: Words, addresses: Addresses) -> None:
+        relative: i64 = self._arch.dynamic.relative
         with cython.nogil:
             for row in range(entries.count):
-                self._symbols.files.elf.put_word(out, entries.offset[row], entries.value(row, addresses))
+                if self._fills_relocated_words or entries.type[row] != relative:
+                    self._symbols.files.elf.put_word(out, entries.offset[row], entries.value(row, addresses))

@@ -18,14 +18,17 @@ from ligate.elf.synthetic.copies import make_copies
 from ligate.elf.synthetic.dynamic_relocations import define_dynamic_relocations
 from ligate.elf.synthetic.dynamic_symbols import DynamicSymbols
 from ligate.elf.synthetic.got import Got
-from ligate.elf.synthetic.notes import BuildId, merge_properties
+from ligate.elf.synthetic.notes import BuildId, Properties
 from ligate.elf.synthetic.symbol_records import SymbolRecords
 from ligate.elf.synthetic.symbol_table import define_symbol_table
 from ligate.elf.synthetic.version_tables import define_version_tables
 from ligate.elf.versions import Version
 from ligate.formats.elf import abi
-from ligate.formats.elf.properties import write_properties
 from ligate.formats.elf.writing import Packer, StringTable, note, padded
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
 
 
 class Tables:
@@ -54,27 +57,32 @@ class Tables:
         self.records = SymbolRecords(addresses)
         self.build_id = BuildId(settings.build_id)
         self.relative_count = 0
+        self._growers: list[Callable[[], bool]] = []
 
     def define(
         self, scan: Scan, frames: Frames, members: Members, versions: list[Version], pool: Pool
     ) -> None:
         catalog, settings, got = self.catalog, self.settings, self.got
         is_dynamic, outputs = self.program.is_dynamic, members.outputs
-        properties = merge_properties(catalog.sections)
-        catalog.define_bytes(b".note.gnu.property", write_properties(properties, self.packer.word_size))
+        properties = Properties(catalog.sections, self.arch, settings)
+        catalog.define_bytes(b".note.gnu.property", properties.note)
         catalog.define_bytes(b".note.gnu.build-id", self.build_id.note)
         if settings.package_metadata:
             package = note(
                 b"FDO", abi.NT_FDO_PACKAGING_METADATA, padded(settings.package_metadata + b"\0", 4)
             )
             catalog.define_bytes(b".note.package", package)
-        got.define_sections(self.addresses, properties, is_dynamic)
+        got.define_sections(self.addresses, properties.features)
         words = [got.entries, scan.rebases, scan.binds, self.copies]
+        if settings.pack_relative_relocations:
+            from ligate.elf.synthetic.packed_relocations import PackedRelocations
+
+            self._growers.append(PackedRelocations(catalog, words, self.arch.dynamic.relative).grow)
         self.relative_count = define_dynamic_relocations(
             catalog, self.addresses, words, got.plt_entries, self.arch.dynamic.relative
         )
-        catalog.link(b".rela.dyn", b".dynsym")
-        catalog.link(b".rela.plt", b".dynsym" if is_dynamic else b".symtab", b".got.plt")
+        catalog.link(catalog.rel_dyn, b".dynsym")
+        catalog.link(catalog.rel_plt, b".dynsym" if is_dynamic else b".symtab", b".got.plt")
         if settings.eh_frame_hdr:
             name = b".eh_frame_hdr"
             catalog.define(
@@ -102,6 +110,7 @@ class Tables:
         entries += dynamic.initializer_entries(symbols, outputs, settings)
         entries += dynamic.table_entries(catalog, self.relative_count)
         entries += dynamic.flag_entries(settings, self.got.needs, self.has_text_relocations)
+        entries += [(tag, 0) for tag in self.got.dynamic_tags()]
         spare = [(abi.DT_NULL, 0)] * settings.spare_dynamic_tags
         dynamic.define_dynamic(catalog, self.packer, [*entries, *version_entries, *spare])
 
@@ -111,12 +120,10 @@ class Tables:
         self.records.header_indices = members.header_indices()
         self.catalog.complete_headers(layout.outputs)
         if tls := layout.tls:
-            self.addresses.tls_start = tls.address
-            self.addresses.thread_pointer = self.arch.thread_pointer(
-                tls.address, tls.memory_size, tls.alignment
-            )
+            self.addresses.tls_start = start = (tls.address + 2**63) % 2**64 - 2**63  # as kernels hold it
+            self.addresses.thread_pointer = self.arch.thread_pointer(start, tls.memory_size, tls.alignment)
         self.addresses.place_symbols(self.got.plt_symbols, pool)
 
     def grow(self, layout: Layout, members: Members, pool: Pool) -> bool:
         """Enlarge whatever this layout leaves too small, and tell whether anything was."""
-        return False
+        return any(grow() for grow in self._growers)

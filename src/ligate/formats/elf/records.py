@@ -29,6 +29,7 @@ class Records:
         self.compression_header_size: i64 = 24 if wide else 12
         self.symbol_size: i64 = 24 if wide else 16
         self.relocation_size: i64 = 24 if wide else 12
+        self.rel_size: i64 = 16 if wide else 8  # a relocation whose addend is in the place
 
     @inline
     def word(self, record: i64, offset64: i64, offset32: i64) -> i64:
@@ -198,11 +199,15 @@ class Records:
         return (load32(self.data, relocation + 8) ^ SIGN_32) - SIGN_32
 
     @inline
+    def put_rel(self, out: MutableBytes, at: i64, offset: i64, kind: i64, symbol: i64) -> None:
+        self.put_word(out, at, offset)
+        self.put_word(out, at + self.word_size, symbol << (32 if self.wide else 8) | kind)
+
+    @inline
     def put_relocation(
         self, out: MutableBytes, at: i64, offset: i64, kind: i64, symbol: i64, addend: i64
     ) -> None:
-        self.put_word(out, at, offset)
-        self.put_word(out, at + self.word_size, symbol << (32 if self.wide else 8) | kind)
+        self.put_rel(out, at, offset, kind, symbol)
         self.put_word(out, at + 2 * self.word_size, addend)
 
     @inline
