@@ -90,3 +90,8 @@ def test_meson_finds_that_version_scripts_work(toolchain, build, linked):
     build("meson", "setup", "out")
     build("ninja", "-C", "out", "-j1")
     assert_versioned(linked("out/main"), linked("out/libseven.so"))
+
+
+def test_only_the_linux_build_hears_of_lld(toolchain):
+    assert "LLD" not in toolchain.ld("--version").check().stdout
+    assert re.search(r" LLD [\d.]+$", toolchain.ld("--version", KERNELVERSION="6.1").check().stdout)

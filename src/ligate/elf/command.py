@@ -1,5 +1,7 @@
 """Read GNU ld's command line, and do what it says."""
 
+import os
+
 from ligate import __version__
 from ligate.core.errors import Diagnostics, LinkError, printable
 from ligate.core.options import Option, help_lines
@@ -49,10 +51,7 @@ def run(arguments: list[str], finished: "Callable[[], None]" = lambda: None) -> 
         print(settings.sysroot if settings.question == "sysroot" else target.format)
         return
     if settings.print_version:
-        # Build systems look for "GNU" here before they use GNU options.
-        # libtool takes " 0." or " 1." in the answer to -v for a binutils without version scripts.
-        mark = "" if settings.stop_after_version else "v"
-        print(f"Ligate {mark}{__version__} (compatible with GNU linkers)")
+        print(_version(settings.stop_after_version))
         if settings.stop_after_version or not settings.requests:
             return
     if not settings.requests:
@@ -128,6 +127,17 @@ def _recognize(word: str) -> tuple[Option, str | None]:
     if letter and (len(word) == 2 or letter.takes_value or letter.optional):
         return letter, word[2:] or None
     raise LinkError(f"unknown option: {printable(word)}")
+
+
+def _version(long_form: bool) -> str:
+    """Build systems look for "GNU" here before they use GNU options."""
+    if not long_form:
+        # libtool takes " 0." or " 1." in the answer to -v for a binutils without version scripts.
+        return f"Ligate v{__version__} (compatible with GNU linkers)"
+    text = f"Ligate {__version__} (compatible with GNU linkers)"
+    # Linux's scripts/ld-version.sh stops the build unless it finds GNU ld's version or LLD's. Other
+    # builds would choose lld's own options, so only Kbuild, which exports this variable, is told.
+    return f"{text}, standing in for LLD 19.0.0" if "KERNELVERSION" in os.environ else text
 
 
 def _help() -> "Iterator[str]":
