@@ -10,11 +10,16 @@ TEST_PACKAGES := g++ gfortran gdb clang-19 lld-19 llvm-19 llvm-19-linker-tools l
 	elfutils patchelf cmake ninja-build meson libtool autoconf automake zstd \
 	g++-aarch64-linux-gnu g++-i686-linux-gnu qemu-user qemu-system-x86 \
 	$(if $(shell command -v cargo),,cargo) $(if $(shell command -v go),,golang-go)
+SOURCE_BUILD_PACKAGES := g++ make dpkg-dev ccache cmake ninja-build meson autoconf automake libtool libtool-bin \
+	libltdl-dev pkg-config dejagnu tcl-dev libatomic-ops-dev libbz2-dev libexpat1-dev libffi-dev liblzma-dev \
+	libmd-dev libsqlite3-dev libssl-dev zlib1g-dev
+LINUX_PACKAGES := linux-source bc bison flex libelf-dev xz-utils qemu-system-x86
+CONFORMANCE_PARTS := conformance-links conformance-packages conformance-linux conformance-self
 
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 export PIP_DISABLE_PIP_VERSION_CHECK := 1
 
-.PHONY: build demo lint test bench conformance clean build-packages workloads
+.PHONY: build demo lint test bench conformance $(CONFORMANCE_PARTS) clean build-packages workloads
 # Only one apt-get can run at a time.
 .NOTPARALLEL:
 
@@ -42,9 +47,25 @@ bench: build workloads
 	@bench/install-peers "$(WORKLOADS)"
 	$(BIN)/python -m bench.report "$(WORKLOADS)" $(BENCH_FLAGS)
 
-conformance: build workloads
+# Each part is a target of its own, and a failure in one does not stop the rest.
+conformance:
+	@$(MAKE) --keep-going --no-print-directory $(CONFORMANCE_PARTS)
+
+conformance-links: build workloads
 	@scripts/install-packages "lib$$(py3versions --default)-testsuite"
 	$(BIN)/python -m bench.conformance "$(WORKLOADS)" "$(LINKER)" $(CONFORMANCE_FLAGS)
+
+conformance-packages: build
+	@scripts/install-packages $(SOURCE_BUILD_PACKAGES)
+	$(BIN)/python -m bench.packages "$(WORKLOADS)/packages" $(if $(PACKAGES),--only $(PACKAGES))
+
+conformance-linux: build
+	@scripts/install-packages $(LINUX_PACKAGES)
+	$(BIN)/python -m bench.linux "$(WORKLOADS)" "$(LINKER)"
+
+conformance-self: build
+	@scripts/install-packages $(TEST_PACKAGES)
+	$(BIN)/python -m bench.self_hosting "$(WORKLOADS)/self" -n auto $(PYTEST_FLAGS)
 
 clean:
 	rm -rf build dist .venv src/*.egg-info .mypy_cache .ruff_cache .pytest_cache .import_linter_cache

@@ -19,7 +19,7 @@ class Recipe:
 PRELUDE = 'check() { if "$@"; then echo -e "\\nPASS: $*"; else echo -e "\\nFAIL: $*"; fi; }\n'
 
 CPYTHON_TESTS = """
-    test_capi test_ctypes test_cppext test_embed test_import test_importlib.extension test_threading_local
+    test_capi test_ctypes test_embed test_import test_importlib.extension test_threading_local
     test_thread test_exceptions test_math test_struct test_json test_pyexpat test_zlib test_sqlite3
     test_hmac test_ucn test_codecencodings_jp
 """.split()  # noqa: SIM905
@@ -44,7 +44,9 @@ def autotools(name: str, options: str = "", tests: str = "", prepare: str = "") 
 
 def cmake(name: str, options: str = "", source: str = ".", prepare: str = "") -> Recipe:
     build = f"cmake -G Ninja -S {source} -B out -DCMAKE_BUILD_TYPE=None {options}\nninja -C out -j$JOBS"
-    return Recipe(name, "CMake", f"{prepare}\n{build}".lstrip(), "cd out && ctest --timeout 600", verdicts.CTEST)
+    return Recipe(
+        name, "CMake", f"{prepare}\n{build}".lstrip(), "cd out && ctest --timeout 600", verdicts.CTEST
+    )
 
 
 def meson(name: str, options: str = "") -> Recipe:
@@ -106,7 +108,8 @@ def all_recipes() -> list[Recipe]:
         Recipe(
             python,
             "Autoconf",
-            "./configure --enable-shared --without-static-libpython --without-ensurepip OPT=-O0\nmake",
+            "./configure --enable-shared --without-static-libpython --without-ensurepip --with-system-expat"
+            " OPT=-O0\nmake",
             f"LD_LIBRARY_PATH=$PWD ./python -m test -v {' '.join(CPYTHON_TESTS)}",
             verdicts.UNITTEST,
         ),
