@@ -309,3 +309,19 @@ def test_dependency_file_lists_the_originals_and_no_temporary(toolchain, lto):
     paths = (toolchain.directory / "deps").read_text().split("\n\n")[0].replace("\\", "").split()[1:]
     assert "main.o" in paths
     assert all((toolchain.directory / path).exists() for path in paths)
+
+
+@pytest.mark.ligate_only
+@every_style
+def test_script_uses_and_replaces_definitions(toolchain, compiler, lto):
+    source = "int real(void) { return 21; } int kept(void) { return 1; } int replaced(void) { return 0; }"
+    source += "int provided(void) { return 21; }"
+    # GCC has no way to hear that a definition will be replaced.
+    source = "__attribute__((noipa)) int replaced(void);" * (compiler == "gcc") + source
+    main = "int alias(void), replaced(void); int main(void) { return alias() + replaced(); }"
+    script = toolchain.write("names.ld", "EXTERN(kept) PROVIDE(alias = provided); replaced = real;")
+    program = toolchain.link(
+        lto, "-O2", toolchain.c(main, lto, "-O2"), toolchain.c(source, lto, "-O2"), script
+    )
+    assert program.run().status == 42
+    assert "kept" in program.symbols

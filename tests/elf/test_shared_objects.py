@@ -135,3 +135,12 @@ def test_end_in_a_library_is_the_end_of_the_program(toolchain):
     library = toolchain.library("extern char _end[]; char *limit(void) { return _end; }")
     main = toolchain.c("extern char _end[]; char *limit(void); int main() { return limit() == _end; }")
     assert toolchain.link(main, library).run().status == 1
+
+
+@pytest.mark.differs_in("lld", reason="it ignores LD_RUN_PATH")
+def test_ld_run_path_stands_in_for_rpath(toolchain, monkeypatch):
+    """Perl's MakeMaker relies on it."""
+    monkeypatch.setenv("LD_RUN_PATH", "/from/environment")
+    main = toolchain.c("int main() { return 0; }")
+    assert toolchain.link(main).tags("DT_RUNPATH")[0].runpath == "/from/environment"
+    assert toolchain.link(main, "-Wl,-rpath,/given").tags("DT_RUNPATH")[0].runpath == "/given"

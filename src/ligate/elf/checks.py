@@ -10,7 +10,7 @@ from ligate.elf.layout import Layout
 from ligate.elf.libraries import complete_libraries
 from ligate.elf.program import Program
 from ligate.elf.relocations import Relocations
-from ligate.elf.searching import link_warnings, mentions, rows_in_section, unmet_references
+from ligate.elf.searching import link_warnings, mentions, name_of, rows_in_section, unmet_references
 
 
 class Checks:
@@ -82,9 +82,11 @@ class Checks:
         return symbols.section[row] == sym.UNDEFINED and symbols.file[row] not in self.program.libraries
 
     def _warn(self, message: str, users: list[int]) -> None:
-        files = [self.program.files.describe(self.program.symbols.file[row]) for row in users]
-        if files:
-            self.diagnostics.warn("\n>>> referenced by ".join([message, *files[:3]]))
+        files, symbols = self.program.files, self.program.symbols
+        places = [(symbols.file[row], name_of(symbols, row)) for row in users[:3]]
+        names = [files.source(file).describe_origin(files.member[file], name, b"") for file, name in places]
+        if names:
+            self.diagnostics.warn("\n>>> referenced by ".join([message, *names]))
 
     def _unmet_library_references(self) -> list[int]:
         if not self.settings.reports_library_undefined:

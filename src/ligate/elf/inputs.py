@@ -267,7 +267,9 @@ class Inputs:
             archive.read()
             self.files.pop()
             for index in range(archive.count):
-                path = os.path.join(os.path.dirname(file.path), os.fsdecode(archive.name(index).strip(b"\0")))
+                path = os.path.join(
+                    os.path.dirname(file.path), os.fsdecode(archive.name(index).partition(b"\0")[0])
+                )
                 member = Input(path, *self._map(path, f"{path}, a member of {file.path}"), file.state)
                 member.thin_archive = file.path
                 self.opened_paths.append(path)

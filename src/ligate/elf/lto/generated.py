@@ -15,19 +15,19 @@ class Generated(Input):
         self.files, self.claims = files, claims
 
     def describe(self, member: int = -1) -> str:
-        return self._describe(list(self.claims))
+        return self._describe(list(self.claims), " and ")
 
     def describe_origin(self, member: int, name: bytes, definition: bytes) -> str:
         mentioning = [file for file, claim in self.claims.items() if _has(claim, name, False)]
         defining = [file for file, claim in self.claims.items() if _has(claim, definition, True)]
         both = [file for file in mentioning if file in defining]
-        return self._describe(both or mentioning or defining or list(self.claims))
+        return self._describe(both or mentioning or defining or list(self.claims), " or ")
 
-    def _describe(self, sources: list[int]) -> str:
+    def _describe(self, sources: list[int], joint: str) -> str:
         names = [self.files.describe(file) for file in sources[:SOURCES_SHOWN]]
         if len(sources) > SOURCES_SHOWN:
             names.append(f"{len(sources) - SOURCES_SHOWN} more")
-        return f"{' or '.join(names)} after link-time optimization"
+        return f"{joint.join(names)} after link-time optimization"
 
 
 def _has(claim: Claim, name: bytes, must_define: bool) -> bool:

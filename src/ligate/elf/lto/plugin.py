@@ -66,12 +66,13 @@ class Plugin:
     def _run(self, files: Files, offered: list[int], resolutions: list[bytes] | None) -> Outcome:
         settings = self.inputs.settings
         position_independent = LDPO_DYN if settings.shared else LDPO_PIE if settings.pie else LDPO_EXEC
+        replaced = [*settings.wraps, *self.inputs.script.defined_symbols]  # so that LLVM inlines none
         job = {
             "plugin": os.path.abspath(self.path) if os.path.exists(self.path) else self.path,
             "options": [os.fsencode(option) for option in self.options],
             "output": os.fsencode(settings.output),
             "output type": LDPO_REL if settings.relocatable else position_independent,
-            "wrapped": [os.fsencode(name) for name in settings.wraps],
+            "wrapped": [os.fsencode(name) for name in replaced],
             "resolutions": resolutions,
         }
         try:
@@ -81,7 +82,7 @@ class Plugin:
                 with open(f"{folder}/job", "wb") as stream:
                     marshal.dump(job, stream)
                 status = subprocess.call(
-                    [sys.executable, "-S", "-P", HOST, folder],
+                    [sys.executable, "-IS" if sys.flags.ignore_environment else "-PS", HOST, folder],
                     env={**os.environ, "TMPDIR": folder},
                     close_fds=False,  # make's job server
                 )

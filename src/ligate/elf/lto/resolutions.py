@@ -11,6 +11,7 @@ from ligate.elf import symbols as sym
 from ligate.elf.lto.plugin import LDPK_COMMON, Claim, Plugin, Symbol
 from ligate.elf.naming import common_symbols
 from ligate.elf.program import Program
+from ligate.elf.script.syntax import names_in
 from ligate.formats.elf import abi
 
 LDPR_UNDEF, LDPR_PREVAILING_DEF, LDPR_PREVAILING_DEF_IRONLY, LDPR_PREEMPTED_REG = range(1, 5)
@@ -58,6 +59,8 @@ class Resolutions:
     def _targets_used_outside(self) -> set[int]:
         """Whatever machine code mentions, which includes the linker's own object, with -u, -e and scripts."""
         names = [self.settings.init, self.settings.fini]
+        if commands := self.program.files.inputs.script.commands:  # these load no member, but are read
+            names += [*names_in(commands.everything()), *names_in(commands.everything(), "DEFINED")]
         used = {self.program.symbols.find(os.fsencode(name)) for name in names}
         for rows in map(self._rows, self.native):
             used.update(self.target[rows.start : rows.stop])

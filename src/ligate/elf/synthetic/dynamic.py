@@ -33,8 +33,8 @@ def name_entries(libraries: dict[int, Library], settings: Settings, strings: Str
     named = [(abi.DT_NEEDED, library.soname) for library in libraries.values() if library.is_needed]
     if settings.soname:
         named.append((abi.DT_SONAME, os.fsencode(settings.soname)))
-    if settings.rpaths:
-        path = os.fsencode(":".join(dict.fromkeys(settings.rpaths)))
+    if rpaths := settings.rpaths or list(filter(None, [os.environ.get("LD_RUN_PATH")])):
+        path = os.fsencode(":".join(dict.fromkeys(rpaths)))
         named.append((abi.DT_RUNPATH if settings.new_dtags else abi.DT_RPATH, path))
     named += [(tag, os.fsencode(name)) for tag, name in settings.named_tags]
     return [(tag, strings.add(name)) for tag, name in named]
