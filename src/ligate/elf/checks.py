@@ -20,13 +20,16 @@ class Checks:
 
     def check_symbols(self) -> None:
         """Report all duplicate and undefined symbols, and whatever else the scan of relocations met."""
-        self._check_required()
         self._give_link_warnings()
         unmet = self._unmet_library_references()
         if self.settings.undefined_is_warning:
             self._warn_of_undefined(unmet)
             unmet = []
-        self._report([] if self.settings.allow_duplicates else self.program.duplicates, unmet)
+        self.check_definitions(unmet)
+
+    def check_definitions(self, unmet: list[int] | None = None) -> None:
+        self._check_required()
+        self._report([] if self.settings.allow_duplicates else self.program.duplicates, unmet or [])
 
     def check_relocations(self) -> None:
         self._report([], [])

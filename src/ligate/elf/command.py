@@ -85,6 +85,10 @@ def parse(arguments: list[str]) -> Settings:
             errors += error.messages
     if errors and not settings.stop_after_version:
         raise LinkError(*errors)
+    if settings.relocatable and settings.pic:
+        raise LinkError("-r cannot be used with -shared or -pie")
+    if settings.emit_relocations and settings.strip_all and not settings.relocatable:
+        raise LinkError("--emit-relocs needs the symbol table: use -S, not -s")
     return settings
 
 

@@ -77,6 +77,12 @@ def _run_passes(inputs: Inputs, pool: Pool, clock: Stopwatch, finish: "Callable[
         from ligate.elf.tracing import trace
 
         trace(program)
+    if settings.relocatable:
+        from ligate.elf.relocatable.driver import link_relocatable
+
+        link_relocatable(program, arch, pool, clock)
+        finish()
+        return
     allocate_commons(symbols, sections)
 
     # Decide what each section is for, and which symbols cross the output's border.
@@ -123,6 +129,13 @@ def _run_passes(inputs: Inputs, pool: Pool, clock: Stopwatch, finish: "Callable[
         write_map(program, layout, members)
         lap("write the map")
     arrangement.conclude(layout)
-    write_output(layout, members, tables, checks.entry_address(layout), pool, checks.check_relocations)
+    extras = []
+    if settings.emit_relocations and tables.symbol_table:
+        from ligate.elf.kept_relocations import emitted_relocations
+
+        extras = emitted_relocations(members, catalog, tables.symbol_table, addresses)
+    write_output(
+        layout, members, tables, checks.entry_address(layout), pool, checks.check_relocations, extras
+    )
     lap("relocate and write")
     finish()  # while the tables are alive: the command exits here, and never frees them

@@ -174,7 +174,7 @@ class Inputs:
 
     def _find_library(self, request: Request) -> str:
         name = request.name
-        suffixes = [".a"] if request.state.static else [".so", ".a"]
+        suffixes = [".a"] if request.state.static or self.settings.relocatable else [".so", ".a"]
         names = [name[1:]] if name.startswith(":") else [f"lib{name}{suffix}" for suffix in suffixes]
         return self._search(names, f"-l{name}")
 

@@ -135,3 +135,16 @@ def assign_spelled_versions(symbols: Symbols, defined: list[Version], may_add: b
         plain = symbols.find(name)
         if not is_default and plain >= 0 and _is_alias(symbols, row, plain) and plain not in spelled:
             symbols.flags[plain] |= sym.LOCALIZED
+
+
+def keep_spelled_versions(symbols: Symbols) -> None:
+    """Under -r, have each `NAME@@VERSION` definition written whole, for the next link to read."""
+    for row in rows_with(symbols.flags, sym.VERSIONED):
+        if (
+            symbols.files.rank[symbols.file[row]]
+            and symbols.is_defined_here(row)
+            and _is_alias(symbols, row, symbols.target[row])
+        ):
+            name, version, is_default = spelled_version(symbols, row)
+            symbols.names.length[row] = len(name) + 1 + is_default + len(version)
+            symbols.target[row] = row

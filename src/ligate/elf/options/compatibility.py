@@ -92,7 +92,6 @@ KEYWORDS = [
     refused("nocommon", "Common symbols keep the type that their objects give them"),
     refused("unique-symbol", "Local symbols keep their names"),
     refused("unique", "glibc does not implement it"),
-    refused("nosectionheader", "Use objcopy --strip-section-headers afterwards"),
     refused("rewrite-endbr", "Ligate does not remove landing pads"),
     refused("rodynamic", "The loader writes to .dynamic"),
 ]

@@ -51,6 +51,9 @@ OPTIONS = [
     flags("-shared -Bshareable", "Make a shared object", shared=True, pie=False),
     flags("-pie --pic-executable", "Make a position-independent executable", pie=True, shared=False),
     flag("-no-pie --no-pic-executable", "pie", False, "Make an executable at a fixed address (default)"),
+    flag("-r -i --relocatable", "relocatable", True, "Make an object, for a later link"),
+    flag("--force-group-allocation", "keeps_groups", False, "With -r, dissolve section groups"),
+    flag("-q --emit-relocs", "emit_relocations", True, "Keep the inputs' relocations, for tools to read"),
     setting(
         "--build-id[=STYLE]", "build_id", "Add an id: fast, md5, sha1, sha256, uuid, 0xHEX, none", _build_id
     ),

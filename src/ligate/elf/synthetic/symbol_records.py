@@ -24,14 +24,14 @@ class SymbolRecords:
         self.addresses: Addresses = addresses
         self.symbols: Symbols = addresses.symbols
         self.header_indices: Column = new_column(0)  # by output section, once they are numbered
+        is_final = not addresses.symbols.files.inputs.settings.relocatable
+        self._localizing: i64 = sym.HIDDEN | sym.LOCALIZED if is_final else 0
         self._has_processor_bits: bool = addresses.symbols.files.machine == abi.EM_AARCH64  # in `st_other`
 
     @inline
     def is_local(self, row: i64) -> bool:
         flags = self.symbols.flags[row]
-        return not flags & sym.GLOBAL or (
-            flags & (sym.HIDDEN | sym.LOCALIZED) != 0 and self.symbols.is_defined_here(row)
-        )
+        return not flags & sym.GLOBAL or (flags & self._localizing != 0 and self.symbols.is_defined_here(row))
 
     @inline
     def section_index(self, row: i64) -> i64:
@@ -58,6 +58,9 @@ class SymbolRecords:
                     symbol_type, size = abi.STT_FUNC, 0
                 else:
                     value = self.addresses.definition(row)
+        elif self.symbols.section[row] == sym.COMMON:
+            binding, index = abi.STB_GLOBAL, abi.SHN_COMMON
+            value, size = self.symbols.value[row], self.symbols.size(row)
         else:
             binding = abi.STB_GLOBAL if flags & sym.REQUIRED else abi.STB_WEAK
             symbol_type = abi.STT_FUNC if symbol_type == abi.STT_GNU_IFUNC else symbol_type

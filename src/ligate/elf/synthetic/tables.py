@@ -20,7 +20,7 @@ from ligate.elf.synthetic.dynamic_symbols import DynamicSymbols
 from ligate.elf.synthetic.got import Got
 from ligate.elf.synthetic.notes import BuildId, Properties
 from ligate.elf.synthetic.symbol_records import SymbolRecords
-from ligate.elf.synthetic.symbol_table import define_symbol_table
+from ligate.elf.synthetic.symbol_table import SymbolTable, define_symbol_table
 from ligate.elf.synthetic.version_tables import define_version_tables
 from ligate.elf.versions import Version
 from ligate.formats.elf import abi
@@ -56,6 +56,7 @@ class Tables:
         self.got = Got(symbols, catalog, arch, settings)
         self.records = SymbolRecords(addresses)
         self.build_id = BuildId(settings.build_id)
+        self.symbol_table: SymbolTable | None = None
         self.relative_count = 0
         self._growers: list[Callable[[], bool]] = []
 
@@ -89,7 +90,7 @@ class Tables:
                 name, frames.index_size(), lambda out: frames.write_index(out, catalog.address(name))
             )
         if not settings.strip_all:
-            define_symbol_table(catalog, self.records, len(outputs), not settings.gc_sections, pool)
+            self.symbol_table = define_symbol_table(catalog, self.records, outputs, pool)
         if is_dynamic:
             self._define_for_loader(outputs, versions, pool)
 

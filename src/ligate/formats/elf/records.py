@@ -128,6 +128,25 @@ class Records:
     def sh_entsize(self, header: i64) -> i64:
         return self.word(header, 56, 36)
 
+    @inline
+    def put_section(
+        self, out: MutableBytes, at: i64, name: i64, kind: i64, flags: i64, offset: i64, size: i64
+    ) -> None:
+        store32(out, at, name)
+        store32(out, at + 4, kind)
+        self.put_word(out, at + 8, flags)
+        self.put_word(out, at + (24 if self.wide else 16), offset)
+        self.put_word(out, at + (32 if self.wide else 20), size)
+
+    @inline
+    def put_section_details(
+        self, out: MutableBytes, at: i64, link: i64, info: i64, alignment: i64, entry_size: i64
+    ) -> None:
+        store32(out, at + (40 if self.wide else 24), link)
+        store32(out, at + (44 if self.wide else 28), info)
+        self.put_word(out, at + (48 if self.wide else 32), alignment)
+        self.put_word(out, at + (56 if self.wide else 36), entry_size)
+
     # The header of a compressed section
 
     @inline

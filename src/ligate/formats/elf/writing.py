@@ -60,18 +60,24 @@ class Packer:
             return self.pack("IIWWWWWW", header.type, header.flags, *extent, header.alignment)
         return self.pack("IWWWWWIW", header.type, *extent, header.flags, header.alignment)
 
-    def section_headers(self, headers: "list[SectionHeader]", names: StringTable) -> bytes:
-        """The whole table, starting with the null header, which holds counts that overflow."""
-        null = SectionHeader(b"", abi.SHT_NULL, alignment=0)
-        null.size = len(headers) + 1 if len(headers) + 1 >= abi.SHN_LORESERVE else 0
-        null.link = len(headers) if len(headers) >= abi.SHN_LORESERVE else 0
-        return b"".join(
-            self.pack(
-                "IIWWWW", names.add(each.name), each.type, each.flags, each.address, each.offset, each.size
-            )
-            + self.pack("IIWW", each.link, each.info, each.alignment, each.entry_size)
-            for each in [null, *headers]
+    def section_header(self, header: SectionHeader, name: int) -> bytes:
+        start = self.pack(
+            "IIWWWW", name, header.type, header.flags, header.address, header.offset, header.size
         )
+        return start + self.pack("IIWW", header.link, header.info, header.alignment, header.entry_size)
+
+    @staticmethod
+    def null_header(count: int) -> SectionHeader:
+        """The first of `count` section headers. It holds the numbers that overflow the file header."""
+        null = SectionHeader(b"", abi.SHT_NULL, alignment=0)
+        null.size = count if count >= abi.SHN_LORESERVE else 0
+        null.link = count - 1 if count > abi.SHN_LORESERVE else 0
+        return null
+
+    def section_headers(self, headers: "list[SectionHeader]", names: StringTable) -> bytes:
+        """The whole table, starting with the null header."""
+        table = [self.null_header(len(headers) + 1), *headers]
+        return b"".join(self.section_header(header, names.add(header.name)) for header in table)
 
     def symbol(self, name: int, info: int, section: int, value: int = 0, other: int = 0) -> bytes:
         if self.wide:

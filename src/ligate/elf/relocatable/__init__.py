@@ -1,0 +1,1 @@
+"""`-r`: combine objects into one object."""
