@@ -9,9 +9,9 @@ FUNCTIONS = "".join(f"int {name}(void) {{ return {number}; }}\n" for number, nam
 
 
 def versioned_exports(toolchain, library):
-    """Each export as `name`, `name@@DEFAULT` or `name@OLD`."""
+    """Each export as `name`, `name@@DEFAULT` or `name@OLD`. A version is itself an export."""
     listing = toolchain.run("nm", "-D", "--defined-only", library).check().stdout
-    return sorted(line.split()[2] for line in listing.splitlines() if line.split()[1] != "A")
+    return sorted(line.split()[2] for line in listing.splitlines())
 
 
 def exports_like_gnu_ld(toolchain, code, script, *flags):
@@ -32,7 +32,7 @@ def test_unnamed_version_only_hides(toolchain):
 def test_exact_name_beats_a_pattern_and_a_pattern_beats_the_star(toolchain):
     script = "V1 { global: *; local: ab; }; V2 { global: a*; local: b*; } V1; V3 { ba; } V2;"
     exports = exports_like_gnu_ld(toolchain, toolchain.c(FUNCTIONS, "-fPIC"), script)
-    assert exports == ["a@@V2", "abc@@V2", "ba@@V3", "c1@@V1", "c2@@V1"]
+    assert exports == ["V1", "V2", "V3", "a@@V2", "abc@@V2", "ba@@V3", "c1@@V1", "c2@@V1"]
 
 
 def test_random_scripts_resolve_as_in_gnu_ld(toolchain):
@@ -56,7 +56,7 @@ def test_cxx_patterns_match_demangled_names(toolchain):
         "-fPIC",
     )
     script = 'V { global: extern "C++" { "ns::f(int)"; ns::g*; "h(V<V<int> >)"; plain }; local: *; };'
-    expected = ["_Z1h1VIS_IiEE@@V", "_ZN2ns1fEi@@V", "_ZN2ns1gEv@@V", "plain@@V"]
+    expected = ["V", "_Z1h1VIS_IiEE@@V", "_ZN2ns1fEi@@V", "_ZN2ns1gEv@@V", "plain@@V"]
     assert exports_like_gnu_ld(toolchain, code, script) == expected
 
 
@@ -105,7 +105,7 @@ def test_script_as_people_save_it(toolchain):
     text = b"\xef\xbb\xbf# comment\r\n\r\nV1 { /* a\r\n b */ global :\r\n\ta ; # why\r\n local:*;\r\n} ;"
     toolchain.write("script", text)
     library = toolchain.library(FUNCTIONS, "-Wl,--version-script=script")
-    assert versioned_exports(toolchain, library) == ["a@@V1"]
+    assert versioned_exports(toolchain, library) == ["V1", "a@@V1"]
 
 
 @pytest.mark.parametrize(
@@ -139,4 +139,11 @@ def test_no_undefined_version_reports_missing_names(toolchain):
 
 def test_default_symver_uses_the_soname(toolchain):
     library = toolchain.library("int f() { return 1; }", "-Wl,--default-symver", name="libd.so")
-    assert versioned_exports(toolchain, library) == ["f@@libd.so"]
+    assert versioned_exports(toolchain, library) == ["f@@libd.so", "libd.so"]
+
+
+def test_old_version_in_a_library_does_not_make_a_program_export_the_name(toolchain):
+    toolchain.write("script", "V1 {}; V2 {} V1;")
+    library = toolchain.library(SYMVER, "-Wl,--version-script=script")
+    program = toolchain.link(toolchain.c("int gone, value; int main() {}"), library)
+    assert {"gone", "value"} & program.exports == {"value"}

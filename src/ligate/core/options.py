@@ -89,10 +89,17 @@ def number(text: str) -> int:
     return value
 
 
+def spellings(option: Option, prefix: str) -> list[str]:
+    """Each way to write an option. A `prefix`, such as `-z `, makes it a keyword."""
+    if option.takes_value:
+        value = f"{'=' if prefix else ' '}{option.spelling.split()[-1]}"
+    else:
+        value = "".join(option.spelling.partition("[")[1:])
+    return [prefix + name + value for name in option.names]
+
+
 def help_lines(options: "list[Option]", prefix: str = "") -> "Iterator[str]":
     for option in options:
-        words = option.spelling.split()
-        value = f"{'=' if prefix else ' '}{words.pop()}" if option.takes_value else ""
-        spelling = ", ".join(prefix + word + value for word in words)
+        spelling = ", ".join(spellings(option, prefix))
         text = option.help if option.status == IMPLEMENTED else f"({option.status}) {option.help}"
         yield f"  {spelling:30} {text}" if len(spelling) <= 30 else f"  {spelling}\n{'':33}{text}"

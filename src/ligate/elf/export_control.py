@@ -23,7 +23,7 @@ from ligate.elf.patterns import (
     own_globals,
 )
 from ligate.elf.program import Program
-from ligate.elf.version_scripts import Node, read_dynamic_list, read_version_script
+from ligate.elf.version_scripts import Node, read_dynamic_list
 from ligate.elf.versions import FIRST_VERSION, Version, spelled_definitions
 from ligate.formats.elf import abi
 
@@ -40,11 +40,7 @@ def control_exports(program: Program, pool: Pool) -> list[Version]:
     if settings.excluded_libraries:
         _exclude_libraries(program, {name for each in settings.excluded_libraries for name in each})
 
-    nodes: list[Node] = []
-    for path in settings.version_scripts:
-        read_version_script(path, read_text(path), nodes)
-    for block in inputs.script.version_blocks:
-        read_version_script(block.path, block.text, nodes, block.position)
+    nodes = inputs.version_nodes
     if nodes:
         _apply_nodes(program, nodes, pool)
         _apply_to_spelled_versions(program, nodes)

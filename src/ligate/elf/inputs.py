@@ -18,6 +18,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
+    from ligate.elf.version_scripts import Node
+
 SCRIPT_DEPTH_LIMIT = 64
 BITCODE_SIGNATURES = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
 
@@ -61,6 +63,7 @@ class Inputs:
         self.space = InputSpace()
         self.files: list[Input] = []
         self.search_paths = [self._rooted(path) for path in settings.library_paths]
+        self.version_nodes: list[Node] = []
         self.opened_paths: list[str] = []
         self._extents: dict[tuple[int, int], tuple[int, int]] = {}  # by device and inode
         self._searched_archives: set[int] = set()

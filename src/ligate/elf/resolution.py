@@ -93,7 +93,8 @@ class Resolver:
         """An executable exports what a library uses, and what a library defines too, so as to preempt it."""
         for row in range(self._files.first_global[file], self._files.first_symbol[file + 1]):
             name = self._symbols.names.id[row]
-            self._mentions[name] |= sym.SEEN_BY_LIBRARY
+            if not self._symbols.flags[row] & sym.OLD_VERSION:
+                self._mentions[name] |= sym.SEEN_BY_LIBRARY
             if self._symbols.section[row] == sym.UNDEFINED:
                 store_max(self._best, name, ROW - row)  # below any object's bid
 

@@ -10,7 +10,8 @@ import re
 
 from ligate.core.errors import LinkError, printable
 from ligate.core.globs import escape, has_wildcards
-from ligate.core.text import error_at
+from ligate.core.text import error_at, read_text
+from ligate.elf.inputs import Inputs
 from ligate.elf.patterns import Pattern
 
 # Blanks and comments, then a token. "::" belongs to a name, but one colon ends it.
@@ -112,11 +113,15 @@ def _pattern(word: str, is_cxx: bool) -> Pattern:
     return Pattern(text, is_cxx, is_exact=not has_wildcards(text))
 
 
-def read_version_script(path: str, text: str, nodes: list[Node], position: int = 0) -> None:
-    """Add to `nodes`. With a `position`, read the inside of a linker script's VERSION command."""
-    parser = _Parser(path, text, position)
-    while parser.token != ("}" if position else ""):
-        nodes.append(parser.node(nodes))
+def read_version_nodes(inputs: Inputs) -> list[Node]:
+    """From the version scripts, and from the VERSION commands of linker scripts."""
+    sources = [(_Parser(path, read_text(path), 0), "") for path in inputs.settings.version_scripts]
+    sources += [(_Parser(each.path, each.text, each.position), "}") for each in inputs.script.version_blocks]
+    nodes: list[Node] = []
+    for parser, end in sources:
+        while parser.token != end:
+            nodes.append(parser.node(nodes))
+    return nodes
 
 
 def read_dynamic_list(path: str, text: str) -> list[Pattern]:

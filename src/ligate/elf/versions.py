@@ -9,7 +9,7 @@ from ligate.core.columns import rows_with
 from ligate.core.errors import printable
 from ligate.core.native import Ints, i64
 from ligate.elf import symbols as sym
-from ligate.elf.files import Files
+from ligate.elf.files import INTERNAL_FILE, Files
 from ligate.elf.libraries import Library
 from ligate.elf.symbols import Symbols
 from ligate.formats.elf import abi
@@ -129,6 +129,11 @@ def assign_spelled_versions(symbols: Symbols, defined: list[Version], may_add: b
                 )
             indices[version] = FIRST_VERSION + len(defined)
             defined.append(Version(version, []))
+        if (
+            symbols.file[row] == INTERNAL_FILE
+        ):  # it stands for the version, and is spelled so to clash with nothing
+            symbols.names.length[row], is_default = len(name), True
+            symbols.flags[row] &= ~sym.LOCALIZED
         symbols.version[row] = indices[version] | (0 if is_default else abi.VERSYM_HIDDEN)
 
         # `.symver f, f@OLD` leaves a plain `f` behind, which is not meant to be exported.
