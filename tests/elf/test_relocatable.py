@@ -176,3 +176,35 @@ def test_emitted_relocations_describe_the_linked_bytes(toolchain):
     for relocation in table.iter_relocations():
         value = symbols.get_symbol(relocation["r_info_sym"])["st_value"] + relocation["r_addend"]
         assert program.read(relocation["r_offset"], 8) == value.to_bytes(8, "little")
+
+
+def test_script_sorts_discards_and_defines_as_for_a_kernel_module(toolchain):
+    toolchain.write(
+        "script",
+        """
+        SECTIONS {
+            /DISCARD/ : { *(.discard) }
+            table 0 : ALIGN(8) { first = .; *(SORT(entry+*)) BYTE(4) last = .; }
+        }
+        """,
+    )
+    entries = toolchain.asm(
+        '.section "entry+b","a"\n.byte 2\n.section "entry+a","a"\n.byte 1\n.section .discard\n.byte 9'
+    )
+    main = toolchain.cxx("""
+        extern char first[], last[];
+        inline int digits(char *from) { return from == last ? 0 : *from + 5 * digits(from + 1); }
+        int main() { return digits(first); }
+    """)
+    combined = combine(toolchain, "-T", "script", entries, main)
+    assert ".discard" not in combined.sections
+    assert combined.sections["table"]["sh_addralign"] == 8
+    assert toolchain.using(linker="bfd").link(combined).run().status == 1 + 5 * 2 + 25 * 4
+
+
+def test_defsym_can_name_a_place_in_a_section(toolchain):
+    parts = (
+        toolchain.c("int other(void) { return 1; }"),
+        toolchain.c("int real(void) { return 7; }", "-ffunction-sections"),
+    )
+    assert toolchain.link(combine(toolchain, *parts, "--defsym=main=real")).run().status == 7

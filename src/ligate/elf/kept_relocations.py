@@ -15,6 +15,7 @@ from ligate.elf import actions as act
 from ligate.elf import symbols as sym
 from ligate.elf.addresses import Addresses
 from ligate.elf.members import Members
+from ligate.elf.outputs import signed
 from ligate.elf.sections import Sections
 from ligate.elf.symbols import Symbols
 from ligate.elf.synthetic.catalog import Catalog, partial_writer
@@ -110,7 +111,7 @@ def emitted_relocations(
 ) -> "list[Extra]":
     """A relocation section for each output section that had relocations."""
     outputs = members.outputs
-    starts = column_of([output.address - (output.address >> 63 << 64) for output in outputs])
+    starts = column_of([signed(output.address) for output in outputs])
     kept: KeptRelocations = KeptRelocations(
         addresses, members.rows, ints_of(symtab.section_symbols), starts, symtab.indices()
     )

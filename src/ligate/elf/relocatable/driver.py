@@ -1,6 +1,7 @@
 """The passes that follow resolution under `-r`. Nothing gets an address, and nothing is merged."""
 
 from ligate.core.buffers import new_column
+from ligate.core.columns import rows_with
 from ligate.core.errors import LinkError
 from ligate.core.merging import Mergeable, Pieces
 from ligate.core.output import OutputFile
@@ -14,6 +15,7 @@ from ligate.elf.categories import categorize_symbols
 from ligate.elf.checks import Checks
 from ligate.elf.frames import Frames
 from ligate.elf.kept_relocations import KeptRelocations
+from ligate.elf.outputs import OutputSection
 from ligate.elf.program import Program
 from ligate.elf.relocatable.groups import Groups
 from ligate.elf.relocatable.object_file import Numbering, ObjectFile
@@ -41,7 +43,8 @@ def link_relocatable(program: Program, arch: Architecture, pool: Pool, clock: St
         raise LinkError(f"{program.files.describe(file)}: a shared object cannot be linked with -r")
     allocate_commons(symbols, sections, place=settings.define_commons)
     build_id = BuildId(settings.build_id)
-    id_section = _choose_sections(program, Arrangement(program, arch, pool), build_id, pool)
+    arrangement = Arrangement(program, arch, pool)
+    id_section = _choose_sections(program, arrangement, build_id, pool)
     rewrite_sections(sections, pool)
     if settings.gc_sections:
         if not inputs.wanted_symbols():
@@ -50,11 +53,15 @@ def link_relocatable(program: Program, arch: Architecture, pool: Pool, clock: St
     clock.lap("classify sections")
 
     groups = Groups(sections, settings.keeps_groups)
-    outline = Outline(sections, groups, inputs.space.add_bytes(b".bss"), pool)
+    addresses = Addresses(symbols, sections, Pieces(inputs.space.data, Mergeable(0), sections.address, pool))
+    outline = Outline(sections, groups, _run_script(arrangement, groups, addresses), pool)
     numbering = Numbering(outline, groups, sections, symbols)
+    if script := arrangement.script:
+        for position, scripted in enumerate(outline.scripted):
+            scripted.index = numbering.header[position]
+        script.definitions.store(script.evaluator.values)
     keep_spelled_versions(symbols)
     uses_gnu_extensions = categorize_symbols(symbols, sections, pool)
-    addresses = Addresses(symbols, sections, Pieces(inputs.space.data, Mergeable(0), sections.address, pool))
     addresses.place_symbols(numbering.section_symbol[:0], pool)
     records = SymbolRecords(addresses)
     records.header_indices = numbering.header
@@ -100,7 +107,30 @@ def _choose_sections(program: Program, arrangement: Arrangement, build_id: Build
             sections.type[kind.first] = abi.SHT_NOTE
             sections.start[kind.first], sections.size[kind.first] = space.add_bytes(contents), len(contents)
     assign_roles(sections, arrangement.kinds, pool)
+    if arrangement.script:
+        arrangement.script.keep_and_discard()
+    for section in rows_with(sections.traits, sec.FRAMES):
+        sections.alignment_log2[section] = 2  # more would leave gaps, which read as the end of .eh_frame
     return rows[b".note.gnu.build-id"]
+
+
+def _run_script(
+    arrangement: Arrangement, groups: Groups, addresses: Addresses
+) -> dict[OutputSection, memoryview]:
+    """The output sections that a linker script lays out, with their members."""
+    if not arrangement.script:
+        return {}
+    groups.toggle_members()
+    members = arrangement.group()
+    arrangement.conclude(arrangement.lay_out(members, addresses))
+    groups.toggle_members()
+    anchors = {value.anchor for value in arrangement.script.evaluator.values.values()}
+    rows = memoryview(members.rows)
+    return {
+        output: rows[output.members.start : output.members.stop]
+        for output in members.outputs
+        if output.size or output.has_members or output in anchors
+    }
 
 
 def _append_symbol_tables(

@@ -3,6 +3,7 @@
 from ligate.core.buffers import new_ints
 from ligate.core.columns import group_rows
 from ligate.core.native import Column, Ints, i64, load32, table
+from ligate.elf import sections as sec
 from ligate.elf.files import Files
 from ligate.elf.sections import Sections
 from ligate.formats.elf import abi
@@ -55,3 +56,8 @@ class Groups:
                     self.signature[self.count] = files.first_symbol[file] + elf.sh_info(header)
                     self.flags[self.count] = load32(elf.data, start) & abi.GRP_COMDAT
                     self.count += 1
+
+    def toggle_members(self) -> None:
+        """Hide the groups' members from a script's rules, or bring them back."""
+        for member in range(len(self.members)):
+            self._sections.traits[self.members[member]] ^= sec.LIVE

@@ -5,6 +5,8 @@ and the symbol and string tables. Its first symbols are one for each output sect
 group whose signature is local.
 """
 
+from itertools import pairwise
+
 import cython
 
 from ligate.core.buffers import align_up, lies_within, new_column, new_ints, require
@@ -106,7 +108,7 @@ class ObjectFile:
         end: i64 = self._elf.file_header_size
         for output in range(outline.count):
             name_sizes[output] = self._prefix_size * numbering.has_relocations[output] + 1
-            name_sizes[output] += outline.names.length[outline.first_section(output)]
+            name_sizes[output] += outline.name_length[output]
             is_stored: i64 = outline.type[output] != abi.SHT_NOBITS
             self.offset[output] = end = align_up(end, min(outline.alignment[output], FILE_ALIGNMENT_LIMIT))
             for member in range(outline.first_member[output], outline.first_member[output + 1]):
@@ -129,30 +131,36 @@ class ObjectFile:
         self.names_size: i64 = self._name_start[outline.count]
 
     def parts(self) -> "list[Part]":
-        cuts = cut_points(self._member_start, PART_SIZE)
+        outline: Outline = self._outline
         parts: list[Part] = []
-        for task in range(len(cuts) - 1):
-            start, end = self._member_start[cuts[task]], self._member_start[cuts[task + 1]]
-            parts.append(
-                (start, end - start, partial_writer(self._write_contents, cuts[task], cuts[task + 1]))
-            )
+        for output, section in enumerate(outline.scripted):
+            if outline.type[output] != abi.SHT_NOBITS and section.size:
+                first, last = outline.first_member[output], outline.first_member[output + 1]
+                start = self.offset[output]
+                writer = partial_writer(self._write_contents, first, last, start)
+                whole = section.complete([(0, section.size, writer)])
+                parts += [(start + offset, size, each) for offset, size, each in whole]
+        base = outline.first_member[len(outline.scripted)]
+        for first, last in pairwise([base + cut for cut in cut_points(self._member_start[base:], PART_SIZE)]):
+            start, end = self._member_start[first], self._member_start[last]
+            parts.append((start, end - start, partial_writer(self._write_contents, first, last, start)))
         parts += self._kept.parts(0, len(self._outline.members), self._relocations_offset)
         return [*parts, (self._groups_offset, self.end - self._groups_offset, self._write_groups)]
 
-    def _write_contents(self, out: MutableBytes, first: i64, last: i64) -> None:
+    def _write_contents(self, out: MutableBytes, first: i64, last: i64, origin: i64) -> None:
         with cython.nogil:
             for member in range(first, last):
                 section = self._outline.members[member]
-                if self._sections.start[section]:
-                    at, size = (
-                        self._member_start[member] - self._member_start[first],
-                        self._sections.size[section],
-                    )
+                at, size = self._member_start[member] - origin, self._sections.size[section]
+                if (
+                    self._sections.start[section]
+                    and self._outline.type[self._sections.output[section]] != abi.SHT_NOBITS
+                ):
                     copy(out, at, self._elf.data, self._sections.start[section], size)
                     self._check_and_store_addends(out, at, section)
                     if self._sections.flags[section] & abi.SHF_EXECINSTR:
-                        gap = self._member_start[member + 1] - self._member_start[member] - size
-                        fill(out, at + size, gap, self._arch.code_padding)
+                        end = min(self._member_start[member + 1] - origin, len(out))
+                        fill(out, at + size, end - at - size, self._arch.code_padding)
 
     @native
     def _check_and_store_addends(self, out: MutableBytes, at: i64, section: i64) -> None:
@@ -188,15 +196,14 @@ class ObjectFile:
         """A section's name is the tail of its relocation section's."""
         with cython.nogil:
             for output in range(self._outline.count):
-                section = self._outline.first_section(output)
-                length = self._outline.names.length[section]
+                start, length = self._outline.name[output], self._outline.name_length[output]
                 if self._numbering.has_relocations[output]:
                     store_text(out, self._name_start[output], b".rela", 5)
                 copy(
                     out,
                     self._name_start[output + 1] - 1 - length,
                     self._elf.data,
-                    self._outline.names.start[section],
+                    start,
                     length,
                 )
                 out[self._name_start[output + 1] - 1] = 0
@@ -228,7 +235,7 @@ class ObjectFile:
         self._elf.put_section(
             out, at, name, section_type, flags, self.offset[output], self._outline.size[output]
         )
-        described = self._sections.linked[self._outline.first_section(output)] - 1
+        described = self._outline.linked[output] - 1
         is_linked = described >= 0 and self._sections.output[described] >= 0
         link = self._numbering.header[self._sections.output[described]] if is_linked else 0
         self._elf.put_section_details(

@@ -37,7 +37,7 @@ class ScriptedArrangement:
         self.settings, self.diagnostics = inputs.settings, inputs.diagnostics
         self.commands = commands = inputs.script.commands or Commands()
         self.rules = None
-        if commands.affects_layout or self.settings.bends_layout:
+        if commands.affects_layout or self.settings.bends_layout or self.settings.relocatable:
             self.rules = Rules(program, commands, kinds, pool)
             commands.drop_descriptions_but(self.rules.descriptions)
         self.definitions = Definitions(program, commands.everything())

@@ -27,7 +27,7 @@ from ligate.elf import actions as act
 from ligate.elf import sections as sec
 from ligate.elf import symbols as sym
 from ligate.elf.files import Files
-from ligate.elf.outputs import OutputSection
+from ligate.elf.outputs import OutputSection, signed
 from ligate.elf.sections import Sections
 from ligate.elf.symbols import Symbols
 from ligate.elf.synthetic.catalog import Catalog, slices
@@ -206,7 +206,7 @@ def define_symbol_table(
     def write_section_symbols(out: MutableBytes) -> None:
         for position, output in enumerate(named):
             index = output.index if output.index < abi.SHN_LORESERVE else abi.SHN_XINDEX
-            address = output.address - (output.address >> 63 << 64)
+            address = signed(output.address)
             files.elf.put_symbol(out, position * symtab.entry_size, 0, abi.STT_SECTION, 0, index, address, 0)
 
     def write_extended_indices(out: MutableBytes) -> None:
