@@ -25,7 +25,8 @@ SYMBOL_COLUMN = 50
 Speller = Callable[[bytes], str]
 
 
-def write_map(program: Program, layout: Layout, members: Members) -> None:
+def write_map(program: Program, placed: tuple[Members, Layout] | None) -> None:
+    """Under -r, nothing is `placed` at an address, and the map only says why members were loaded."""
     settings = program.files.inputs.settings
     spell = demangle if settings.demangle else printable
     file_names = {file: program.files.describe(file) for file in memoryview(program.files.loaded)}
@@ -33,7 +34,7 @@ def write_map(program: Program, layout: Layout, members: Members) -> None:
     lines = []
     if settings.map_file:
         lines += _member_lines(program, file_names, spell)
-        lines += _section_lines(program.symbols, members, layout, file_names, spell)
+        lines += _section_lines(program.symbols, placed[0], placed[1], file_names, spell) if placed else []
     if settings.cross_references:
         lines += _cross_reference_lines(program.symbols, file_names, spell)
     text = "\n".join(lines) + "\n"

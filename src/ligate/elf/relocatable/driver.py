@@ -74,6 +74,10 @@ def link_relocatable(program: Program, arch: Architecture, pool: Pool, clock: St
     checks = Checks(program, relocations)
     checks.check_definitions()
     body = ObjectFile(outline, groups, numbering, kept, relocations)
+    if settings.map_file or settings.cross_references:
+        from ligate.elf.link_map import write_map
+
+        write_map(program, None)
     clock.lap("lay out")
 
     packer = Packer(program.files.machine, program.files.elf.wide)
