@@ -17,7 +17,8 @@ def test_binary_input_becomes_data_between_two_symbols(toolchain):
     main = toolchain.c("""
         #include <stdio.h>
         extern char _binary_data_a_b_txt_start[], _binary_data_a_b_txt_end[];
-        int main() { fwrite(_binary_data_a_b_txt_start, 1, _binary_data_a_b_txt_end - _binary_data_a_b_txt_start, stdout); }
+        char *start = _binary_data_a_b_txt_start, *end = _binary_data_a_b_txt_end;
+        int main() { fwrite(start, 1, end - start, stdout); }
     """)
     program = toolchain.link(main, "-Wl,-b,binary,data/a-b.txt,-b,default")
     assert program.output() == "\x7fELF is only text here"

@@ -96,7 +96,8 @@ def test_symbol_versions_survive(toolchain):
 def test_constructor_priorities_survive(toolchain):
     def constructor(priority):
         return toolchain.c(
-            f'#include <stdio.h>\n__attribute__((constructor({priority}))) static void f() {{ printf("{priority} "); }}'
+            f"#include <stdio.h>\n__attribute__((constructor({priority})))"
+            f'static void f() {{ printf("{priority} "); }}'
         )
 
     combined = combine(toolchain, constructor(300), constructor(101))

@@ -26,13 +26,12 @@ from ligate.elf.rewriting import rewrite_sections
 from ligate.elf.roles import assign_roles
 from ligate.elf.shrinking import remove_garbage
 from ligate.elf.synthetic.catalog import partial_writer, write_bytes
-from ligate.elf.synthetic.notes import ID_OFFSET, BuildId, merge_properties
+from ligate.elf.synthetic.notes import ID_OFFSET, BuildId, Properties
 from ligate.elf.synthetic.symbol_records import SymbolRecords
 from ligate.elf.synthetic.symbol_table import SymbolTable
 from ligate.elf.versions import keep_spelled_versions
 from ligate.elf.writing import Image, generated_parts
 from ligate.formats.elf import abi
-from ligate.formats.elf.properties import write_properties
 from ligate.formats.elf.writing import Packer, SectionHeader, StringTable
 
 
@@ -44,7 +43,7 @@ def link_relocatable(program: Program, arch: Architecture, pool: Pool, clock: St
     allocate_commons(symbols, sections, place=settings.define_commons)
     build_id = BuildId(settings.build_id)
     arrangement = Arrangement(program, arch, pool)
-    id_section = _choose_sections(program, arrangement, build_id, pool)
+    id_section = _choose_sections(program, arch, arrangement, build_id, pool)
     rewrite_sections(sections, pool)
     if settings.gc_sections:
         if not inputs.wanted_symbols():
@@ -95,10 +94,12 @@ def link_relocatable(program: Program, arch: Architecture, pool: Pool, clock: St
     clock.lap("write")
 
 
-def _choose_sections(program: Program, arrangement: Arrangement, build_id: BuildId, pool: Pool) -> int:
+def _choose_sections(
+    program: Program, arch: Architecture, arrangement: Arrangement, build_id: BuildId, pool: Pool
+) -> int:
     """Keep what speaks to the next link, and of the synthetic sections only notes. Return the build id's."""
     sections, space = program.sections, program.files.inputs.space
-    properties = write_properties(merge_properties(sections), program.files.elf.word_size)
+    properties = Properties(sections, arch, program.files.inputs.settings).note
     notes = {b".note.gnu.property": properties, b".note.gnu.build-id": build_id.note}
     rows = {kind.stem: kind.first for kind in arrangement.kinds if kind.is_internal}
     for kind in arrangement.kinds:

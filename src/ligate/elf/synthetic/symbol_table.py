@@ -63,7 +63,7 @@ class SymbolTable:
         if settings.relocatable or settings.emit_relocations:
             self._is_referenced = new_bytes(self._symbols.count)
             pool.over_rows(self._mark_referenced, records.addresses.sections.count)
-        self._retained: set[bytes] | None = None
+        self._retained: set[bytes] = set()
         self._is_selective: bool = bool(settings.retained_symbols_file)
         if self._is_selective:
             self._retained = set(map(os.fsencode, read_list(settings.retained_symbols_file)))
@@ -113,14 +113,13 @@ class SymbolTable:
         is_needed = len(self._is_referenced) != 0 and self._is_referenced[row] != 0
         if flags & sym.GLOBAL:
             if not self._symbols.is_defined_here(row) and self._symbols.section[row] != sym.COMMON:
-                return (
-                    is_needed or flags & sym.NEEDS or (flags & sym.USED and self._lists_unused_imports)
-                ) != 0
+                reasons = sym.NEEDS | (sym.USED if self._lists_unused_imports else 0)
+                return is_needed != 0 or flags & reasons != 0
         else:
             is_nameless = flags & sym.TYPE == abi.STT_SECTION or row == self._files.first_symbol[file]
             if is_nameless or not (self._name_local(file, row) or is_needed):
                 return False
-        return is_needed or not self._is_selective or self._is_retained(row)
+        return is_needed != 0 or not self._is_selective or self._is_retained(row)
 
     @inline
     def _name_local(self, file: i64, row: i64) -> bool:
@@ -133,8 +132,10 @@ class SymbolTable:
 
     @native
     def _is_retained(self, row: i64) -> bool:
+        is_retained = False
         with cython.gil:
-            return self._symbols.names.text(row) in (self._retained or ())
+            is_retained = self._symbols.names.text(row) in self._retained
+        return is_retained
 
     def indices(self) -> memoryview:
         """Each target's index in the table, or 0."""
