@@ -3,7 +3,7 @@
 import cython
 
 from ligate.core.buffers import new_column, new_ints
-from ligate.core.native import Column, Ints, i64, native
+from ligate.core.native import Column, Ints, i64, inline, native
 
 DIGIT_BITS = 11
 DIGITS = 1 << DIGIT_BITS
@@ -78,6 +78,19 @@ def group_rows(groups: Ints, group_count: i64) -> tuple[memoryview, memoryview]:
                 rows[cursor[groups[row]]] = row
                 cursor[groups[row]] += 1
     return result, starts
+
+
+@inline
+def last_at_most(ascending: Column, value: i64) -> i64:
+    """The last row that does not exceed `value`, or -1."""
+    low, high = 0, len(ascending)
+    while low < high:
+        middle = (low + high) >> 1
+        if ascending[middle] <= value:
+            low = middle + 1
+        else:
+            high = middle
+    return low - 1
 
 
 def sorted_rows(keys: Column) -> memoryview:

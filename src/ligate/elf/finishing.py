@@ -48,6 +48,10 @@ def write_output(
         _write_files({settings.output: raw_image(layout, contents)}, layout, tables, pool, check)
         return
 
+    if settings.gdb_index:
+        from ligate.elf.debug.gdb_index import add_gdb_index
+
+        add_gdb_index(contents, tables.program, members, pool)
     if settings.compression_rules:
         from ligate.elf.debug.compression import compress_sections
 

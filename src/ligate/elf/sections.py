@@ -19,6 +19,7 @@ MERGEABLE = 1 << 4
 COMPRESSED = 1 << 5
 SYNTHETIC = 1 << 6  # the linker writes its contents
 PROPERTIES = 1 << 7  # .note.gnu.property
+NAME_LIST = 1 << 12  # read for .gdb_index, and not linked
 
 NO_KIND = -1
 SIZE_LIMIT = 1 << 46

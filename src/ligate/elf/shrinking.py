@@ -18,8 +18,13 @@ def shrink(
     program: Program, frames: Frames, group: "Callable[[], Members]", pool: Pool, clock: Stopwatch
 ) -> Members:
     """Return the sections that are left, as `group` puts them into output sections."""
-    if program.files.inputs.settings.gc_sections:
+    settings = program.files.inputs.settings
+    if settings.gc_sections:
         remove_garbage(program, frames, pool, clock)
+    if settings.gdb_index:
+        from ligate.elf.debug.index_lists import withhold_lists
+
+        withhold_lists(program.sections)
     return group()
 
 
@@ -39,7 +44,7 @@ def fold(
         return False
     from ligate.elf.folding.replacement import fold_sections
 
-    fold_sections(program, frames, pieces, program.sections.output, _wanted_symbols(program), pool)
+    fold_sections(program, frames, pieces, members.bucket, _wanted_symbols(program), pool)
     clock.lap("fold sections")
     return True
 

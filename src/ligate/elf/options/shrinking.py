@@ -19,6 +19,7 @@ class ShrinkingSettings:
     print_icf_sections = False
     print_gc_sections: str | None = None  # a file; empty for standard error
     gc_keep_exported = False
+    gdb_index = False
     debug_compression = "none"
     separate_debug_file: str | None = None  # empty for the default name
     output_format = ""  # "binary" for a raw image
@@ -89,6 +90,8 @@ OPTIONS = [
         "--gc-keep-exported", "gc_keep_exported", True, "With --gc-sections, keep all visible global symbols"
     ),
     repeated("--why-live GLOB", "why_live", "With --gc-sections, show what keeps the matching symbols"),
+    flag("--gdb-index", "gdb_index", True, "Add an index that lets gdb start faster"),
+    flag("--no-gdb-index", "gdb_index", False, "Add no index (default)"),
     setting(
         "--compress-debug-sections METHOD",
         "debug_compression",

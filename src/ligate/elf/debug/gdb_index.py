@@ -1,0 +1,137 @@
+"""Make `.gdb_index`, with which gdb reads only the units that it needs, and not all of them at start-up.
+
+The index, in version 7, lists the units, the code that each describes, and the names that each defines.
+It is made from the output's own debug sections, which are therefore relocated into memory first.
+"""
+
+from bisect import bisect_right
+from functools import partial
+from itertools import accumulate, pairwise
+from struct import pack
+
+from ligate.core.buffers import InputSpace, ints_of
+from ligate.core.columns import cut_points, rows_with
+from ligate.core.errors import BadInput
+from ligate.core.threads import Pool
+from ligate.elf.debug.index_addresses import list_addresses
+from ligate.elf.debug.index_lists import Lists
+from ligate.elf.debug.index_names import BYTES_PER_TASK, Entities
+from ligate.elf.debug.index_table import KIND_SHIFT, SymbolTable
+from ligate.elf.members import Members
+from ligate.elf.outputs import OutputSection
+from ligate.elf.program import Program
+from ligate.elf.writing import PART_SIZE, parts_of
+from ligate.formats.dwarf.units import INFO, SECTION_NAMES, TYPES, Units
+from ligate.formats.elf import abi
+from ligate.formats.elf.writing import SectionHeader
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ligate.elf.writing import Contents
+
+VERSION = 7
+HEADER_SIZE = 24
+SIZE_LIMIT = 1 << 32
+MARGIN = 64  # zeros after each section, which end whatever reads on
+LISTS_PER_TASK = 16
+
+
+class _Impossible(Exception):
+    """No complete index can be made. An incomplete one would hide symbols from gdb."""
+
+
+def add_gdb_index(contents: "Contents", program: Program, members: Members, pool: Pool) -> None:
+    outputs = {each.name: each for each in members.outputs if each.size and each.type != abi.SHT_NOBITS}
+    if b".debug_info" not in outputs:
+        return
+    code = (each.address for each in outputs.values() if each.flags & abi.SHF_EXECINSTR)
+    debug = _DebugSections([outputs.get(name) for name in SECTION_NAMES], members)
+    debug.load(contents, program.files.inputs.space, pool)
+    try:
+        if b".gdb_index" in outputs:
+            raise _Impossible("an input already has one")
+        pieces = _build(debug, program, min(code, default=0), pool)
+    except BadInput as bad:
+        raise BadInput(debug.blame(bad.position), f"damaged debug information: {bad.cause}") from None
+    except _Impossible as cause:
+        program.files.inputs.diagnostics.warn(f"--gdb-index: no index was made: {cause}")
+        return
+    header = SectionHeader(b".gdb_index", abi.SHT_PROGBITS, alignment=4)
+    header.size = sum(map(len, pieces))
+    contents[header] = parts_of(pieces)
+
+
+class _DebugSections:
+    def __init__(self, outputs: list[OutputSection | None], members: Members) -> None:
+        self.outputs, self.members = outputs, members
+        self.starts: list[int] = []
+        self.ends: list[int] = []
+
+    def load(self, contents: "Contents", space: InputSpace, pool: Pool) -> None:
+        """Relocate the sections into the input space, from where they will be copied to the file."""
+        sizes = [output.size if output else 0 for output in self.outputs]
+        origin, memory = space.allocate(sum(sizes) + MARGIN * len(sizes))
+        tasks = []
+        for output, size in zip(self.outputs, sizes, strict=True):
+            self.starts.append(self.ends[-1] + MARGIN if self.ends else origin)
+            self.ends.append(self.starts[-1] + size)
+            if output:
+                own = memory[self.starts[-1] - origin :][:size]
+                tasks += [partial(writer, own[at : at + length]) for at, length, writer in contents[output]]
+                contents[output] = parts_of(own[at : at + PART_SIZE] for at in range(0, size, PART_SIZE))
+        pool.map(lambda task: task(), tasks)
+
+    def section_at(self, position: int) -> int:
+        """The input section from which a position in a unit comes, or -1."""
+        for output, start, end in zip(self.outputs, self.starts, self.ends, strict=True):
+            if output and output.members and start <= position < end:
+                rows, offset = self.members.rows, self.members.sections.offset
+                place = bisect_right(
+                    output.members, position - start, key=lambda member: offset[rows[member]]
+                )
+                return rows[output.members[max(place - 1, 0)]]
+        return -1
+
+    def blame(self, position: int) -> int:
+        section = self.section_at(position)
+        return self.members.sections.header[section] if section >= 0 else position
+
+
+def _build(debug: _DebugSections, program: Program, code_start: int, pool: Pool) -> list[bytes | memoryview]:
+    units = Units(program.files.inputs.space.data, debug.starts, debug.ends)
+    numbers, unit_list, type_list = _list_units(units, debug.starts)
+    table = SymbolTable(numbers)
+    lists = Lists(program.sections, program.symbols, units)
+    cuts = [*range(0, len(lists.section), LISTS_PER_TASK), len(lists.section)]
+    table.add([partial(lists.mention, first=first, last=last) for first, last in pairwise(cuts)], pool)
+
+    entities = Entities(units, lists.has_list, pool)
+    for unit in rows_with(entities.unreadable, 1):
+        name = program.files.describe(program.sections.file[debug.section_at(units.start[unit])])
+        raise _Impossible(f"the names in {name} cannot be listed: compile it with -ggnu-pubnames")
+    cuts = cut_points(units.start, BYTES_PER_TASK)
+    table.add([partial(entities.mention, first=first, last=last) for first, last in pairwise(cuts)], pool)
+
+    addresses = b"".join(list_addresses(units, numbers, code_start, pool))
+    areas: list[bytes | memoryview] = [unit_list, type_list, addresses, *table.build(pool)]
+    *offsets, size = accumulate(map(len, areas), initial=HEADER_SIZE)
+    if size >= SIZE_LIMIT or units.count >> KIND_SHIFT:
+        raise _Impossible("it would be too large for its format")
+    return [pack("<6I", VERSION, *offsets), *areas]
+
+
+def _list_units(units: Units, section_starts: list[int]) -> tuple[memoryview, bytes, bytes]:
+    """Each unit's number, and the two lists of units. Type units are numbered after all others."""
+    start, end, type_offset, signature = units.start, units.end, units.type_offset, units.signature
+    plain = [unit for unit in range(units.count) if not type_offset[unit]]
+    types = [unit for unit in range(units.count) if type_offset[unit]]
+    homes = {TYPES if start[unit] >= section_starts[TYPES] else INFO for unit in types}
+    if len(homes) > 1:
+        raise _Impossible("the inputs have type units of both DWARF 4 and DWARF 5")
+    origin = section_starts[max(homes, default=INFO)]
+    number = {unit: index for index, unit in enumerate(plain + types)}
+    return (
+        ints_of([number[unit] for unit in range(units.count)]),
+        b"".join(pack("<qq", start[unit] - section_starts[INFO], end[unit] - start[unit]) for unit in plain),
+        b"".join(pack("<qqq", start[unit] - origin, type_offset[unit], signature[unit]) for unit in types),
+    )

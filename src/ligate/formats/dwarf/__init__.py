@@ -1,0 +1,1 @@
+"""As much of DWARF, versions 2 to 5, as an index of names and addresses needs."""
