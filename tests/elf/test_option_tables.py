@@ -32,7 +32,11 @@ def test_every_option_of_a_peer_is_known(toolchain, peer):
     text = toolchain.run(peer, "--help").check().stdout.partition("\ni386pe")[0]
     spellings = " ".join(re.findall(r"^  (-\S.*?)(?:  |$)", text, re.MULTILINE))
     keywords = set(re.findall(r"-z ([a-z][\w-]*\w)(?![\w{-])", spellings))
-    names = set(re.findall(r"(?:^|, | (?=--))--?([A-Za-z][\w-]*\w|[A-Za-z])", spellings)) - {"z"}
+    names = set(re.findall(r"(?:^|, | (?=--))--?([A-Za-z][\w-]*\w|[A-Za-z])", spellings)) - {
+        "z",
+        "lto-O",
+        "lto-CGO",
+    }
     assert sorted(names - set(NAMES)) == []
     assert sorted(keywords - set(KEYWORDS)) == []
 

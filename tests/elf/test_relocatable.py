@@ -209,3 +209,19 @@ def test_defsym_can_name_a_place_in_a_section(toolchain):
         toolchain.c("int real(void) { return 7; }", "-ffunction-sections"),
     )
     assert toolchain.link(combine(toolchain, *parts, "--defsym=main=real")).run().status == 7
+
+
+def test_output_may_not_replace_an_input(toolchain):
+    code = toolchain.c("int a;")
+    before = code.read_bytes()
+    assert toolchain.ld("-r", code, toolchain.c("int b;"), "-o", code).status == 1
+    assert code.read_bytes() == before
+
+
+def test_intermediate_code_passes_through(toolchain):
+    parts = [
+        toolchain.c(source, "-flto")
+        for source in ("int f(); int main() { return f(); }", "int f() { return 7; }")
+    ]
+    toolchain.drive("-flto", "-r", *parts, "-o", "combined.o").check()
+    assert toolchain.link("-flto", "combined.o").run().status == 7

@@ -80,6 +80,7 @@ class Inputs:
         self.script.read_options(self)
         self.add_requests(self.settings.requests)
         self.diagnostics.stop_on_errors()
+        self._protect_inputs()
         for file in self.files:
             if file.state.format != "elf":
                 from ligate.elf.derived import derive_object
@@ -150,6 +151,18 @@ class Inputs:
                 inside = [each for each in members if archive and archive.start[each] <= position]
                 return file.describe(inside[-1] if inside else -1)
         return "an input"
+
+    def _protect_inputs(self) -> None:
+        """`-o` with an input's name is a slip that would cost the input."""
+        try:
+            status = os.lstat(self.settings.output)
+        except OSError:
+            return
+        start = self._extents.get((status.st_dev, status.st_ino), (-1, 0))[0]
+        for file in self.files:
+            is_named = file.start == start and not file.found_by_search
+            if is_named and os.path.realpath(file.path) == os.path.realpath(self.settings.output):
+                raise LinkError(f"{file.describe()} is both an input and the output")
 
     def _rooted(self, path: str) -> str:
         for prefix in ("=", "$SYSROOT"):

@@ -55,6 +55,7 @@ class _Loader:
         self._symbols: Symbols = symbols
         self._files: Files = symbols.files
         self._elf: Records = symbols.files.elf
+        self._keeps_excluded: bool = self._files.inputs.settings.relocatable
         count = len(self._files.loaded)
         self._counts: Column = new_column(count)
         for place in range(count):
@@ -171,7 +172,9 @@ class _Loader:
         if section_type == abi.SHT_STRTAB:
             start = self._files.start[file] + self._elf.sh_offset(header)
             return start not in (self._files.symbol_names[file], self._files.section_names[file])
-        return _holds_contents(section_type) and not flags & abi.SHF_EXCLUDE
+        if flags & abi.SHF_EXCLUDE:  # other types, such as LLVM's, hold symbol indices that -r would falsify
+            return self._keeps_excluded and section_type == abi.SHT_PROGBITS
+        return _holds_contents(section_type)
 
     @inline
     def _add_section(self, file: i64, header: i64, row: i64) -> None:

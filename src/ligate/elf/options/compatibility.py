@@ -14,7 +14,7 @@ TITLE = "Options of other linkers"
 OPTIONS = [
     no_effect("--no-keep-memory --reduce-memory-overheads --mmap-output-file --no-mmap-output-file", _MEMORY),
     no_effect("--hash-size --max-cache-size SIZE", _MEMORY),
-    no_effect("--fork --no-fork --detach --no-detach --quick-exit --no-quick-exit", _PROCESS),
+    no_effect("--fork --no-fork --quick-exit --no-quick-exit", _PROCESS),
     no_effect("--color-diagnostics[=WHEN]", "Messages have no colour"),
     no_effect("--no-color-diagnostics --vs-diagnostics", "Messages have one form"),
     no_effect("--error-limit COUNT", "Every error is reported"),
@@ -28,9 +28,9 @@ OPTIONS = [
     no_effect("--no-warn-mismatch", "An input for another architecture is an error all the same"),
     no_effect(
         "--fortran-common --strip-discarded --no-accept-unknown-input-arch --no-dependent-libraries "
-        "--no-ld-generated-unwind-info --disable-multiple-abs-defs --no-print-map-discarded "
+        "--disable-multiple-abs-defs --no-print-map-discarded "
         "--no-call-graph-profile-sort --no-optimize-bb-jumps --no-branch-to-branch --no-execute-only "
-        "--no-debug-names --no-use-android-relr-tags --no-ctf-variables --no-xosegment",
+        "--no-xosegment",
         _ALWAYS,
     ),
     no_effect(
@@ -45,13 +45,11 @@ OPTIONS = [
     refused("--default-imported-symver", "Imports take the versions that their libraries give them"),
     refused("--no-strip-discarded --print-map-discarded", "Use --print-gc-sections to see what is discarded"),
     refused("--accept-unknown-input-arch", "Use -b binary for data"),
-    refused("--ld-generated-unwind-info", "Ligate writes no unwind tables for the PLT"),
+    refused("--enable-non-contiguous-regions-warnings", "A section goes to the first rule that matches it"),
     refused("-Bgroup", "No loader on Linux implements it"),
     refused("-Ur --task-link", "Use -r"),
     refused("-c --mri-script FILE", "Use a linker script"),
     refused("--split-by-file --split-by-reloc[=COUNT]", "Output sections are never split"),
-    refused("--ctf-variables --ctf-share-types[=METHOD]", "CTF type information is not merged"),
-    refused("--debug-names", "Use --gdb-index"),
     refused("--error-handling-script FILE", "Ligate runs no other programs"),
     refused(
         "--remap-inputs --remap-inputs-file --chroot -C --directory PATH", "Use --sysroot, or other paths"
@@ -62,7 +60,7 @@ OPTIONS = [
     refused(
         "--time-trace --time-trace-granularity --print-archive-stats[=VALUE]", "Use --time-passes and --trace"
     ),
-    refused("--why-extract --why-live VALUE", "Use -Map, which says why each member was loaded"),
+    refused("--why-extract FILE", "Use -Map, which says why each member was loaded"),
     refused(
         "--shuffle-sections --reverse-sections --randomize-section-padding --call-graph-profile-sort "
         "--call-graph-ordering-file --print-symbol-order --bp-compression-sort --bp-startup-sort "
@@ -82,13 +80,13 @@ OPTIONS = [
         _OTHER_MACHINE,
     ),
     refused(
-        "--android-memtag-heap --android-memtag-mode --android-memtag-stack --use-android-relr-tags[=VALUE]",
+        "--android-memtag-heap --android-memtag-mode --android-memtag-stack[=VALUE]",
         "It is for Android's loader",
     ),
     refused("--force-exe-suffix --version-exports-section -a[=VALUE]", _OTHER_FORMAT),
 ]
 KEYWORDS = [
-    no_effect("common nounique-symbol sectionheader norewrite-endbr nounique", _ALWAYS),
+    no_effect("common nounique-symbol norewrite-endbr nounique", _ALWAYS),
     refused("nocommon", "Common symbols keep the type that their objects give them"),
     refused("unique-symbol", "Local symbols keep their names"),
     refused("unique", "glibc does not implement it"),

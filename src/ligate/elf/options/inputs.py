@@ -71,6 +71,10 @@ def _just_symbols(settings: "Settings", path: str) -> None:
         settings.rpaths.append(path)
 
 
+def _add_library_paths(settings: InputSettings, paths: str) -> None:
+    settings.library_paths += paths.removeprefix("P,").split(":")
+
+
 def _push_state(settings: InputSettings, _: str) -> None:
     settings.saved_states.append(settings.state)
 
@@ -85,6 +89,7 @@ TITLE = "Inputs"
 OPTIONS = [
     Option("-l --library NAME", "Link libNAME.so or libNAME.a; -l:FILE names the file", _add_library),
     repeated("-L --library-path DIR", "library_paths", "Search DIR for libraries"),
+    Option("-Y PATHS", "The same, for folders separated by colons", _add_library_paths),
     flag("--nostdlib", "standard_paths", False, "Search only the folders given with -L"),
     setting(
         "--sysroot DIR", "sysroot", "Take DIR as the root of standard paths and of those starting with ="

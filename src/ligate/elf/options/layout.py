@@ -167,7 +167,7 @@ KEYWORDS = [
     flag("start-stop-gc", "start_stop_gc", True, "Let --gc-sections drop what only __start_NAME refers to"),
     flag("nostart-stop-gc", "start_stop_gc", False, "Keep what __start_NAME refers to (default)"),
     setting(
-        "start-stop-visibility VISIBILITY",
+        "start-stop-visibility start_stop_visibility VISIBILITY",
         "start_stop_visibility",
         "Make __start_NAME and __stop_NAME default, internal, hidden or protected (default)",
         one_of("default", "internal", "hidden", "protected"),

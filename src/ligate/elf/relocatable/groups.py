@@ -38,10 +38,9 @@ class Groups:
         file: i64 = files.loaded[place]
         live: Ints = new_ints(files.header_count[file])  # by index: 1 + the section
         for section in range(self._sections.first[place], self._sections.first[place + 1]):
-            if self._sections.header[section] and self._sections.is_live(section):
-                live[(self._sections.header[section] - files.headers[file]) // elf.section_header_size] = (
-                    section + 1
-                )
+            index = (self._sections.header[section] - files.headers[file]) // elf.section_header_size
+            if 0 < index < len(live) and self._sections.is_live(section):
+                live[index] = section + 1
         for index in range(1, files.header_count[file]):
             header = section_header(files, file, index)
             if elf.sh_type(header) == abi.SHT_GROUP and elf.sh_info(header) < files.symbol_count[file]:

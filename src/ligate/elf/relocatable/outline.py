@@ -57,7 +57,7 @@ class Outline:
         self.name: Column = new_column(self.count)
         self.name_length: Ints = new_ints(self.count)
         self.type: Ints = new_ints(self.count)
-        self.flags: Ints = new_ints(self.count)
+        self.flags: Column = new_column(self.count)
         self.size: Column = new_column(self.count)
         self.alignment: Column = new_column(self.count)
         self.entry_size: Column = new_column(self.count)
@@ -125,7 +125,8 @@ class Outline:
         self.name[output], self.name_length[output] = self._names.start[first], self._names.length[first]
         self.type[output], self.entry_size[output] = self._sections.type[first], self._entry_size(first)
         self.linked[output] = self._sections.linked[first]
-        flags = 0
+        header = self._sections.header[first]
+        flags = self._files.elf.sh_flags(header) & abi.SHF_EXCLUDE if header else 0
         for member in range(self.first_member[output], self.first_member[output + 1]):
             section = self.members[member]
             flags |= self._sections.flags[section]

@@ -59,7 +59,7 @@ class SymbolRecords:
                 else:
                     value = self.addresses.definition(row)
         elif self.symbols.section[row] == sym.COMMON:
-            binding, index = abi.STB_GLOBAL, abi.SHN_COMMON
+            binding, index = abi.STB_GLOBAL, self.symbols.files.elf.st_shndx(self.symbols.entry(row))
             value, size = self.symbols.value[row], self.symbols.size(row)
         else:
             binding = abi.STB_GLOBAL if flags & sym.REQUIRED else abi.STB_WEAK
