@@ -196,3 +196,14 @@ def test_installed_linker_prefers_its_own_modules_to_pythonpath(toolchain, linke
     write_rival_modules(toolchain)
     toolchain.run(LD_LIGATE, "--build-id", toolchain.start(), toolchain.c(RETURN_7), PYTHONPATH=".").check()
     assert linked("a.out").run().status == 7
+
+
+def test_launcher_that_meets_another_libpython_starts_again_only_once(toolchain, linked, monkeypatch):
+    from ligate.cli.ld_dir import make_ld_dir
+
+    monkeypatch.setenv("XDG_CACHE_HOME", str(toolchain.directory))
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "version", "another")
+        ld = make_ld_dir() / "ld"
+    toolchain.run(ld, toolchain.start(), toolchain.c(RETURN_7), LD_LIBRARY_PATH="/nowhere").check()
+    assert linked("a.out").run().status == 7

@@ -12,19 +12,27 @@ WITNESSES = "LIGATE_RUN_WITNESSES"  # a file for each `ligate run` that encloses
 
 def main() -> None:
     gc.disable()  # a link makes few objects, and keeps them to the end
+    if not (sys.stdout and sys.stderr):
+        discard = open(os.devnull, "w")  # noqa: SIM115
+        sys.stdout, sys.stderr = sys.stdout or discard, sys.stderr or discard
     from ligate.elf.command import PROGRAM, run
 
     try:
         run(sys.argv[1:], finished=_finish)
+        _exit(0)
     except LinkError as error:
-        for message in error.messages:
-            print(f"{PROGRAM}: error: {message}", file=sys.stderr)
-        _exit(1)
+        messages = error.messages
     except KeyboardInterrupt:
-        _exit(INTERRUPTED)
+        os._exit(INTERRUPTED)
     except BrokenPipeError:
+        messages = []
+    except OSError as error:
+        messages = [f"{error.filename or 'cannot write'}: {error.strerror}"]
+    try:
+        sys.stderr.writelines(f"{PROGRAM}: error: {message}\n" for message in messages)
         _exit(1)
-    _exit(0)
+    except OSError:
+        os._exit(1)
 
 
 def _finish() -> None:
@@ -39,9 +47,9 @@ def _finish() -> None:
 
 def _exit(status: int) -> None:
     """Leave at once: the system frees memory faster than the interpreter does."""
-    for stream in filter(None, (sys.stdout, sys.stderr)):
-        try:
-            stream.flush()
-        except BrokenPipeError:
-            pass
+    try:
+        sys.stderr.flush()
+        sys.stdout.flush()
+    except BrokenPipeError:
+        pass
     os._exit(status)

@@ -8,6 +8,7 @@ import os
 import shlex
 import stat
 import sys
+import sysconfig
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -18,6 +19,16 @@ import ligate
 from ligate.core.errors import LinkError
 
 SHEBANG_LIMIT = 127
+
+# A build of Python puts its own libpython in LD_LIBRARY_PATH, where our interpreter finds it too, and
+# our extension modules may not load against it. Then the launcher starts again with ours in front.
+OWN_LIBPYTHON = """\
+if sys.version != {version!a}:
+    import os
+    path = os.environ.get("LD_LIBRARY_PATH")
+    if path and not path.startswith({prefix!a}):
+        os.environ["LD_LIBRARY_PATH"] = {prefix!a} + path
+        os.execv(sys.executable, sys.orig_argv)"""
 
 
 def make_ld_dir() -> Path:
@@ -79,7 +90,8 @@ def _launcher(options: list[str]) -> bytes:
         shebang = f"#!/bin/sh\n'''exec' {shlex.quote(sys.executable)} -IS \"$0\" \"$@\"\n'''"
     folders = [str(Path(module.__path__[0]).parent) for module in (ligate, xxhash)]
     folders += [each for each in sys.path if each.endswith("-packages")]
-    lines = [shebang, "import sys", f"sys.path += {list(dict.fromkeys(folders))!a}"]
+    restart = OWN_LIBPYTHON.format(version=sys.version, prefix=f"{sysconfig.get_config_var('LIBDIR')}:")
+    lines = [shebang, "import sys", restart, f"sys.path += {list(dict.fromkeys(folders))!a}"]
     if options:
         lines.append(f"sys.argv[1:1] = {options!a}")
     return os.fsencode("\n".join([*lines, "from ligate.cli.ld import main", "main()\n"]))

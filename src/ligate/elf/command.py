@@ -113,8 +113,8 @@ def _apply_keyword(settings: Settings, word: str) -> None:
 def _recognize(word: str) -> tuple[Option, str | None]:
     """The option that a word names, and any value joined to it.
 
-    A long name takes one dash or two, except that `-oNAME` always names the output. With two dashes,
-    it can be cut to any prefix that no other option has.
+    A long name takes one dash or two, except that `-oNAME` always names the output. It can be cut
+    to any prefix that no other option has: with one dash, to no less than four letters.
     """
     two_dashes = word.startswith("--")
     name, equals, value = word[1 + two_dashes :].partition("=")
@@ -124,15 +124,22 @@ def _recognize(word: str) -> tuple[Option, str | None]:
     if name not in options and not is_short:
         options = _Table(all_topics()).options
     option = options.get(name) if is_long else None
-    if option is None and two_dashes and name:
-        matches = {each for full, each in options.items() if full.startswith(name)}
-        option = matches.pop() if len(matches) == 1 else None
+    if option is None and (name if two_dashes else len(name) >= 4 and not is_short):
+        option = _expand(name, options)
     if option and (not equals or option.takes_value or option.optional):
         return option, value if equals else None
     letter = None if two_dashes else options.get(word[1])
     if letter and (len(word) == 2 or letter.takes_value or letter.optional):
         return letter, word[2:] or None
     raise LinkError(f"unknown option: {printable(word)}")
+
+
+def _expand(prefix: str, options: dict[str, Option]) -> Option | None:
+    """--export-dyn means --export-dynamic, although --export-dynamic-symbol extends that name."""
+    names = sorted(each for each in options if each.startswith(prefix))
+    if names and all(each.startswith(names[0]) or options[each] is options[names[0]] for each in names):
+        return options[names[0]]
+    return None
 
 
 def _version(long_form: bool) -> str:
