@@ -32,7 +32,7 @@ KERNEL = r"""
     char greeting[] = "booted";
     int count;
 
-    __asm__(".globl reset; reset: mov $stack_top, %esp; call boot");
+    __asm__(".pushsection .text; .globl reset; reset: mov $stack_top, %esp; call boot; .popsection");
     static void out(short port, char byte) { __asm__ volatile("outb %0, %1" : : "a"(byte), "d"(port)); }
     static void say(const char *text) { while (*text) out(0xe9, *text++); }
     static void second(void) { say(count ? ", then counted" : ", out of order"); }

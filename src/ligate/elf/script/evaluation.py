@@ -34,7 +34,7 @@ class Area:
         self.origin, self.length = 0, MASK
         self.used = 0  # from the origin to the next free address
         self.most_used = 0
-        self.load_shift = 0  # of the latest section in it
+        self.latest: OutputSection | None = None
 
 
 class Evaluator:

@@ -13,7 +13,6 @@ from ligate.elf.script.filling import Span
 from ligate.elf.script.rules import Rules
 from ligate.elf.script.steps import PageBreak, ScriptOutput, Step
 from ligate.elf.script.syntax import (
-    DOT,
     Assignment,
     Data,
     Description,
@@ -43,7 +42,7 @@ class Placer:
     def _start_pass(self) -> None:
         self.anywhere = Area(None)
         for area in self.evaluator.areas.values():
-            area.used = area.most_used = area.load_shift = 0
+            area.used, area.most_used, area.latest = 0, 0, None
         self.areas: dict[ScriptOutput, tuple[Area, Area | None]] = {}
         self.previous: ScriptOutput | None = None  # the latest that takes memory
         self.overlay_start = self.overlay_end = 0
@@ -62,9 +61,11 @@ class Placer:
             elif isinstance(step, PageBreak):
                 self._break_page(step)
             else:
+                dot = evaluator.dot
                 evaluator.execute(step)
-                if isinstance(step, Assignment) and step.name == DOT and self.anywhere.used != evaluator.dot:
+                if isinstance(step, Assignment):
                     self.anywhere.used = evaluator.dot
+                if evaluator.dot != dot:
                     self._look_ahead(index)
         for output in self.outputs:
             output.is_relro = output.address in evaluator.relro and bool(output.flags & abi.SHF_WRITE)
@@ -109,24 +110,21 @@ class Placer:
         evaluator.dot = free = area.origin + area.used
         forced = self._alignment(description.member_alignment, 0)
         asked = self._alignment(description.alignment, 1)
-        output.alignment = max(asked, forced or self.natural_alignment[output])
+        output.alignment = max(asked, forced, self.natural_alignment[output])
         given = self._given_address(output, dot)
         output.address = align(free, output.alignment) if given is None else align(given, asked)
         output.alignment = alignment_at(output.address, output.alignment)
         is_loaded = output.flags & abi.SHF_ALLOC and not self.settings.relocatable
         if is_loaded:
             evaluator.dot = output.address
-            self._decide_load_address(output, given is not None, asked, output.address - free)
+            self._decide_load_address(output, asked, output.address - free)
         self._fill(output, forced)
 
-        marks = any(
-            isinstance(each, Assignment) and evaluator.takes_effect(each) for each in description.body
-        )
-        if not (output.size or marks) or not (is_loaded or description.without_flags & abi.SHF_ALLOC):
+        if not is_loaded and not description.without_flags & abi.SHF_ALLOC:
             evaluator.dot = dot
         elif output.is_tbss:
             evaluator.dot = output.address
-        if is_loaded and (output.size or marks):
+        if is_loaded and output.size:
             self._occupy(output, area, load_area)
         if description.overlay:
             evaluator.dot = self.overlay_end = max(self.overlay_end, output.address + output.size)
@@ -193,7 +191,7 @@ class Placer:
             return align(previous.address + previous.size, output.alignment)
         return address
 
-    def _decide_load_address(self, output: ScriptOutput, has_address: bool, asked: int, padding: int) -> None:
+    def _decide_load_address(self, output: ScriptOutput, asked: int, padding: int) -> None:
         description, previous = output.description, self.previous
         area, load_area = self.areas[output]
         if previous and previous.description in description.overlay:
@@ -203,10 +201,10 @@ class Placer:
         elif load_area and load_area is not area:
             address = load_area.origin + load_area.used
             address = address + padding if description.aligns_with_input else align(address, asked)
-        elif has_address or load_area:
+        elif load_area or not area.latest or output.address < area.latest.address:
             address = output.address
         else:
-            address = align(output.address + area.load_shift, output.alignment)
+            address = align(output.address + area.latest.load_shift, output.alignment)
         output.load_shift = address % self.geometry.address_limit - output.address
 
     def _fill(self, output: ScriptOutput, forced: int) -> None:
@@ -247,14 +245,13 @@ class Placer:
         return fill.pattern or (self.evaluator.number(fill.value) & 0xFFFFFFFF).to_bytes(4, "big")
 
     def _occupy(self, output: ScriptOutput, area: Area, load_area: Area | None) -> None:
-        area.used, area.load_shift = self.evaluator.dot - area.origin, output.load_shift
+        area.used, area.latest = self.evaluator.dot - area.origin, output
         self._note_use(output, area, output.address)
         if load_area and load_area is not area and output.type != abi.SHT_NOBITS:
             load_area.used = output.load_address + output.size - load_area.origin
             self._note_use(output, load_area, output.load_address)
         self.previous = output
-        if output.size:
-            self.evaluator.nearby = output
+        self.evaluator.nearby = output
 
     def _note_use(self, output: ScriptOutput, area: Area, address: int) -> None:
         was_full = area.most_used > area.length

@@ -37,7 +37,7 @@ def _sort_of(output: ScriptOutput) -> int:
         return THREAD_ZEROS if is_zero else THREAD_DATA
     if flags & abi.SHF_EXECINSTR:
         return CODE
-    if is_zero or flags & abi.SHF_WRITE:
+    if flags & abi.SHF_WRITE:
         return ZEROS if is_zero else DATA
     return NOTES if output.type == abi.SHT_NOTE else CONSTANTS
 
@@ -224,9 +224,9 @@ def _place_for(steps: list[Step], sort: int) -> tuple[int, ScriptOutput | None]:
         candidates = candidates or among(THREAD_DATA) or among(DATA)
     if candidates := candidates or among(*range(sort)):
         return _after(steps, steps.index(candidates[-1])), candidates[-1]
-    if later := among(*range(sort, UNLOADED)):
-        return steps.index(later[0]), later[0]
-    return len(steps), None
+    first = _after(steps, -1)  # the first move of the location counter says where the image starts
+    first += first < len(steps) and isinstance(steps[first], Assignment)
+    return _after(steps, first - 1), next(iter(among(*range(sort, UNLOADED))), None)
 
 
 def _after(steps: list[Step], position: int) -> int:
