@@ -53,6 +53,10 @@ SCRIPTS = {
     "load addresses": """SECTIONS { .text 0x1000 : { *(.text*) }
         .data 0x80000 : AT(ADDR(.text) + SIZEOF(.text)) { *(.data) } .rodata : { *(.rodata) }
         .bss 0x90000 : { *(.bss COMMON) } stored = LOADADDR(.data); }""",
+    "kept distance": """SECTIONS { .text 0xc0100000 : AT(1M) { *(.text*) } .data ALIGN(4K) : { *(.data) }
+        .rodata 0x5000 : { *(.rodata) } }""",
+    "empty sections": f"""SECTIONS {{ .text : {{ *(.text*) }} .none 0x9000 : AT(0x7000) {{ *(.none) }}
+        .marked : ALIGN(256) {{ mark = .; }} {REST} }}""",
     "high half": """SECTIONS { . = 0xffffffff80100000; .text : AT(0x100000) { *(.text*) }
         . = ALIGN(4K); .data : { *(.data .rodata) } .bss : { *(.bss COMMON) } end = .; }""",
     "regions": f"""{ROM_AND_RAM} REGION_ALIAS("code", rom); top = ORIGIN(ram) + LENGTH(ram);
@@ -225,6 +229,26 @@ def test_fill_covers_a_gap_of_megabytes(toolchain):
     contents = link_by(toolchain, script, toolchain.asm(OBJECT)).sections[".text"].data()
     pattern = b"\1\2\3" * (1 << 20)
     assert contents == b"\x90" * 5 + pattern[: (3 << 20) - 5] + b"\xf4" * 2 + pattern[: (1 << 20) - 2]
+
+
+def test_discarding_the_linkers_own_sections_leaves_a_working_program(toolchain):
+    script = "SECTIONS { /DISCARD/ : { *(.note.*) *(.hash) *(.eh_frame*) } } INSERT AFTER .text;"
+    arguments = "-T", toolchain.write("drop.ld", script), "-Wl,--build-id,--hash-style=both"
+    program = toolchain.link(toolchain.c("int main() { return 3; }"), *arguments)
+    assert program.run().status == 3
+    assert not {".hash", ".eh_frame", ".note.gnu.build-id"} & set(program.sections)
+    assert not program.tags("DT_HASH")
+
+
+def test_a_position_independent_image_can_lie_in_the_high_half(toolchain):
+    source = toolchain.asm(
+        ".globl _start; _start: mov %fs:own@tpoff, %eax; .data; .quad _start, _GLOBAL_OFFSET_TABLE_\n"
+        '.section .tdata,"awT"; own: .long 1'
+    )
+    script = "SECTIONS { . = 0xffffffff80000000; .text : { *(.text) } . = ALIGN(4K); .data : { *(.data) } }"
+    program = link_by(toolchain, script, "-pie", "--no-dynamic-linker", source)
+    assert program.elf["e_entry"] == 0xFFFFFFFF80000000
+    assert program.tag_value("DT_RELA") == program.sections[".rela.dyn"]["sh_addr"]
 
 
 def test_memory_usage_is_printed_as_gnu_ld_prints_it(toolchain):

@@ -150,9 +150,9 @@ class Boundaries:
             mark(b"_DYNAMIC", b".dynamic")
         # With no loader, the C library's start-up code applies the IFUNC relocations between these.
         for form in (b"rela", b"rel"):
-            table = b"" if is_dynamic else b".%s.plt" % form
+            table = b".dynamic" if is_dynamic else b".%s.plt" % form
             mark(b"__%s_iplt_start" % form, table)
-            mark(b"__%s_iplt_end" % form, table, is_end=True)
+            mark(b"__%s_iplt_end" % form, table, is_end=not is_dynamic)
 
     def _bracket_named_sections(
         self, kinds: list[Kind], described: "Collection[bytes]", dissolved: "Collection[bytes]"

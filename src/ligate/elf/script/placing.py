@@ -120,7 +120,8 @@ class Placer:
             self._decide_load_address(output, asked, output.address - free)
         self._fill(output, forced)
 
-        if not is_loaded and not description.without_flags & abi.SHF_ALLOC:
+        counts = output.size or any(isinstance(each, Assignment) for each in description.body)
+        if not counts or not (is_loaded or description.without_flags & abi.SHF_ALLOC):
             evaluator.dot = dot
         elif output.is_tbss:
             evaluator.dot = output.address
