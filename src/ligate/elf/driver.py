@@ -20,7 +20,7 @@ from ligate.elf.resolution import allocate_commons
 from ligate.elf.rewriting import rewrite_sections
 from ligate.elf.scanning import Scan
 from ligate.elf.settings import Settings
-from ligate.elf.shrinking import shrink
+from ligate.elf.shrinking import fold, shrink
 from ligate.elf.synthetic.catalog import Catalog
 from ligate.elf.synthetic.tables import Tables
 
@@ -98,10 +98,12 @@ def _run_passes(inputs: Inputs, pool: Pool, clock: Stopwatch, finish: "Callable[
     lap("read unwind tables")
     members = shrink(program, frames, arrangement.group, pool, clock)
     lap("group sections")
-    frames.compact(pool)
-    lap("compact unwind tables")
     addresses = Addresses(symbols, sections, merge_sections(sections, pool))
     lap("merge strings")
+    if fold(program, frames, addresses.pieces, members, pool, clock):
+        members = arrangement.group()
+    frames.compact(pool)
+    lap("compact unwind tables")
 
     # Learn from the relocations what the linker must add.
     uses_gnu_extensions = categorize_symbols(symbols, sections, pool)
