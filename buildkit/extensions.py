@@ -34,6 +34,8 @@ C_FLAGS = [
     "-DCYTHON_INLINE=inline __attribute__((always_inline))",
     "-DCYTHON_CLINE_IN_TRACEBACK=0",
 ]
+# Every kernel module is loaded by every link. These halve the mappings that each one needs.
+LINK_FLAGS = ["-Wl,-z,noseparate-code,-z,norelro"] if sys.platform == "linux" else []
 
 
 def kernel_extensions() -> list[Extension]:
@@ -41,7 +43,7 @@ def kernel_extensions() -> list[Extension]:
     kernels = sorted(Package(SOURCE).kernels(), key=lambda module: -len(module.text))
     sources = {module.name: [str(module.path)] for module in kernels}
     sources[RUNTIME] = []
-    return [Extension(name, paths, extra_compile_args=C_FLAGS) for name, paths in sources.items()]
+    return [Extension(name, paths, extra_compile_args=C_FLAGS, extra_link_args=LINK_FLAGS) for name, paths in sources.items()]
 
 
 class BuildKernels(build_ext):

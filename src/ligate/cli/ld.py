@@ -15,6 +15,7 @@ def main() -> None:
     if not (sys.stdout and sys.stderr):
         discard = open(os.devnull, "w")  # noqa: SIM115
         sys.stdout, sys.stderr = sys.stdout or discard, sys.stderr or discard
+    _load_kernel_support()
     from ligate.elf.command import PROGRAM, run
 
     try:
@@ -33,6 +34,17 @@ def main() -> None:
         _exit(1)
     except OSError:
         os._exit(1)
+
+
+def _load_kernel_support() -> None:
+    """Cython would import `collections`, a twentieth of a small link, only to call its arrays sequences."""
+    if "collections.abc" not in sys.modules:
+        sys.modules["collections.abc"] = None  # type: ignore[assignment]
+        try:
+            __import__("ligate.core._cython")
+        except ImportError:
+            pass  # the kernels are not compiled
+        del sys.modules["collections.abc"]
 
 
 def _finish() -> None:
