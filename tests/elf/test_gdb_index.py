@@ -21,6 +21,7 @@ int Shape::made = 8;
 namespace { int secret = 9; int whisper() { return secret; } }
 template <class T> T twice(T x) { return x + x; }
 int Shape::area() { return twice(whisper()); }
+template <class T> struct Box { T item; }; Box<unsigned long> box;
 Colour colour; Plain plain; Length length;
 }
 static int local = 6;
@@ -34,6 +35,7 @@ QUESTIONS = [
     "print local",
     "ptype outer::Shape::Corner",
     "whatis outer::Length",
+    "print sizeof(outer::Box<unsigned long>)",
     "break outer::Shape::area",
     "break whisper",
     "break twice<int>",

@@ -147,8 +147,8 @@ class Entities:
 
     @native
     def _record(self, walk: _Walk, entity: i64, role: i64, scope: i64) -> None:
-        name = walk.reader.name()
-        self._name[entity] = name or (ANONYMOUS_NAMESPACE if walk.reader.tag == dw.TAG_NAMESPACE else 0)
+        is_namespace = walk.reader.tag == dw.TAG_NAMESPACE and not walk.reader.origin_form
+        self._name[entity] = walk.reader.name() or (ANONYMOUS_NAMESPACE if is_namespace else 0)
         self._position[entity], self._scope[entity] = walk.reader.start, scope
         self._is_listed[entity] = role == LISTED
         origin: i64 = walk.reader.origin if walk.reader.origin_form else 0

@@ -15,10 +15,12 @@ from ligate.core.native import (
     Ints,
     MutableBytes,
     copy,
+    find_byte,
     i64,
     inline,
     load32,
     native,
+    same_bytes,
     store32,
     store_max,
     table,
@@ -32,6 +34,14 @@ if TYPE_CHECKING:
 SLOT_SIZE = 8
 KIND_SHIFT = 24
 WORD_MASK = 0xFFFFFFFF
+SPACE = 0x20
+SPELLINGS = [
+    *(b"long long unsigned int", b"unsigned long long"),
+    *(b"long unsigned int", b"unsigned long"),
+    *(b"short unsigned int", b"unsigned short"),
+    *(b"long int", b"long"),
+    *(b"short int", b"short"),
+]
 
 
 @table
@@ -64,6 +74,50 @@ def _gdb_hash(text: Bytes, start: i64, length: i64) -> i64:
         lower = text[at] + 32 if 0x41 <= text[at] <= 0x5A else text[at]
         value = (value * 67 + lower - 113) & WORD_MASK
     return value
+
+
+@inline
+def _is_in_word(byte: i64) -> bool:
+    return 0x61 <= byte | 0x20 <= 0x7A or 0x30 <= byte <= 0x39 or byte == 0x5F
+
+
+@table
+class _Speller:
+    """Respells GCC's integer types, as in `Box<long int>`, the way gdb does before it looks a name up."""
+
+    def __init__(self, text: MutableBytes) -> None:
+        self._text: MutableBytes = text
+        self._view: Bytes = text
+        self._spellings: Bytes = memoryview(b"".join(SPELLINGS))
+        self._starts: Column = running_totals(column_of([len(each) for each in SPELLINGS]))
+
+    @native
+    def respell(self, start: i64, end: i64) -> i64:
+        """In place, for the name only gets shorter. Return its new length."""
+        if find_byte(self._view, SPACE, start, end) == end:
+            return end - start
+        at = kept = start
+        while at < end:
+            starts_word = kept == start or not _is_in_word(self._text[kept - 1])
+            found = self._spelling_at(at, end) if starts_word else -1
+            if found < 0:
+                self._text[kept] = self._text[at]
+                at, kept = at + 1, kept + 1
+            else:
+                old, new = self._starts[found], self._starts[found + 1]
+                copy(self._text, kept, self._spellings, new, self._starts[found + 2] - new)
+                at, kept = at + new - old, kept + self._starts[found + 2] - new
+        return kept - start
+
+    @inline
+    def _spelling_at(self, at: i64, end: i64) -> i64:
+        for found in range(0, len(self._starts) - 1, 2):
+            start, size = self._starts[found], self._starts[found + 1] - self._starts[found]
+            could_match = at + size <= end and self._text[at] == self._spellings[start]
+            matches = could_match and same_bytes(self._view, at, self._spellings, start, size)
+            if matches and (at + size == end or not _is_in_word(self._text[at + size])):
+                return found
+        return -1
 
 
 @table
@@ -124,13 +178,13 @@ class SymbolTable:
             self._tasks[task](mentions)
 
         pool.map(collect, range(len(self._tasks)))
-        pool.over_rows(lambda first, last: self._intern(ends, first, last), count)
+        pool.over_rows(lambda first, last: self._intern(_Speller(text), ends, first, last), count)
         return count
 
-    def _intern(self, ends: Column, first: i64, last: i64) -> None:
+    def _intern(self, speller: _Speller, ends: Column, first: i64, last: i64) -> None:
         with cython.nogil:
             for row in range(first, last):
-                self._names.describe(row, ends[row], ends[row + 1] - ends[row], 0)
+                self._names.describe(row, ends[row], speller.respell(ends[row], ends[row + 1]), 0)
             self._names.intern(first, last)
             for row in range(first, last):
                 store_max(self._keeper, self._names.id[row], ROW_LIMIT - row)
