@@ -43,7 +43,10 @@ def kernel_extensions() -> list[Extension]:
     kernels = sorted(Package(SOURCE).kernels(), key=lambda module: -len(module.text))
     sources = {module.name: [str(module.path)] for module in kernels}
     sources[RUNTIME] = []
-    return [Extension(name, paths, extra_compile_args=C_FLAGS, extra_link_args=LINK_FLAGS) for name, paths in sources.items()]
+    return [
+        Extension(name, paths, extra_compile_args=C_FLAGS, extra_link_args=LINK_FLAGS)
+        for name, paths in sources.items()
+    ]
 
 
 class BuildKernels(build_ext):

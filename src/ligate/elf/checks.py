@@ -6,6 +6,7 @@ from ligate.core.errors import demangle, printable
 from ligate.core.options import number
 from ligate.elf import symbols as sym
 from ligate.elf.files import INTERNAL_FILE
+from ligate.elf.kinds import Kind
 from ligate.elf.layout import Layout
 from ligate.elf.libraries import complete_libraries
 from ligate.elf.program import Program
@@ -18,9 +19,9 @@ class Checks:
         self.program, self.relocations = program, relocations
         self.settings, self.diagnostics = relocations.settings, program.files.inputs.diagnostics
 
-    def check_symbols(self) -> None:
+    def check_symbols(self, kinds: list[Kind]) -> None:
         """Report all duplicate and undefined symbols, and whatever else the scan of relocations met."""
-        self._give_link_warnings()
+        self._give_link_warnings(kinds)
         unmet = self._unmet_library_references()
         if self.settings.undefined_is_warning:
             self._warn_of_undefined(unmet)
@@ -56,12 +57,13 @@ class Checks:
                     f"undefined symbol: {printable(name)}\n>>> required by --require-defined"
                 )
 
-    def _give_link_warnings(self) -> None:
+    def _give_link_warnings(self, kinds: list[Kind]) -> None:
         """A library can attach a warning to a symbol, as glibc does to `gets`."""
         symbols, files = self.program.symbols, self.program.files
         libraries = [file for file, library in self.program.libraries.items() if library.is_needed]
         texts: dict[int, bytes] = {}
-        for file, name, text in link_warnings(self.program.sections, libraries):
+        rows = [kind.first for kind in kinds if kind.stem.startswith(b".gnu.warning")]
+        for file, name, text in link_warnings(self.program.sections, rows, libraries):
             if not name:
                 self.diagnostics.warn(f"{files.describe(file)}: {printable(text)}")
             elif (target := symbols.find(name)) >= 0 and symbols.flags[target] & sym.REQUIRED:

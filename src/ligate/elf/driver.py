@@ -51,6 +51,8 @@ def link(settings: Settings, diagnostics: Diagnostics, finished: "Callable[[], N
         raise LinkError(
             *diagnostics.errors, f"{inputs.describe_position(bad.position)}: {bad.cause}"
         ) from None
+    except IndexError as failure:  # from a kernel's bounds check, where no more exact check came first
+        raise LinkError("an input is damaged, or Ligate is at fault: an index is out of range") from failure
     except MemoryError:
         raise LinkError("out of memory") from None
     finally:
@@ -112,7 +114,7 @@ def _run_passes(inputs: Inputs, pool: Pool, clock: Stopwatch, finish: "Callable[
     lap("scan relocations")
     tables = Tables(program, catalog, relocations, addresses, uses_gnu_extensions)
     checks = Checks(program, relocations)
-    checks.check_symbols()
+    checks.check_symbols(arrangement.kinds)
     tables.define(scan, frames, members, versions, pool)
     lap("size tables")
 

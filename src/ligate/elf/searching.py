@@ -81,14 +81,12 @@ def rows_in_section(symbols: Symbols, section: i64) -> list[int]:
     return rows
 
 
-def link_warnings(sections: Sections, libraries: list[int]) -> list[tuple[int, bytes, bytes]]:
-    """The `.gnu.warning.SYMBOL` sections: file, symbol and text. Without a symbol, they concern the file."""
+def link_warnings(
+    sections: Sections, rows: list[int], libraries: list[int]
+) -> list[tuple[int, bytes, bytes]]:
+    """The `.gnu.warning.SYMBOL` sections among `rows` and in libraries: file, symbol (if any) and text."""
     files: Files = sections.files
-    headers: list[tuple[int, int]] = []
-    for section in range(sections.count):
-        is_candidate = not sections.flags[section] & abi.SHF_ALLOC and sections.start[section]
-        if is_candidate and _is_warning(files, sections.file[section], sections.header[section]):
-            headers.append((sections.file[section], sections.header[section]))
+    headers = [(sections.file[row], sections.header[row]) for row in rows if sections.start[row]]
     file: i64
     for file in libraries:
         for index in range(1, files.header_count[file]):
@@ -99,13 +97,8 @@ def link_warnings(sections: Sections, libraries: list[int]) -> list[tuple[int, b
     for file, header in headers:
         name = read_string(files.elf.data, section_name(files, file, header), files.section_names_end[file])
         start = section_contents(files, file, header)
-        warnings.append(
-            (
-                file,
-                name[len(b".gnu.warning.") :],
-                read_string(files.elf.data, start, start + files.elf.sh_size(header)),
-            )
-        )
+        text = read_string(files.elf.data, start, start + files.elf.sh_size(header))
+        warnings.append((file, name[len(b".gnu.warning.") :], text))
     return warnings
 
 
