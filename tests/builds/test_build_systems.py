@@ -3,6 +3,7 @@
 import re
 
 import pytest
+from toolchain import LIGATE
 
 pytestmark = pytest.mark.ligate_only
 
@@ -90,6 +91,13 @@ def test_meson_finds_that_version_scripts_work(toolchain, build, linked):
     build("meson", "setup", "out")
     build("ninja", "-C", "out", "-j1")
     assert_versioned(linked("out/main"), linked("out/libseven.so"))
+
+
+def test_configure_script_reads_a_recent_version_of_gnu_ld(toolchain):
+    toolchain.write("configure.ac", "AC_INIT([seven], [1])\nld --version\n")
+    toolchain.run("autoconf").check()
+    printed = toolchain.run(LIGATE, "run", "./configure").check().stdout
+    assert re.fullmatch(r"GNU ld \(Ligate [^)]*\) 2\.40\n", printed)
 
 
 def test_only_the_linux_build_hears_of_lld(toolchain):
