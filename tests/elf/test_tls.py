@@ -35,7 +35,12 @@ EXPECTED = "33 33 36 "
 
 
 def compile_for(toolchain, model, source):
-    return toolchain.c(source, "-O2", "-fPIC", *MODELS[model])
+    flags = MODELS[model]
+    if toolchain.target == "aarch64":  # Descriptors are its default, and all that clang has.
+        dialect = "desc" if "descriptor" in model else "trad"
+        flags = [*(flag for flag in flags if "dialect" not in flag), f"-mtls-dialect={dialect}"]
+        flags = flags[:-1] if toolchain.compiler == "clang" else flags
+    return toolchain.c(source, "-O2", "-fPIC", *flags)
 
 
 @pytest.mark.parametrize("model", MODELS)

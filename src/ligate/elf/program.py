@@ -29,7 +29,13 @@ class Program:
         # Keep one copy of each inline function, and one definition of each name.
         self.sections = load_sections(self.symbols, pool)
         clock.lap("load sections")
-        self.duplicates = resolve_symbols(self.symbols, self.libraries, pool)
+        losers = resolve_symbols(self.symbols, self.libraries, pool)
+        self.duplicates = [row for row in losers if not self._may_repeat(row)]
         clock.lap("resolve symbols")
 
         self.is_dynamic = settings.pic or any(library.is_needed for library in self.libraries.values())
+
+    def _may_repeat(self, row: int) -> bool:
+        """Before there were COMDAT groups, a section's name said that every object could have a copy."""
+        homes = self.symbols.section[row], self.symbols.section[self.symbols.target[row]]
+        return any(home >= 0 and self.sections.name(home).startswith(b".gnu.linkonce.") for home in homes)

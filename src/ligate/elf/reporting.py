@@ -17,6 +17,8 @@ COMPLAINTS = {
     act.REPORT_TLS_MISMATCH: "disagrees with the definition on whether the symbol is thread-local",
     act.REPORT_TLS_SEQUENCE: "is not on an instruction that the ABI allows for it",
     act.REPORT_TYPE: "is not supported: the input is damaged, or needs a newer linker",
+    act.REPORT_MISALIGNED: "refers to an address that is not aligned as its instruction requires",
+    act.REPORT_GOT_ADDEND: "has an addend, which a reference to the GOT cannot have",
     act.REPORT_TEXT_RELOCATION: "makes the loader write to a read-only section; recompile with -fPIC",
 }
 

@@ -81,14 +81,20 @@ class Scan:
             if action != act.DIRECT:
                 if self._needs[action]:
                     set_bits(self._symbols.flags, self._symbols.target[symbol], self._needs[action])
-                    if self._needs[action] & self._bars_addend and self._relocations.elf.r_addend(relocation):
-                        self._relocations.report(section, relocation, act.REPORT_GOT_ADDEND, 0)
+                    if self._needs[action] & self._bars_addend:
+                        self._check_addend(section, relocation, r_type)
                 if _is_for_loader(action):
                     counts += 1 << COUNT_BITS if action == act.BIND else 1
                 elif action >= act.FIRST_REPORT:
                     self._relocations.report(section, relocation, action, 0)
             relocation += self._relocations.step(action, r_type)
         return counts
+
+    @native
+    def _check_addend(self, section: i64, relocation: i64, r_type: i64) -> None:
+        """In an instruction, an addend would ask for a GOT entry of its own, which the ABI has given up."""
+        if self._relocations.arch.is_encoded[r_type] and self._relocations.elf.r_addend(relocation):
+            self._relocations.report(section, relocation, act.REPORT_GOT_ADDEND, 0)
 
     def _list_pointers(self, first: i64, last: i64) -> None:
         with cython.nogil:

@@ -28,6 +28,9 @@ class Target:
 TARGETS = [
     Target("x86_64", "elf_x86_64", "elf64-x86-64", "x86_64-linux-gnu", abi.EM_X86_64, 64),
     Target("i386", "elf_i386", "elf32-i386", "i386-linux-gnu", abi.EM_386, 32),
+    Target(
+        "aarch64", "aarch64linux aarch64elf", "elf64-littleaarch64", "aarch64-linux-gnu", abi.EM_AARCH64, 64
+    ),
 ]
 
 

@@ -13,7 +13,7 @@ class RelocationSettings:
     pack_relative_relocations = False
     fills_relocated_words = True
     explicit_addends: bool | None = None  # as the target has them
-    isa_levels = 0
+    isa_level = 0  # as a bit of the GNU property
     fix_843419 = False
     fix_835769 = False
     pic_thunks = False
@@ -50,10 +50,7 @@ def _report(name: str, *features: str) -> Option:
 
 
 def _isa_level(name: str, bit: int) -> Option:
-    def action(settings: RelocationSettings, _: str) -> None:
-        settings.isa_levels |= bit
-
-    return Option(name, "Record that the program needs this level of the instruction set", action)
+    return flag(name, "isa_level", bit, "Record that the program needs this level of the instruction set")
 
 
 def _guarded_stack(settings: RelocationSettings, mode: str) -> None:
@@ -79,6 +76,18 @@ OPTIONS = [
         "--apply-dynamic-relocs", "fills_relocated_words", True, "Fill words that the loader sets (default)"
     ),
     flag("--no-apply-dynamic-relocs", "fills_relocated_words", False, "Leave zero where it needs no value"),
+    setting(
+        "--fix-cortex-a53-843419[=HOW]",
+        "fix_843419",
+        "Move the loads and stores that this erratum affects; HOW is full or adrp",
+        lambda how: one_of("", "full", "adrp")(how) is not None,
+    ),
+    flag("--no-fix-cortex-a53-843419", "fix_843419", False, "Leave them (default)"),
+    flag("--fix-cortex-a53-835769", "fix_835769", True, "Move the multiplications that this erratum affects"),
+    flag("--no-fix-cortex-a53-835769", "fix_835769", False, "Leave them (default)"),
+    flag("--pic-veneer", "pic_thunks", True, "Put no absolute address in a thunk"),
+    no_effect("--stub-group-size N", "Thunks are always placed by their distance from the branch"),
+    no_effect("--no-enum-size-warning --no-wchar-size-warning", "Only 32-bit Arm has these warnings"),
     no_effect("-EL", "Every target is little-endian"),
     refused("-EB", "every target is little-endian"),
     no_effect("--no-ld-generated-unwind-info", "The PLT never has unwind information"),

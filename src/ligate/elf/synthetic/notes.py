@@ -35,7 +35,7 @@ class Properties:
             each_file.append({})
         keys = {key for each in each_file for key in each}
         merged = {key: _merge(key, [each.get(key) for each in each_file], arch) for key in keys}
-        if settings.feature_requests or settings.feature_reports or settings.isa_levels:
+        if settings.feature_requests or settings.feature_reports or settings.isa_level:
             self._apply_options(merged, settings)
         if settings.indirect_extern_access:
             merged[GNU_PROPERTY_1_NEEDED] = merged.get(GNU_PROPERTY_1_NEEDED, 0) | INDIRECT_EXTERN_ACCESS
@@ -52,11 +52,11 @@ class Properties:
                 self._files.inputs.diagnostics.warn(f"{name} is not a feature of this target, and is ignored")
             bit = features.get(name, 0)
             merged[key] = merged.get(key, 0) & ~bit | bit * is_on
-        if settings.isa_levels and "ibt" in features:
+        if settings.isa_level and "ibt" in features:
             merged[GNU_PROPERTY_X86_ISA_1_NEEDED] = (
-                merged.get(GNU_PROPERTY_X86_ISA_1_NEEDED, 0) | settings.isa_levels
+                merged.get(GNU_PROPERTY_X86_ISA_1_NEEDED, 0) | settings.isa_level
             )
-        elif settings.isa_levels:
+        elif settings.isa_level:
             self._files.inputs.diagnostics.warn("x86-64 levels do not apply to this target, and are ignored")
         for name, level in settings.feature_reports.items():
             if level != "none" and name in features:

@@ -28,7 +28,8 @@ from ligate.formats.elf.writing import Packer, StringTable, note, padded
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from ligate.elf.detours.building import Detours
+    from ligate.elf.synthetic.packed_relocations import PackedRelocations
 
 
 class Tables:
@@ -58,7 +59,8 @@ class Tables:
         self.build_id = BuildId(settings.build_id)
         self.symbol_table: SymbolTable | None = None
         self.relative_count = 0
-        self._growers: list[Callable[[], bool]] = []
+        self._packed: PackedRelocations | None = None
+        self._detours: Detours | None = None
 
     def define(
         self, scan: Scan, frames: Frames, members: Members, versions: list[Version], pool: Pool
@@ -78,7 +80,7 @@ class Tables:
         if settings.pack_relative_relocations:
             from ligate.elf.synthetic.packed_relocations import PackedRelocations
 
-            self._growers.append(PackedRelocations(catalog, words, self.arch.dynamic.relative).grow)
+            self._packed = PackedRelocations(catalog, words, self.arch.dynamic.relative)
         self.relative_count = define_dynamic_relocations(
             catalog, self.addresses, words, got.plt_entries, self.arch.dynamic.relative
         )
@@ -127,4 +129,11 @@ class Tables:
 
     def grow(self, layout: Layout, members: Members, pool: Pool) -> bool:
         """Enlarge whatever this layout leaves too small, and tell whether anything was."""
-        return any(grow() for grow in self._growers)
+        if self._packed and self._packed.grow():
+            return True
+        if self.arch.branch_reach and not self._detours:
+            from ligate.elf.detours.building import Detours
+
+            needs_pads = self.got.plt.has_landing_pads
+            self._detours = Detours(self.relocations, self.addresses, layout.outputs, needs_pads, pool)
+        return bool(self._detours and self._detours.grow())  # last, since it fixes the layout
