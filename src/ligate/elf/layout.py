@@ -65,8 +65,9 @@ class Geometry:
             self.image_base = settings.image_base
             if self.image_base % self.page_size and settings.is_paged:
                 raise LinkError(f"the image base is not a multiple of the page size, {self.page_size:#x}")
-        default = getattr(arch, "separates_code", True)
-        self.separates_code = default if settings.separate_code is None else settings.separate_code
+        self.separates_code = (
+            arch.separates_code if settings.separate_code is None else settings.separate_code
+        )
 
     def headers_size(self, segment_count: int) -> int:
         if segment_count >= SEGMENT_LIMIT:

@@ -26,6 +26,7 @@ from ligate.elf.script.steps import ScriptOutput, Step
 from ligate.elf.script.syntax import Commands, names_in
 from ligate.formats.elf import abi
 
+FREE_PASSES = 4
 UNSETTLED = "the linker script does not settle: an address or symbol depends on itself"
 
 
@@ -94,26 +95,23 @@ class ScriptedArrangement:
         placer = Placer(evaluator, self.rules, members, self.steps)
         needs_headers = self._needs_headers()
         layouts: list[Layout] = []
-        sizes: list[int] = []
 
         def run_pass() -> object:
             placer.run()
             layout = Segmenter(evaluator, self.outputs, needs_headers).run()
-            layouts[:] = [layout]
+            layouts.append(layout)
             members.assign_addresses()
             boundaries.place(layout)
+            # After the first few passes this only grows, or the number of segments could swing for ever.
             size = evaluator.geometry.headers_size(len(layout.segments))
-            # After the first few passes it only grows, or the number of segments could swing for ever.
-            sizes.append(size)
-            evaluator.headers_size = max(sizes[min(len(sizes) - 1, 3) :])
-            return evaluator.headers_size, [
-                (each.address, each.size, each.load_shift) for each in self.outputs
-            ]
+            evaluator.headers_size = max(size, evaluator.headers_size) if len(layouts) > FREE_PASSES else size
+            extents = [(each.address, each.size, each.load_shift) for each in self.outputs]
+            return evaluator.headers_size, extents
 
         if not evaluator.repeat(run_pass):
             evaluator.errors = [UNSETTLED]
         self.definitions.store(evaluator.values)
-        return layouts[0]
+        return layouts[-1]
 
     def _forget_empty_tables(self) -> None:
         """A synthetic section that has stayed empty has no say in the type or alignment of its output."""
@@ -135,9 +133,8 @@ class ScriptedArrangement:
         """Whether the program reads its own headers, or the layout makes room for them."""
         if not self.commands.replaces_layout:
             return self.settings.is_paged or not self.settings.section_starts
-        has_interpreter = any(
-            kind.stem == b".interp" and self.sections.size[kind.first] for kind in self.kinds
-        )
+        sizes = self.sections.size
+        has_interpreter = any(kind.stem == b".interp" and sizes[kind.first] for kind in self.kinds)
         makes_room = names_in(self.commands.everything(), "SIZEOF_HEADERS")
         return has_interpreter or bool(makes_room) or self.definitions.find("__ehdr_start") >= 0
 

@@ -14,6 +14,7 @@ from ligate.elf.layout import Geometry, align
 from ligate.elf.outputs import OutputSection
 from ligate.elf.script import syntax
 from ligate.elf.script.definitions import Definitions
+from ligate.elf.script.lexer import Place
 from ligate.elf.script.matching import merged_address
 from ligate.elf.script.syntax import DOT, Assignment, Commands, Computation, Expression, Region, Statement
 from ligate.elf.script.values import MASK, Value, align_any, combine, relative
@@ -102,12 +103,15 @@ class Evaluator:
         elif type(statement) is Computation:
             self.attempt(statement.value)
 
-    def takes_effect(self, assignment: Assignment) -> bool:
+    def complain(self, place: Place, message: str) -> None:
+        self.errors += place.error(message).messages
+
+    def _takes_effect(self, assignment: Assignment) -> bool:
         return assignment.name == DOT or assignment in self.definitions.assignments.get(assignment.name, ())
 
     def _assign(self, assignment: Assignment) -> None:
         name = assignment.name
-        if not self.takes_effect(assignment) or (assignment.is_provided and name in self._assigned):
+        if not self._takes_effect(assignment) or (assignment.is_provided and name in self._assigned):
             return
         value = self.attempt(assignment.value)
         if value and self.inside and not value.is_address:
@@ -117,7 +121,7 @@ class Evaluator:
             self._assigned.add(name)
         elif value and self.inside and value.number < self.dot:
             message = f"the location counter cannot move back, from {self.dot:#x} to {value.number:#x}"
-            self.errors += assignment.place.error(message).messages
+            self.complain(assignment.place, message)
         elif value:
             self.dot = value.number
 
@@ -186,7 +190,7 @@ class Evaluator:
             start = starts.get(expression.name)
             return self._here(value.number if start is None else start)
         if operator == "ASSERT" and not value.offset:
-            self.errors += expression.place.error(printable(expression.name)).messages
+            self.complain(expression.place, printable(expression.name))
         results = {syntax.NEGATE: -value.offset, "~": ~value.offset, "!": not value.offset}
         return value.with_offset(results[operator]) if operator in results else value
 

@@ -62,7 +62,6 @@ class Planner:
             if owner:
                 owner.slots.append(slot)
         self.orphans: list[ScriptOutput] = []
-        self.loners: set[ScriptOutput] = set()  # those of --unique
         self._by_name = {
             output.name: output
             for each, output in reversed(self.described.items())
@@ -102,7 +101,6 @@ class Planner:
                 slots[section] = len(self.owners)
                 self.orphans.append(output := ScriptOutput(name))
                 self.owners.append(output)
-                self.loners.add(output)
                 output.slots.append(slots[section])
         for _, slot in sorted(self._orphan_slots.items(), key=lambda item: item[0][1]):
             if owner := self.owners[slot]:
@@ -161,8 +159,8 @@ class Planner:
         placed = {step for each in [steps, *inserted] for step in each}
         floating = [each for each in self.described.values() if each not in placed] + self.orphans
         if not commands.replaces_layout:
-            steps += self._default_steps([each for each in floating if each not in self.loners])
-            floating = [each for each in floating if each in self.loners]
+            steps += self._default_steps(floating)
+            floating = []
         anchors = {each.anchor for each in insertions}
         steps = _place_orphans(steps, [each for each in floating if each.name in anchors])
         for insertion, body in zip(insertions, inserted, strict=True):
@@ -181,13 +179,15 @@ class Planner:
 def _position(steps: list[Step], insertion: Insertion) -> int:
     outputs = [(index, step) for index, step in enumerate(steps) if isinstance(step, ScriptOutput)]
     if not insertion.anchor:
-        return max((index + 1 for index, each in outputs if each.flags & abi.SHF_ALLOC), default=0)
+        outputs = [(index, output) for index, output in outputs if output.flags & abi.SHF_ALLOC][-1:]
     for index, output in outputs:
-        if output.name == insertion.anchor:
+        if insertion.anchor in (output.name, b""):
             for step in steps:
                 if isinstance(step, PageBreak) and step.output is output:
                     step.is_needed = True
             return index + insertion.is_after
+    if not insertion.anchor:
+        return len(steps)
     raise insertion.place.error(f"there is no output section {printable(insertion.anchor)} to insert at")
 
 

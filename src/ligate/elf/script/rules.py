@@ -46,9 +46,9 @@ class _FileSets:
                 (b"", b"") if file == INTERNAL_FILE else file_names(self.sections, file)
                 for file in files.loaded
             ]
-            chosen = self._matching(pattern, False).difference(
-                *(self._matching(each, True) for each in excluded)
-            )
+            chosen = self._matching(pattern, False)
+            for each in excluded:
+                chosen -= self._matching(each, True)
             start = self._starts[key] = len(self.table)
             self.table += bytes(files.count)
             for place in chosen:
@@ -106,26 +106,19 @@ class Rules:
                 slots.append(Slot(len(self.slots), description, order, rule.is_kept))
                 self.slots.append(slots[-1])
             files = self._file_sets.add(rule.file.name, rule.file.excluded_files + pattern.excluded_files)
-            self._patterns.append(
-                Pattern(pattern.name, slots[-1].number, files, rule.with_flags, without_flags)
-            )
+            slot = slots[-1].number
+            self._patterns.append(Pattern(pattern.name, slot, files, rule.with_flags, without_flags))
 
     def _match(self) -> memoryview:
         """Match, and again whenever that breaks a promise of ONLY_IF_RO or ONLY_IF_RW."""
         while True:
-            present = set(self.descriptions)
-            patterns = [
-                each
-                for each in self._patterns
-                if each.slot < 0 or self.slots[each.slot].description in present
-            ]
+            present = {slot.number for slot in self.slots if slot.description in self.descriptions}
+            patterns = [each for each in self._patterns if each.slot < 0 or each.slot in present]
             matcher = Matcher(self.sections, patterns, memoryview(bytes(self._file_sets.table)), self.pool)
             slots = memoryview(matcher.slots)
             self._match_synthetic(matcher, slots)
             is_writable = self._writability(slots)
-            broken = [
-                each for each, found in is_writable.items() if found != (each.constraint == "ONLY_IF_RW")
-            ]
+            broken = [each for each in is_writable if is_writable[each] != (each.constraint == "ONLY_IF_RW")]
             if not broken:
                 break
             self.descriptions.remove(min(broken, key=self.descriptions.index))
@@ -140,9 +133,8 @@ class Rules:
         if any(each.constraint for each in self.descriptions):
             for slot, kind in matching.kinds_in_slots(self.sections, slots, len(self.kinds), False):
                 if slot >= 0 and (description := self.slots[slot].description).constraint:
-                    found[description] = found.get(description) or bool(
-                        self.kinds[kind].flags & abi.SHF_WRITE
-                    )
+                    is_writable = bool(self.kinds[kind].flags & abi.SHF_WRITE)
+                    found[description] = found.get(description) or is_writable
         return found
 
     def _match_synthetic(self, matcher: Matcher, slots: memoryview) -> None:
@@ -153,12 +145,9 @@ class Rules:
         self.wrongly_discarded = []
         for kind in self.kinds:
             if kind.is_internal:
-                slot = slots[kind.first]
-                if (
-                    kind.stem in aliases
-                    and (other := matcher.slot_under_name(kind.first, aliases[kind.stem])) >= 0
-                ):
-                    slot = other
+                alias = aliases.get(kind.stem)
+                slot = matcher.slot_under_name(kind.first, alias) if alias else ORPHAN
+                slot = slot if slot >= 0 else slots[kind.first]
                 if kind.stem in INDISPENSABLE and slot >= 0 and self.slots[slot].effects & matching.DISCARDS:
                     self.wrongly_discarded.append(kind)
                     slot = ORPHAN

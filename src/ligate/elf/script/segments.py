@@ -4,7 +4,7 @@ PHDRS lists the segments outright. Without it, a segment takes sections in order
 needs other permissions, lies more than a page further on, or is stored somewhere else.
 """
 
-from ligate.core.errors import LinkError, printable
+from ligate.core.errors import printable
 from ligate.elf.layout import (
     Layout,
     Segment,
@@ -25,6 +25,26 @@ from ligate.formats.elf import abi
 
 def _end(output: OutputSection) -> int:
     return output.address + (0 if output.is_tbss else output.size)
+
+
+def _are_adjacent(before: OutputSection, after: OutputSection) -> bool:
+    return align(_end(before), after.alignment) == after.address
+
+
+def _members(outputs: list[ScriptOutput], listed: list[SegmentDescription]) -> dict[str, list[OutputSection]]:
+    """A section that names no segments joins those of the section before; an orphan, only its PT_LOAD."""
+    members: dict[str, list[OutputSection]] = {each.name: [] for each in listed} | {"NONE": []}
+    loads = [each.name for each in listed if each.type == abi.PT_LOAD]
+    names = next(filter(None, (each.description.segments for each in outputs)), loads[:1])
+    for output in outputs:
+        own, is_loaded = output.description.segments, output.flags & abi.SHF_ALLOC
+        inherits = is_loaded and (output.is_described or output.flags & abi.SHF_TLS)
+        for name in (names := own or names):
+            if name not in members:
+                raise output.place.error(f"PHDRS has no program header {printable(name)}")
+            if output.size and (is_loaded if name in loads else own or inherits):
+                members[name].append(output)
+    return members
 
 
 class Segmenter:
@@ -79,20 +99,11 @@ class Segmenter:
             is_apart = (
                 self.layout.image_base + self.evaluator.headers_size <= loaded[0].address & -self.page_size
             )
-            if (
-                is_apart
-                and self.settings.is_paged
-                and loads[0].flags != abi.PF_R
-                and self.geometry.separates_code
-            ):
+            is_separated = self.settings.is_paged and self.geometry.separates_code
+            if is_apart and is_separated and loads[0].flags != abi.PF_R:
                 self.header_load = self._new_segment(abi.PT_LOAD, [])
                 loads.insert(0, self.header_load)
-        segments = all_segments(
-            loaded,
-            loads,
-            self.geometry,
-            lambda before, after: align(_end(before), after.alignment) == after.address,
-        )
+        segments = all_segments(loaded, loads, self.geometry, _are_adjacent)
         return [each for each in segments if each.type != abi.PT_PHDR or self.header_load]
 
     def _joins(self, before: OutputSection, permissions: int, output: OutputSection) -> bool:
@@ -122,36 +133,15 @@ class Segmenter:
         return True
 
     def _listed(self, descriptions: list[SegmentDescription]) -> list[Segment]:
-        """A section that names no segments goes into those of the section before."""
-        members: dict[str, list[OutputSection]] = {each.name: [] for each in descriptions}
-        loads = [each.name for each in descriptions if each.type == abi.PT_LOAD]
-        names = next(
-            (each.description.segments for each in self.outputs if each.description.segments), loads[:1]
-        )
-        for output in self.outputs:
-            own = output.description.segments
-            names = own or names
-            for name in names:
-                if name not in members and name != "NONE":
-                    raise output.description.place.error(f"PHDRS has no program header {printable(name)}")
-            inherits_all = output.is_described or output.flags & abi.SHF_TLS
-            for name in names if output.size and (own or output.flags & abi.SHF_ALLOC) else []:
-                is_loaded = name in loads and output.flags & abi.SHF_ALLOC
-                if is_loaded or (name in members and name not in loads and inherits_all):
-                    members[name].append(output)
+        members, complain = _members(self.outputs, descriptions), self.evaluator.complain
         segments = [self._new_segment(each.type, members[each.name]) for each in descriptions]
         for each, segment in zip(descriptions, segments, strict=True):
-            has_headers = each.has_file_header or each.has_program_headers
-            if (
-                has_headers
-                and each.type == abi.PT_LOAD
-                and not self.header_load
-                and not self._load_headers(segment)
-            ):
-                self._complain(each.place.error("there is no room for the headers below the first section"))
+            has_headers = each.type == abi.PT_LOAD and (each.has_file_header or each.has_program_headers)
+            if has_headers and not self.header_load and not self._load_headers(segment):
+                complain(each.place, "there is no room for the headers below the first section")
         for each in descriptions:
             if each.type == abi.PT_PHDR and not self.header_load:
-                self._complain(each.place.error("PT_PHDR needs a PT_LOAD segment that has the PHDRS keyword"))
+                complain(each.place, "PT_PHDR needs a PT_LOAD segment that has the PHDRS keyword")
         return segments
 
     def _amend(self, segment: Segment, description: SegmentDescription) -> None:
@@ -195,6 +185,3 @@ class Segmenter:
                 self.evaluator.errors.append(f"{name} is stored below the section before it in its segment")
         load.extend_over_outputs()
         load.memory_size = max(load.memory_size, load.file_size)
-
-    def _complain(self, error: LinkError) -> None:
-        self.evaluator.errors += error.messages

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
     from ligate.elf.synthetic.catalog import Part
 
-NOWHERE = Place("the default layout", "", 0)
+NOWHERE = Place("the linker script", "", 0)
 
 
 class ScriptOutput(OutputSection):
@@ -31,6 +31,10 @@ class ScriptOutput(OutputSection):
         self.starts_constant = False  # whether the default layout would protect it after start-up
         self.spans: list[Span] = []
         self.all_members: Members | None = None
+
+    @property
+    def place(self) -> Place:
+        return self.follows.place if self.follows else self.description.place
 
     def decide_type(self, kinds: list[Kind], settings: Settings) -> None:
         """Take the type and flags from the members, or else from what the script puts there."""
@@ -64,6 +68,10 @@ class PageBreak:
     def __init__(self, output: ScriptOutput) -> None:
         self.output = output
         self.is_needed = False  # even if that section is empty
+
+    @property
+    def applies(self) -> bool:
+        return bool(self.output.flags & abi.SHF_ALLOC and (self.output.size or self.is_needed))
 
 
 Step: "TypeAlias" = Statement | ScriptOutput | PageBreak
