@@ -325,3 +325,19 @@ def test_script_uses_and_replaces_definitions(toolchain, compiler, lto):
     )
     assert program.run().status == 42
     assert "kept" in program.symbols
+
+
+@every_style
+@pytest.mark.parametrize("mixed", [False, True])
+def test_relocatable_output_keeps_every_definition(toolchain, lto, mixed):
+    hidden = '__attribute__((visibility("hidden"))) int extra(void) { return 0; }'
+    answer = toolchain.c(hidden + "int half(void); int answer(void) { return 2 * half(); }", lto, "-O2", "-g")
+    half = toolchain.c("int half(void) { return 21; }", *[lto] * (not mixed))
+    toolchain.drive("-r", lto, "-O2", answer, half, "-o", "part.o").check()
+    main = toolchain.c("int answer(void), extra(void); int main(void) { return answer() + extra(); }")
+    assert toolchain.link(lto, main, "part.o").run().status == 42
+
+
+def test_slim_objects_pass_through_a_relocatable_link_without_a_plugin(toolchain):
+    toolchain.ld("-r", toolchain.c(MAIN, "-flto"), toolchain.c(ANSWER, "-flto"), "-o", "part.o").check()
+    assert toolchain.link("-flto", "part.o").run().status == 42

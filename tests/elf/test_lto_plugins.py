@@ -13,8 +13,10 @@ with_clang = pytest.mark.parametrize("compiler", ["clang"])
 
 # A plugin that leaves a temporary file and then does ACTION. Tag 11 is LDPT_MESSAGE.
 FAULTY_PLUGIN = """
+    #include <signal.h>
     #include <stdio.h>
     #include <stdlib.h>
+    #include <unistd.h>
     struct entry { int tag; int (*function)(int, const char *, ...); };
     int onload(struct entry *each) {
         char path[4096];
@@ -117,6 +119,14 @@ def test_faulty_plugin_gives_an_error_and_spares_the_caller(toolchain, action, e
     assert f"error: {expected}" in toolchain.ld_error(*arguments)
     with pytest.raises(ligate.LinkError, match=r"faulty\.so: "):
         ligate.link(arguments)
+
+
+@pytest.mark.parametrize(("name", "status"), [("SIGTERM", -15), ("SIGINT", 130)])
+def test_signal_during_optimization_leaves_no_temporary_file(toolchain, name, status):
+    plugin = toolchain.library(FAULTY_PLUGIN.replace("ACTION", f"kill(getppid(), {name}); sleep(60)"))
+    command = toolchain.linker_path, "-plugin", plugin, toolchain.c(ANSWER, "-flto")
+    result = toolchain.run("env", "--default-signal", *command)
+    assert (result.status, result.stderr) == (status, "")
 
 
 def test_plugin_that_cannot_be_loaded(toolchain):

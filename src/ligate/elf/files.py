@@ -8,7 +8,6 @@ from ligate.core.errors import BadInput
 from ligate.core.native import Column, Ints, find_byte, i64, inline, native, starts_with, table
 from ligate.core.threads import Pool
 from ligate.elf.inputs import Input, Inputs
-from ligate.elf.options.plugins import is_gcc_plugin
 from ligate.formats.archive import Archive
 from ligate.formats.elf import abi
 from ligate.formats.elf.files import ElfFiles, is_elf, open_file
@@ -96,9 +95,17 @@ class Files(ElfFiles):
         is_wrapped = starts_with(self.elf.data, start, b"\xde\xc0\x17\x0b")
         return is_wrapped or starts_with(self.elf.data, start, b"BC\xc0\xde")
 
-    def find_fat(self, first: i64, last: i64, limit: i64) -> None:
+    def find_fat(self, rows: memoryview, limit: i64, pool: Pool) -> list[int]:
+        """Those of `rows` that have sections of intermediate code."""
+        pool.over_rows(
+            lambda first, last: self._mark_fat(rows[first:last], limit), len(rows), 8 * FILES_PER_TASK
+        )
+        return self.with_code(FAT)
+
+    def _mark_fat(self, rows: Ints, limit: i64) -> None:
         with cython.nogil:
-            for file in range(first, last):
+            for place in range(len(rows)):
+                file = rows[place]
                 name = self.section_names[file]
                 end = min(self.section_names_end[file], name + limit) if self.type[file] == abi.ET_REL else 0
                 while name < end:
@@ -139,16 +146,8 @@ class Files(ElfFiles):
 
 
 def read_files(inputs: Inputs, pool: Pool) -> Files:
-    """List the files, find their tables, and notice intermediate code that a plugin could use."""
     files: Files = list_files(inputs, pool)
     files.open_all(pool)
-    plugins = inputs.settings.plugins
-    if plugins and inputs.settings.fat_lto_objects:
-        # GCC names its plugin in every link, and none may pay much for that.
-        limit = START_OF_TABLE if all(map(is_gcc_plugin, plugins)) else WHOLE_TABLE
-        pool.over_rows(
-            lambda first, last: files.find_fat(first, last, limit), files.count, 8 * FILES_PER_TASK
-        )
     return files
 
 

@@ -1,8 +1,9 @@
 """Offer the files that hold intermediate code to the plugins."""
 
+from ligate.core.buffers import ints_of
 from ligate.core.errors import LinkError
 from ligate.core.threads import Pool
-from ligate.elf.files import BITCODE, FAT, WHOLE_TABLE
+from ligate.elf.files import BITCODE, WHOLE_TABLE
 from ligate.elf.lto.plugin import Claim, Plugin
 from ligate.elf.naming import slim_objects
 from ligate.elf.program import Program
@@ -18,8 +19,7 @@ def claim_files(program: Program, pool: Pool) -> dict[int, Claim]:
     bitcode, slim = files.with_code(BITCODE), slim_objects(program.symbols)
     offered = {*bitcode, *slim}
     if settings.plugins and settings.fat_lto_objects:
-        pool.over_rows(lambda first, last: files.find_fat(first, last, WHOLE_TABLE), files.count, 16)
-        offered.update(files.with_code(FAT))
+        offered.update(files.find_fat(ints_of(list(range(files.count))), WHOLE_TABLE, pool))
 
     claims: dict[int, Claim] = {}
     plugins = [Plugin(path, settings.options_for(path), inputs) for path in settings.plugins]
@@ -27,6 +27,8 @@ def claim_files(program: Program, pool: Pool) -> dict[int, Claim]:
         if unclaimed := sorted(offered - claims.keys()):
             claims |= plugin.survey(files, unclaimed)
 
+    if settings.relocatable and not plugins:
+        slim = []  # their sections pass through, for a later link's plugin
     errors = []
     reader = (
         f"{' and '.join(each.name for each in plugins)} cannot read it" if plugins else "no plugin was given"
@@ -41,9 +43,7 @@ def claim_files(program: Program, pool: Pool) -> dict[int, Claim]:
                 advice,
             ]
             if len(unread) > 1:
-                lines.append(
-                    f"{len(unread) - 1} more files have the same fault, first {files.describe(unread[1])}"
-                )
+                lines.insert(1, f"so does {files.describe(unread[1])}; {len(unread)} files in all")
             errors.append("\n>>> ".join(lines))
     if errors:
         raise LinkError(*errors)

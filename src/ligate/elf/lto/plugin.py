@@ -6,7 +6,9 @@ import signal
 import subprocess
 import sys
 import tempfile
+import threading
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from ligate.core.errors import LinkEnded, LinkError, printable
@@ -76,8 +78,7 @@ class Plugin:
             "resolutions": resolutions,
         }
         try:
-            # The plugin's own temporaries go here too, so they are removed however it ends.
-            with tempfile.TemporaryDirectory(prefix="ligate-lto-") as folder:
+            with _temporary_folder() as folder:  # the plugin's own temporaries go here too
                 job["files"] = [_location(files, file, folder) for file in offered]
                 with open(f"{folder}/job", "wb") as stream:
                     marshal.dump(job, stream)
@@ -124,6 +125,30 @@ class Plugin:
         if not is_done:  # as LLVM's does under emit-llvm or thinlto-index-only
             raise LinkEnded
         return outcome
+
+
+@contextmanager
+def _temporary_folder() -> Iterator[str]:
+    """It is removed however its use ends. A signal that would kill the process does so afterwards."""
+    received: list[int] = []
+
+    def unwind(number: int, _: object) -> None:
+        received.append(number)
+        if len(received) == 1:
+            raise KeyboardInterrupt
+
+    numbers = [signal.SIGTERM, signal.SIGHUP] if threading.current_thread() is threading.main_thread() else []
+    numbers = [number for number in numbers if signal.getsignal(number) == signal.SIG_DFL]
+    try:
+        for number in numbers:
+            signal.signal(number, unwind)
+        with tempfile.TemporaryDirectory(prefix="ligate-lto-", ignore_cleanup_errors=True) as folder:
+            yield folder
+    finally:
+        for number in numbers:
+            signal.signal(number, signal.SIG_DFL)
+        if received:
+            signal.raise_signal(received[0])
 
 
 def _location(files: Files, file: int, folder: str) -> tuple[bytes, int, int]:
