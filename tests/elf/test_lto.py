@@ -1,5 +1,7 @@
 """Link-time optimization: programs made from intermediate code run, and keep what others need of them."""
 
+import re
+
 import pytest
 from toolchain import every_kind
 
@@ -48,7 +50,7 @@ def test_gdb_stops_at_a_source_line(toolchain, lto):
     main = toolchain.c("int answer(int); int main(void) { return answer(21); }", lto, "-g")
     program = toolchain.link(lto, "-g", "-O0", main, answer)
     session = toolchain.run("gdb", "-batch", "-nx", "-ex", "break answer.c:2", "-ex", "run", program).stdout
-    assert "answer (half=21) at answer.c:2" in session
+    assert re.search(r"answer \(half=21\) at \S*answer.c:2", session), session
 
 
 @pytest.mark.differs_in("bfd", reason="it needs an index, which plain ar may not make for bitcode")
@@ -209,7 +211,7 @@ def test_libraries_needed_only_after_code_generation(toolchain, lto):
 
 
 @pytest.mark.ligate_only
-@every_style
+@both_plugins
 @pytest.mark.parametrize("in_archive", [False, True])
 def test_intermediate_code_needed_only_after_code_generation(toolchain, lto, in_archive):
     main = toolchain.c("volatile __int128 a = 5, b = 1; int main(void) { return a / b; }", lto, "-O2")
@@ -327,7 +329,7 @@ def test_script_uses_and_replaces_definitions(toolchain, compiler, lto):
     assert "kept" in program.symbols
 
 
-@every_style
+@both_plugins
 @pytest.mark.parametrize("mixed", [False, True])
 def test_relocatable_output_keeps_every_definition(toolchain, lto, mixed):
     hidden = '__attribute__((visibility("hidden"))) int extra(void) { return 0; }'
