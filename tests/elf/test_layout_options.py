@@ -43,18 +43,21 @@ def test_the_image_starts_at_its_base(toolchain, option, kind):
         assert program.output() == "hello 5"
 
 
+@pytest.mark.differs_in("lld", reason="it has no -Ttext-segment")
 def test_segment_start_sees_the_options(toolchain):
     script = 'a = SEGMENT_START("text-segment", 1); b = SEGMENT_START("rodata-segment", 2);'
     symbols = link_by(toolchain, script, "-Ttext-segment=0x50000", toolchain.asm(OBJECT)).symbols
     assert (symbols["a"].value, symbols["b"].value) == (0x50000, 2)
 
 
+@pytest.mark.differs_in("lld", reason="it has no -Trodata-segment")
 def test_read_only_data_starts_where_its_option_says(toolchain):
     program = toolchain.ld_link("-Trodata-segment=0x700000", toolchain.asm(OBJECT))
     assert program.symbols["table"].value == 0x700000
 
 
 @pytest.mark.parametrize("kind", ["static"])
+@pytest.mark.ligate_only
 def test_omagic_makes_code_writable(toolchain):
     main = toolchain.c("int main() { *(volatile char *)main = 0; return 6; }")
     assert toolchain.link(main, "-Wl,-N").run().status == 6
@@ -131,6 +134,7 @@ def test_text_section_prefixes_can_be_kept(toolchain):
     assert toolchain.ld_link("-z", "keep-text-section-prefix", source).symbols["f"].section == ".text.hot"
 
 
+@pytest.mark.ligate_only
 def test_start_and_stop_symbols_follow_their_options(toolchain):
     source = toolchain.asm("""
         .globl _start; .weak __start_own; _start: lea __start_own(%rip), %rax
@@ -142,12 +146,14 @@ def test_start_and_stop_symbols_follow_their_options(toolchain):
     assert "__start_own" in toolchain.ld_link("-shared", source).exports
 
 
+@pytest.mark.ligate_only
 def test_no_check_sections_allows_an_overlap(toolchain):
     arguments = "-Ttext=0x1000", "-Tdata=0x1002", toolchain.asm(OBJECT)
     assert "overlaps" in toolchain.ld_error(*arguments)
     assert toolchain.ld_link("--no-check-sections", *arguments).sections[".data"]["sh_addr"] == 0x1002
 
 
+@pytest.mark.ligate_only
 def test_a_default_script_yields_to_another(toolchain):
     default = toolchain.write("default.ld", "SECTIONS { .text 0x3000 : { *(.text) } }")
     arguments = "-dT", default, toolchain.asm(OBJECT)

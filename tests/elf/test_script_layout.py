@@ -1,7 +1,10 @@
 """SECTIONS, MEMORY and PHDRS put things where GNU ld puts them."""
 
 import pytest
+from elf_file import covers
 from toolchain import every_kind
+
+pytestmark = pytest.mark.differs_in("lld", reason="it gives many commands another meaning")
 
 OBJECT = """
     .globl _start, first, second, table, counter, buffer
@@ -62,6 +65,8 @@ SCRIPTS = {
     "regions": f"""{ROM_AND_RAM} REGION_ALIAS("code", rom); top = ORIGIN(ram) + LENGTH(ram);
         SECTIONS {{ .text : {{ *(.text*) }} > code .data : {{ *(.data) }} > ram AT> rom
         .more : {{ BYTE(3) }} > ram .rodata : {{ *(.rodata) }} > rom .bss : {{ *(.bss COMMON) }} > ram }}""",
+    "padding in storage": f"""{ROM_AND_RAM} SECTIONS {{ .text : {{ *(.text*) }} > rom
+        .rodata : {{ *(.rodata) }} > ram AT> rom .data : ALIGN_WITH_INPUT {{ *(.data) }} > ram AT> rom }}""",
     "regions by attribute": f"{ROM_AND_RAM} SECTIONS {{ .text : {{ *(.text*) }} {REST} }}",
     "orphans in regions": f"""{ROM_AND_RAM}
         SECTIONS {{ .text : {{ *(.text) }} > rom .data : {{ *(.data) }} > ram AT> rom }}""",
@@ -143,6 +148,7 @@ def test_the_default_script_of_gnu_ld_links_a_working_program(toolchain, kind):
 
 
 @every_kind
+@pytest.mark.ligate_only
 def test_a_short_script_leaves_the_rest_of_a_c_program_to_orphan_placement(toolchain, kind):
     base = "0" if kind in ("pie", "static-pie") else "0x400000"
     script = f"""SECTIONS {{ . = {base} + SIZEOF_HEADERS; .text : {{ *(.text .text.*) }}
@@ -231,6 +237,7 @@ def test_fill_covers_a_gap_of_megabytes(toolchain):
     assert contents == b"\x90" * 5 + pattern[: (3 << 20) - 5] + b"\xf4" * 2 + pattern[: (1 << 20) - 2]
 
 
+@pytest.mark.ligate_only
 def test_discarding_the_linkers_own_sections_leaves_a_working_program(toolchain):
     script = "SECTIONS { /DISCARD/ : { *(.note.*) *(.hash) *(.eh_frame*) } } INSERT AFTER .text;"
     arguments = "-T", toolchain.write("drop.ld", script), "-Wl,--build-id,--hash-style=both"
@@ -270,9 +277,44 @@ def test_orphans_can_be_reported_or_discarded(toolchain):
     assert ".text.first" not in toolchain.ld_link(*arguments, "--orphan-handling=discard").sections
 
 
+@pytest.mark.differs_in("bfd", reason="it is lld's command")
 def test_overwrite_sections_replaces_one_output_section(toolchain):
     script = "OVERWRITE_SECTIONS { .data : { answer = .; LONG(42) *(.data .data.*) } }"
     main = toolchain.c("extern int answer; int main() { return answer++; }")
     program = toolchain.link(main, "-T", toolchain.write("s.ld", script))
     assert program.run().status == 42
     assert program.symbols["answer"].value == program.sections[".data"]["sh_addr"]
+
+
+@pytest.mark.differs_in("bfd", reason="version 2.40 has neither ASCIZ nor REVERSE")
+def test_text_and_reversed_order(toolchain):
+    source = toolchain.asm('.section .x.1,"a"; .ascii "1"; .section .x.2,"a"; .ascii "2"')
+    program = link_by(toolchain, 'SECTIONS { .x : { *(REVERSE(.x.*)) ASCIZ "a\\n" } }', "-e0", source)
+    assert program.sections[".x"].data() == b"21a\n\0"
+
+
+def test_a_section_can_be_given_a_type(toolchain):
+    program = link_by(
+        toolchain, "SECTIONS { .n (TYPE = SHT_NOTE) : { QUAD(0) LONG(1) } }", toolchain.asm(OBJECT)
+    )
+    assert program.sections[".n"]["sh_type"] == "SHT_NOTE"
+
+
+def test_startup_puts_its_file_first(toolchain):
+    toolchain.asm(".byte 1", name="first")
+    program = link_by(toolchain, "STARTUP(first.o)", "-e0", toolchain.asm(".byte 2"))
+    assert program.sections[".text"].data() == b"\1\2"
+
+
+@pytest.mark.ligate_only
+def test_added_data_is_writable_even_if_the_program_has_no_other(toolchain):
+    source = toolchain.asm("""
+        .globl main; main: incl own(%rip); mov own(%rip), %eax; ret
+        .section .data.rel.ro,"aw"; .quad 0
+        .section .own,"aw"; own: .long 4
+    """)
+    script = toolchain.write("extra.ld", "SECTIONS { .own : { *(.own) } }")
+    program = toolchain.ld_link(toolchain.start(), source, script)
+    (relro,) = program.segments("PT_GNU_RELRO")
+    assert not covers(relro, program.symbols["own"].value)
+    assert program.run().status == 5

@@ -39,6 +39,7 @@ def test_random_expressions_have_the_values_that_gnu_ld_gives(toolchain, feature
 
 
 @every_kind
+@pytest.mark.differs_in("bfd", reason="its --defsym acts at its place on the command line")
 def test_defsym_makes_aliases_and_addresses(toolchain):
     main = toolchain.c("""
         int pair[2] = {1, 2};
@@ -84,12 +85,14 @@ def test_provide_keeps_the_section_that_it_refers_to(toolchain):
     ("definition", "options", "expected"),
     [("", [], 101), (".weak size; size = 7", [], 8), ("", ["--defsym=size=20"], 21)],
 )
+@pytest.mark.ligate_only
 def test_defined_lets_a_script_give_a_default(toolchain, definition, options, expected):
     source = toolchain.asm(f".globl _start; _start: .quad size; {definition}")
     program = link_by(toolchain, "size = DEFINED(size) ? size : 100; size += 1;", source, *options)
     assert program.symbols["size"].value == expected
 
 
+@pytest.mark.differs_in("lld", reason="its SEARCH_DIR serves only later inputs")
 def test_commands_name_the_entry_the_output_and_more_inputs(toolchain):
     toolchain.archive(toolchain.asm(".globl begin; nop; begin: nop"), name="folder/libbegin.a")
     toolchain.archive(toolchain.asm(".globl vectors; .data; vectors: .long 1"), name="folder/libvectors.a")
@@ -170,3 +173,12 @@ def test_a_bad_script_is_reported_at_its_line_and_column(toolchain, script, mess
     toolchain.write("script.ld", script)
     expected = f"script.ld:{message}" if message[0].isdigit() else message
     assert expected in toolchain.ld_error("-T", "script.ld", toolchain.asm(OBJECT))
+
+
+@pytest.mark.differs_in("lld", reason="it has only the option")
+def test_force_group_allocation_lets_rules_take_the_members_of_groups(toolchain):
+    source = toolchain.asm('.section .text.f,"axG",@progbits,f,comdat; f: ret')
+    rules = "SECTIONS { .code : { *(.text*) } }"
+    for command, home in (("", ".text.f"), ("FORCE_GROUP_ALLOCATION", ".code")):
+        toolchain.ld("-r", "-T", toolchain.write("s.ld", f"{command} {rules}"), source, "-o", "r.o").check()
+        assert toolchain.open("r.o").symbols["f"].section == home

@@ -61,6 +61,7 @@ class CommandReader:
             "ENTRY": lambda lexer, _: self._suggest("entry", lexer.argument()),
             "OUTPUT": lambda lexer, _: self._suggest("output", lexer.argument()),
             "EXTERN": lambda lexer, _: self.commands.externs.extend(lexer.words()),
+            "FORCE_GROUP_ALLOCATION": lambda *_: self._suggest("keeps_groups", False),
             "FORCE_COMMON_ALLOCATION": lambda *_: self._suggest("define_commons", True),
         }
 

@@ -98,7 +98,7 @@ class Rules:
         slots = self.slots_of[rule] = []
         by_file = (BY_FILE,) if set(rule.file.order) - {UNSORTED} else ()
         without_flags = rule.without_flags
-        if self.settings.relocatable and description.name != DISCARD:
+        if self.settings.relocatable and self.settings.keeps_groups and description.name != DISCARD:
             without_flags |= abi.SHF_GROUP  # a later link must be able to drop it alone
         for pattern in rule.patterns:
             order = by_file + pattern.order
