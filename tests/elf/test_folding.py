@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from toolchain import both_compilers, every_kind
+from toolchain import both_compilers, cross_targets, every_kind
 
 from elf.test_debug_info import gdb
 
@@ -282,6 +282,46 @@ def test_folded_cxx_library_works_and_is_the_same_on_any_number_of_threads(toolc
     assert one.output() == toolchain.link(main, SAFE).output() == "stoi3"
     assert one.bytes == many.bytes
     assert one.sections[".text"]["sh_size"] < plain.sections[".text"]["sh_size"]
+
+
+@cross_targets
+@both_compilers
+@pytest.mark.ligate_only
+def test_other_targets_fold_calls_and_keep_addresses(toolchain):
+    twins = toolchain.c(TWINS, "-g", *SEPARATE)
+    program = toolchain.link(twins, toolchain.c(CALLS), SAFE)
+    assert folded(program)
+    assert program.run().status == 27
+    assert toolchain.link(twins, toolchain.c(COMPARES), SAFE).run().status == 0
+
+
+@pytest.mark.parametrize("compiler", ["clang"])
+def test_safe_folding_after_a_partial_link_keeps_addresses(toolchain):
+    inputs = toolchain.c(TWINS, *SEPARATE), toolchain.using(compiler="gcc").c(COMPARES)
+    toolchain.ld("-r", *inputs, "-o", "both.o").check()
+    assert toolchain.link("both.o", SAFE).run().status == 0
+
+
+@pytest.mark.ligate_only
+@pytest.mark.parametrize(
+    ("patterns", "is_folded"),
+    [("*(.text*)", True), ("*(.text.one) middle = .; *(.text*)", False), ("KEEP(*(.text*))", False)],
+)
+def test_folding_keeps_to_what_a_script_says(toolchain, patterns, is_folded):
+    script = toolchain.write("layout.ld", f"SECTIONS {{ . = 0x400000; .text : {{ {patterns} }} }}")
+    inputs = toolchain.start(), toolchain.c(TWINS, *SEPARATE), toolchain.c(CALLS)
+    program = toolchain.ld_link(*inputs, "-T", script, "--icf=all")
+    assert folded(program) == is_folded
+    assert program.run().status == 27
+
+
+def test_folding_works_with_an_order_of_symbols_and_kept_relocations(toolchain):
+    order = toolchain.write("order", "two\nmain\n")
+    options = ALL, f"-Wl,--symbol-ordering-file={order},--emit-relocs,-Map=map"
+    program = toolchain.link(toolchain.c(CALLS, *SEPARATE), toolchain.c(TWINS, "-g", *SEPARATE), *options)
+    assert folded(program)
+    assert program.symbols["two"].value < program.symbols["main"].value
+    assert program.run().status == 27
 
 
 @pytest.mark.ligate_only

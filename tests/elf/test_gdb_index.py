@@ -5,6 +5,7 @@ import re
 import struct
 
 import pytest
+from toolchain import both_compilers, every_target
 
 from elf.test_debug_info import assert_debuggable, gdb, objects
 
@@ -114,7 +115,8 @@ def test_gdb_finds_cxx_names_as_it_does_without_the_index(toolchain, flags):
     assert "= 8" in answers[1] and answers[1].count("Breakpoint") == 3
 
 
-@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+@every_target
+@both_compilers
 @pytest.mark.parametrize("version", [4, 5])
 def test_ranges_cover_the_code_that_is_left(toolchain, version):
     flags = f"-gdwarf-{version}", "-ggnu-pubnames", "-ffunction-sections"

@@ -6,7 +6,7 @@ import zlib
 import pytest
 import zstandard
 from elftools.elf.constants import SH_FLAGS
-from toolchain import every_kind
+from toolchain import cross_targets, every_kind
 
 from elf.test_debug_info import assert_debuggable, objects
 
@@ -61,6 +61,14 @@ def test_section_compressed_in_many_shards_expands_to_the_plain_one(toolchain, m
     assert one.run().status == 0
 
 
+@cross_targets
+def test_other_targets_compress_too(toolchain):
+    inputs = objects(toolchain, "-g3")
+    plain, small = (toolchain.link(*inputs, f"-Wl,--compress-debug-sections={way}") for way in ("none", "zlib"))
+    assert is_compressed(small, ".debug_str")
+    assert small.sections[".debug_str"].data() == plain.sections[".debug_str"].data()
+
+
 def test_section_that_would_grow_stays_plain(toolchain):
     tiny = toolchain.asm('.section .debug_tiny,"",@progbits\n.byte 7')
     program = toolchain.link(toolchain.c("int main() {}"), tiny, "-Wl,--compress-debug-sections=zlib")
@@ -84,6 +92,8 @@ def test_compress_sections_follows_the_last_matching_rule(toolchain):
         ("--compress-sections=zlib", "expected GLOB=METHOD"),
         ("--compress-sections=*=zlib:10", "highest level"),
         ("--oformat=srec", "expected binary, elf"),
+        ("--oformat=elf32-i386", "this link makes elf64-x86-64"),
+        ("--oformat=binary -r", "--oformat binary cannot be used with -r"),
         ("--debug-names", "not supported"),
         ("--separate-debug-file=failed", "is the output itself"),
         ("--separate-debug-file=missing/debug", "cannot write missing/debug"),
@@ -127,6 +137,20 @@ def test_raw_image_is_what_objcopy_makes_of_the_program(toolchain):
     toolchain.run("objcopy", "-O", "binary", program, "expected").check()
     toolchain.ld(*inputs, "--oformat", "binary", "-o", "image").check()
     assert (toolchain.directory / "image").read_bytes() == (toolchain.directory / "expected").read_bytes()
+
+
+@pytest.mark.parametrize("by_script", [False, True])
+def test_raw_image_follows_load_addresses(toolchain, by_script):
+    layout = """SECTIONS {
+        .text 0x1000 : { *(.text) BYTE(2) }
+        .data 0x20000000 : AT(0x1008) { *(.data) }
+        .bss : { *(.bss) }
+        /DISCARD/ : { *(*) }
+    }"""
+    script = toolchain.write("rom.ld", ("OUTPUT_FORMAT(binary)\n" if by_script else "") + layout)
+    code = toolchain.asm(".globl _start; _start: .byte 1; .data; item: .long item; .bss; .zero 64")
+    toolchain.ld(code, "-T", script, *([] if by_script else ["--oformat=binary"]), "-o", "image").check()
+    assert (toolchain.directory / "image").read_bytes() == b"\1\2" + bytes(6) + b"\0\0\0\x20"
 
 
 def test_output_format_may_name_the_target(toolchain):

@@ -9,7 +9,7 @@ from ligate.elf.categories import categorize_symbols
 from ligate.elf.checks import Checks
 from ligate.elf.dependencies import add_indirect_libraries
 from ligate.elf.exports import decide_exports
-from ligate.elf.finishing import write_output
+from ligate.elf.finishing import refuse_impossible_output, write_output
 from ligate.elf.frames import Frames
 from ligate.elf.inputs import Inputs
 from ligate.elf.internal import add_internal_object
@@ -62,6 +62,7 @@ def link(settings: Settings, diagnostics: Diagnostics, finished: "Callable[[], N
 def _run_passes(inputs: Inputs, pool: Pool, clock: Stopwatch, finish: "Callable[[], None]") -> None:
     settings, lap = inputs.settings, clock.lap
     inputs.open_all()
+    refuse_impossible_output(settings, inputs.target.format)
     if not settings.shared and not settings.relocatable:
         add_indirect_libraries(inputs)
     add_internal_object(inputs)

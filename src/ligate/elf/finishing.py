@@ -6,6 +6,7 @@ from ligate.core.threads import Pool
 from ligate.elf.applying import Applier
 from ligate.elf.layout import Layout
 from ligate.elf.members import Members
+from ligate.elf.settings import Settings
 from ligate.elf.synthetic.notes import ID_OFFSET
 from ligate.elf.synthetic.tables import Tables
 from ligate.elf.writing import (
@@ -26,6 +27,20 @@ if TYPE_CHECKING:
     from ligate.elf.writing import Extra
 
 
+def refuse_impossible_output(settings: Settings, own_format: str) -> None:
+    if settings.output_format not in ("", "binary", "elf", own_format):
+        raise LinkError(f"--oformat {settings.output_format}: this link makes {own_format}")
+    exclusive = {
+        "--oformat binary": settings.output_format == "binary",
+        "-z nosectionheader": not settings.section_headers and settings.output_format != "binary",
+        "--separate-debug-file": settings.separate_debug_file is not None,
+        "-r" if settings.relocatable else "--emit-relocs": settings.relocatable or settings.emit_relocations,
+    }
+    given = [option for option, is_given in exclusive.items() if is_given]
+    if len(given) > 1:
+        raise LinkError(f"{given[0]} cannot be used with {given[1]}")
+
+
 def write_output(
     layout: Layout,
     members: Members,
@@ -40,7 +55,6 @@ def write_output(
     `extras` follow the layout's sections, in order. Their parts' offsets count from the section's start.
     """
     settings = tables.settings
-    _refuse_conflicts(tables, bool(extras))
     applier = Applier(tables.relocations, tables.addresses, members.rows)
     contents = gather_contents(layout, tables.catalog, applier, tables.arch.code_padding)
     contents |= {header: generated_parts(parts) for header, parts in extras}
@@ -70,18 +84,6 @@ def write_output(
 
         pair = Separation(layout, contents, headers, settings)
         _write_files(pair.images, layout, tables, pool, check, pair.link)
-
-
-def _refuse_conflicts(tables: Tables, has_relocations: bool) -> None:
-    settings, own_format = tables.settings, tables.program.files.inputs.target.format
-    if settings.output_format not in ("", "binary", "elf", own_format):
-        raise LinkError(f"--oformat {settings.output_format}: this link makes {own_format}")
-    is_bare = settings.output_format == "binary" or not settings.section_headers
-    if is_bare and (has_relocations or settings.relocatable or settings.separate_debug_file is not None):
-        option = "--oformat binary" if settings.section_headers else "-z nosectionheader"
-        raise LinkError(f"{option} cannot be used with -r, --emit-relocs or --separate-debug-file")
-    if settings.separate_debug_file is not None and (has_relocations or settings.relocatable):
-        raise LinkError("--separate-debug-file cannot be used with -r or --emit-relocs")
 
 
 def _write_files(
