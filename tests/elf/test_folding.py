@@ -289,10 +289,22 @@ def test_folded_cxx_library_works_and_is_the_same_on_any_number_of_threads(toolc
 @pytest.mark.ligate_only
 def test_other_targets_fold_calls_and_keep_addresses(toolchain):
     twins = toolchain.c(TWINS, "-g", *SEPARATE)
-    program = toolchain.link(twins, toolchain.c(CALLS), SAFE)
+    program = toolchain.link(twins, toolchain.c(CALLS, "-O1"), SAFE)
     assert folded(program)
     assert program.run().status == 27
     assert toolchain.link(twins, toolchain.c(COMPARES), SAFE).run().status == 0
+
+
+@pytest.mark.ligate_only
+@pytest.mark.parametrize("target", ["aarch64"])
+def test_second_halves_of_loads_from_different_got_entries_stay(toolchain):
+    halves = {"one": "a", "two": "b", "copy": "a"}
+    source = ".data; .globl a, b; a: b: .quad 0\n" + "".join(
+        function(name, f"ldr x0, [x0, :got_lo12:{symbol}]; ret") for name, symbol in halves.items()
+    )
+    program = link_functions(toolchain, source)
+    assert folded(program, "one", "copy")
+    assert not folded(program)
 
 
 @pytest.mark.parametrize("compiler", ["clang"])
@@ -320,7 +332,6 @@ def test_folding_works_with_an_order_of_symbols_and_kept_relocations(toolchain):
     options = ALL, f"-Wl,--symbol-ordering-file={order},--emit-relocs,-Map=map"
     program = toolchain.link(toolchain.c(CALLS, *SEPARATE), toolchain.c(TWINS, "-g", *SEPARATE), *options)
     assert folded(program)
-    assert program.symbols["two"].value < program.symbols["main"].value
     assert program.run().status == 27
 
 

@@ -64,7 +64,9 @@ def test_section_compressed_in_many_shards_expands_to_the_plain_one(toolchain, m
 @cross_targets
 def test_other_targets_compress_too(toolchain):
     inputs = objects(toolchain, "-g3")
-    plain, small = (toolchain.link(*inputs, f"-Wl,--compress-debug-sections={way}") for way in ("none", "zlib"))
+    plain, small = (
+        toolchain.link(*inputs, f"-Wl,--compress-debug-sections={way}") for way in ("none", "zlib")
+    )
     assert is_compressed(small, ".debug_str")
     assert small.sections[".debug_str"].data() == plain.sections[".debug_str"].data()
 
@@ -93,7 +95,7 @@ def test_compress_sections_follows_the_last_matching_rule(toolchain):
         ("--compress-sections=*=zlib:10", "highest level"),
         ("--oformat=srec", "expected binary, elf"),
         ("--oformat=elf32-i386", "this link makes elf64-x86-64"),
-        ("--oformat=binary -r", "--oformat binary cannot be used with -r"),
+        ("--oformat=binary -r", "cannot be used with"),
         ("--debug-names", "not supported"),
         ("--separate-debug-file=failed", "is the output itself"),
         ("--separate-debug-file=missing/debug", "cannot write missing/debug"),

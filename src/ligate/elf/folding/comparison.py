@@ -170,11 +170,22 @@ class Comparison:
         return item
 
     @inline
+    def _depends_on_symbol(self, kind: i64) -> bool:
+        """Whether two symbols at one address would give different values.
+
+        Each has its own GOT entry. AArch64 reaches one with two instructions, which a compiler's outliner
+        can put into two sections, and they must agree on the entry.
+        """
+        if kind in (kinds.GOT_ENTRY, kinds.GOT_LOAD) or kind >= kinds.TP_OFFSET:
+            return self._sections.files.machine == abi.EM_AARCH64
+        return kind == kinds.SIZE
+
+    @inline
     def _describe_target(self, item: i64, field: i64, r_type: i64, target: i64, addend: i64) -> i64:
         section, flags = self._symbols.section[target], self._symbols.flags[target]
         value = self._symbols.value[target]
         is_replaceable = flags & sym.PREEMPTIBLE or flags & sym.TYPE == abi.STT_GNU_IFUNC
-        if section < 0 or is_replaceable or self._arch.kind[r_type] == kinds.SIZE:
+        if section < 0 or is_replaceable or self._depends_on_symbol(self._arch.kind[r_type]):
             return self._shapes.put(item, field, target << 2 | SYMBOL, 0, addend, NO_NODE)
         if self._sections.merged[section]:
             if flags & sym.TYPE == abi.STT_SECTION:  # the addend says which piece is meant

@@ -27,6 +27,7 @@ from ligate.elf.symbols import Symbols
 from ligate.formats.elf import abi
 from ligate.formats.elf.files import find_section, section_contents, section_header, section_name
 from ligate.formats.elf.leb128 import after_leb, uleb
+from ligate.formats.elf.records import SIGN_32
 
 SHT_LLVM_ADDRSIG = 0x6FFF4C03
 SIZE_LIMIT = 1 << 30
@@ -50,7 +51,6 @@ STEMS = {
 
 X86_CALL, X86_JUMP, X86_LEA = 0xE8, 0xE9, 0x8D
 AARCH64_ADR, AARCH64_ADR_MASK = 0x10000000, 0x9F000000
-SIGN_32 = 1 << 31
 
 
 @table
@@ -145,7 +145,7 @@ class Significance:
         r_type = min(self._files.elf.r_type(relocation), kinds.TYPE_LIMIT)
         kind, offset = self._arch.kind[r_type], self._files.elf.r_offset(relocation)
         if self._files.machine not in (abi.EM_X86_64, abi.EM_386):
-            return kind == kinds.CALL
+            return kind in (kinds.CALL, kinds.BRANCH)
         # x86 uses one type for calls and for addresses. Before an address comes a ModRM byte, which is
         # never one of these opcodes.
         if self._arch.base[r_type] != kinds.PLACE or not 0 < offset < self._sections.size[section]:
@@ -155,7 +155,8 @@ class Significance:
         if kind in (kinds.GOT_ENTRY, kinds.GOT_LOAD):
             return before == 0xFF and last in (0x15, 0x25)  # call or jmp *f@GOTPCREL(%rip)
         is_conditional = before == 0x0F and last >> 4 == 8
-        return kind in (kinds.CALL, kinds.DISTANCE) and (last in (X86_CALL, X86_JUMP) or is_conditional)
+        is_distance = kind in (kinds.CALL, kinds.DISTANCE, kinds.LOADER_DISTANCE)
+        return is_distance and (last in (X86_CALL, X86_JUMP) or is_conditional)
 
     @native
     def may_fold(self, section: i64) -> bool:
