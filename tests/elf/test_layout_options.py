@@ -159,3 +159,13 @@ def test_a_default_script_yields_to_another(toolchain):
     arguments = "-dT", default, toolchain.asm(OBJECT)
     assert toolchain.ld_link(*arguments).symbols["_start"].value == 0x3000
     assert link_by(toolchain, "SECTIONS { . = 0x4000; }", *arguments).symbols["_start"].value == 0x4000
+
+
+@pytest.mark.ligate_only
+def test_a_listed_symbol_keeps_its_place_when_its_section_is_folded(toolchain):
+    twins = "".join(f'.section .text.{name},"ax"; {name}: ret\n' for name in ("one", "two"))
+    source = toolchain.asm(".globl _start; _start: call one; call two\n" + twins)
+    program = toolchain.ld_link(
+        "--icf=all", "--symbol-ordering-file", toolchain.write("order", "two"), source
+    )
+    assert program.symbols["one"].value == program.symbols["two"].value < program.symbols["_start"].value

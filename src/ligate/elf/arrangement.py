@@ -49,12 +49,14 @@ class Arrangement:
 
     def group(self) -> Members:
         """Put the live sections into output sections. Called again if more of them die."""
+        if self.ordering and self.settings.icf != "none":
+            self.ordering.follow_symbols()
         if self.script and self.script.rules:
             return self.script.group(self.ordering)
         members = Members(self.sections, plan_outputs(self.kinds, self.settings))
-        for output in members.outputs if self.ordering else []:
-            assert self.ordering
-            self.ordering.apply(members, output, output.members)
+        if self.ordering:
+            for output in members.outputs:
+                self.ordering.apply(members, output, output.members)
         return members
 
     def lay_out(self, members: Members, addresses: Addresses) -> Layout:

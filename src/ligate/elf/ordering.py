@@ -70,7 +70,10 @@ class _SymbolOrder:
         self._count: i64 = len(names)
         self._urgency: Column = new_column(section_count)  # by section; highest for the first name
         self.is_found: MutableBytes = new_bytes(len(names))
-        pool.over_groups(self._find, symbols.files.first_symbol)
+        self.update(pool)
+
+    def update(self, pool: Pool) -> None:
+        pool.over_groups(self._find, self._symbols.files.first_symbol)
 
     def _find(self, first: i64, last: i64) -> None:
         with cython.nogil:
@@ -102,7 +105,7 @@ class Ordering:
 
     def __init__(self, program: Program, pool: Pool) -> None:
         inputs = program.files.inputs
-        self.key = inputs.settings.sort_section
+        self.key, self.pool = inputs.settings.sort_section, pool
         self.symbols = None
         if path := inputs.settings.symbol_ordering_file:
             names = [os.fsencode(name) for name in dict.fromkeys(read_list(path))]
@@ -110,6 +113,11 @@ class Ordering:
             for index, name in enumerate(names if inputs.settings.warn_symbol_ordering else []):
                 if not self.symbols.is_found[index]:
                     inputs.diagnostics.warn(f"{printable(path)}: no object defines {printable(name)}")
+
+    def follow_symbols(self) -> None:
+        """Folding moves symbols to the section that stays."""
+        if self.symbols:
+            self.symbols.update(self.pool)
 
     def apply(self, members: Members, output: OutputSection, span: range) -> None:
         """Reorder a run of members that the script leaves unsorted."""
