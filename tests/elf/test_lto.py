@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from toolchain import every_kind
+from toolchain import cross_targets, every_kind
 
 pytestmark = pytest.mark.differs_in("lld", reason="it does not use plugins")
 
@@ -25,6 +25,15 @@ def test_calls_between_files_are_inlined(toolchain, lto):
     assert program.run().status == 42
     assert "unused" not in program.symbols
     assert "answer" not in program.symbols or lto == "-flto=thin"
+
+
+@both_plugins
+@cross_targets
+def test_other_architectures(toolchain, lto):
+    archive = toolchain.archive(
+        toolchain.cxx("inline int n() { return 42; } int answer() { return n(); }", lto)
+    )
+    assert toolchain.link(lto, toolchain.cxx(MAIN, lto), archive).run().status == 42
 
 
 @both_plugins
