@@ -63,7 +63,8 @@ def complaints(toolchain, output):
     """What eu-elflint says, without the numbers, which differ between linkers."""
     result = toolchain.run("eu-elflint", "--gnu-ld", "--quiet", output)
     assert result.status == bool(result.stdout) and not result.stderr, result
-    return {re.sub(r"\[ *\d+\]|\b(0x[0-9a-f]+|\d+)\b", "N", line) for line in result.stdout.splitlines()}
+    lines = result.stdout.replace(".rela.plt", ".rela.dyn").splitlines()  # lld has IRELATIVE in the latter
+    return {re.sub(r"\[ *\d+\]|\b(0x[0-9a-f]+|\d+)\b", "N", line) for line in lines}
 
 
 @pytest.mark.ligate_only
