@@ -332,6 +332,7 @@ def test_folding_works_with_an_order_of_symbols_and_kept_relocations(toolchain):
     options = ALL, f"-Wl,--symbol-ordering-file={order},--emit-relocs,-Map=map"
     program = toolchain.link(toolchain.c(CALLS, *SEPARATE), toolchain.c(TWINS, "-g", *SEPARATE), *options)
     assert folded(program)
+    assert program.symbols["two"].value < program.symbols["main"].value
     assert program.run().status == 27
 
 

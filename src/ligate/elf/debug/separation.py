@@ -65,9 +65,10 @@ def _stripped(contents: "Contents") -> "Contents":
 
 
 def _debug_image(layout: Layout, contents: "Contents", headers: Headers) -> Image:
-    segments = [copy(segment) for segment in layout.segments if segment.type == abi.PT_LOAD]
+    needs_contents = abi.PT_NOTE, abi.PT_PHDR, abi.PT_INTERP
+    segments = [copy(segment) for segment in layout.segments if segment.type not in needs_contents]
     for segment in segments:
-        segment.offset, segment.file_size = segment.address % segment.alignment, 0
+        segment.offset, segment.file_size = segment.address % max(segment.alignment, 1), 0
     image = Image(len(headers.start(segments)))
     copies = [copy(header) for header in contents]
     for own, (header, parts) in zip(copies, contents.items(), strict=True):
