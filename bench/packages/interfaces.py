@@ -50,6 +50,8 @@ def _symbols(path: Path) -> Iterator[str]:
         if section == "UND":
             yield f"imports {name} {kind} {binding}"
         elif binding != "LOCAL":
+            # readelf prints a version's own symbol as V or V@@V, as the two names share a string or not.
+            name = re.sub(r"^(.+)@@\1$", r"\1", name)
             yield f"exports {name} {kind} {binding} {visibility} of size {size}"
 
 
