@@ -87,8 +87,6 @@ def parse(arguments: list[str]) -> Settings:
         raise LinkError(*errors)
     if settings.relocatable and settings.pic:
         raise LinkError("-r cannot be used with -shared or -pie")
-    if settings.relocatable and (settings.output_format == "binary" or not settings.section_headers):
-        raise LinkError("-r cannot be used with --oformat binary or -z nosectionheader")
     if settings.emit_relocations and settings.strip_all and not settings.relocatable:
         raise LinkError("--emit-relocs needs the symbol table: use -S, not -s")
     return settings
