@@ -50,4 +50,4 @@ def _folders(inputs: Inputs, user: Input, run_paths: list[str]) -> "Iterator[str
     if not root:
         yield from expand([os.environ.get(name, "") for name in ("LD_RUN_PATH", "LD_LIBRARY_PATH")], "")
     yield from expand(run_paths, root)
-    yield from inputs.standard_folders()
+    yield from inputs.paths.standard_folders()

@@ -1,4 +1,4 @@
-"""Find and map the input files, following library scripts and thin archives."""
+"""Map the input files, following library scripts and thin archives."""
 
 import os
 import stat
@@ -8,6 +8,7 @@ from ligate.core.errors import Diagnostics, LinkError, printable
 from ligate.core.text import decode
 from ligate.elf.arch import TARGETS, Target, find_target
 from ligate.elf.options.inputs import InputState, Request
+from ligate.elf.paths import Paths
 from ligate.elf.script.parser import Script
 from ligate.elf.settings import Settings
 from ligate.formats.archive import SIGNATURE, THIN_SIGNATURE, Archive
@@ -62,7 +63,7 @@ class Inputs:
         self.script = Script(settings)
         self.space = InputSpace()
         self.files: list[Input] = []
-        self.search_paths = [self._rooted(path) for path in settings.library_paths]
+        self.paths = Paths(self)
         self.version_nodes: list[Node] = []
         self.opened_paths: list[str] = []
         self._extents: dict[tuple[int, int], tuple[int, int]] = {}  # by device and inode
@@ -98,28 +99,11 @@ class Inputs:
         """An input that is in no file. The caller puts it into `files`."""
         return Input(name, self.space.add_bytes(contents), len(contents), InputState())
 
-    def add_search_paths(self, folders: list[str]) -> None:
-        self.search_paths += map(self._rooted, folders)
-
-    def find_script(self, name: str, parents: tuple[str, ...]) -> str:
-        """The path of a script that -T names, or that the last of `parents` includes."""
-        path = self._rooted(name)
-        nearby = [os.path.join(os.path.dirname(parent), path) for parent in parents[-1:]]
-        try:
-            return path if os.path.exists(path) else self._search([path], f"the linker script {path}")
-        except LinkError:
-            if nearby and os.path.isfile(nearby[0]):
-                return nearby[0]
-            raise
-
     def add_requests(self, requests: list[Request], scripts: tuple[str, ...] = ()) -> None:
         """Open each input. `scripts` are those that led to the requests, innermost last."""
         for request in requests:
             try:
-                path = (
-                    self._find_library(request) if request.is_library else self._find_file(request, scripts)
-                )
-                self._add_file(path, request, scripts)
+                self._add_file(self.paths.find(request, scripts), request, scripts)
             except LinkError as error:
                 if scripts:
                     raise
@@ -164,50 +148,6 @@ class Inputs:
             if is_named and os.path.realpath(file.path) == os.path.realpath(self.settings.output):
                 raise LinkError(f"{file.describe()} is both an input and the output")
 
-    def _rooted(self, path: str) -> str:
-        for prefix in ("=", "$SYSROOT"):
-            if path.startswith(prefix):
-                return self.settings.sysroot + path.removeprefix(prefix)
-        return path
-
-    def standard_folders(self) -> list[str]:
-        suffixes = [f"/{self.target.triple}", "64" if self.target.wide else "32", ""]
-        standard = [f"{base}/lib{suffix}" for suffix in suffixes for base in ("/usr/local", "", "/usr")]
-        return [
-            self.settings.sysroot.rstrip("/") + each for each in [*standard, f"/usr/{self.target.triple}/lib"]
-        ]
-
-    def _search(self, names: list[str], wanted: str) -> str:
-        skipped = ""
-        for folder in self.search_paths + (self.standard_folders() if self.settings.standard_paths else []):
-            for name in names:
-                path = f"{folder.rstrip('/')}/{name}" if folder else name
-                if os.access(path, os.F_OK) and not os.path.isdir(path):
-                    if self._suits_target(path):
-                        return path
-                    skipped += f"\n>>> skipped {printable(path)}, which is for another architecture"
-        raise LinkError(f"cannot find {printable(wanted)}{skipped}")
-
-    def _find_library(self, request: Request) -> str:
-        name = request.name
-        suffixes = [".a"] if request.state.static or self.settings.relocatable else [".so", ".a"]
-        names = [name[1:]] if name.startswith(":") else [f"lib{name}{suffix}" for suffix in suffixes]
-        return self._search(names, f"-l{name}")
-
-    def _find_file(self, request: Request, scripts: tuple[str, ...]) -> str:
-        path = self._rooted(request.name)
-        if request.is_script:
-            return self.find_script(request.name, ())
-        if not scripts or path != request.name:
-            return path
-        if os.path.isabs(path):
-            root = self.settings.sysroot and os.path.realpath(self.settings.sysroot).rstrip("/")
-            return root + path if root and os.path.realpath(scripts[-1]).startswith(root + "/") else path
-        for nearby in (os.path.join(os.path.dirname(scripts[-1]), path), path):
-            if os.path.isfile(nearby):
-                return nearby
-        return self._search([path], f"{path}, which {scripts[-1]} names")
-
     def _map(self, path: str, label: str = "") -> tuple[int, int]:
         """The position and size of a file's contents."""
         try:
@@ -243,7 +183,7 @@ class Inputs:
         if head.startswith(abi.ELFMAG) and len(head) >= IDENTITY_SIZE:
             self._target = next((each for each in TARGETS if each.identity == identify(head)), TARGETS[0])
 
-    def _suits_target(self, path: str) -> bool:
+    def suits_target(self, path: str) -> bool:
         """Whether a library is for the target, as far as its first object or its script shows."""
         if not self._target:
             return True

@@ -128,7 +128,7 @@ class _Optimizer:
             position = inputs.files.index(tried.source(first))
             inputs.files[position:position] = made
             ranks |= {(each, -1): tried.rank[first] for each in made}
-            inputs.add_search_paths(outcome.folders)
+            inputs.paths.add_folders(outcome.folders)
             inputs.add_requests([Request(name, True, inputs.settings.state) for name in outcome.libraries])
         inputs.diagnostics.stop_on_errors()
 

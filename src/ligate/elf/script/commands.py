@@ -66,7 +66,7 @@ class CommandReader:
         }
 
     def open(self, name: str, parents: tuple[str, ...]) -> Lexer:
-        path = self.inputs.find_script(name, parents)
+        path = self.inputs.paths.find_script(name, parents)
         self.inputs.opened_paths += [path] if parents else []
         return Lexer(path, read_text(path))
 

@@ -79,7 +79,7 @@ class Script:
             if lexer.take_keyword("INPUT", "GROUP"):
                 source.named.append((_requests(lexer, source.request), source.paths))
             elif lexer.take_keyword("SEARCH_DIR"):
-                inputs.add_search_paths(lexer.words())
+                inputs.paths.add_folders(lexer.words())
             elif lexer.take_keyword("OUTPUT_ARCH") or (
                 not source.request.is_script and lexer.take_keyword("OUTPUT_FORMAT")
             ):
