@@ -107,6 +107,8 @@ class ElfFile:
                 continue
             for relocation in section.iter_relocations():
                 name = describe_reloc_type(relocation["r_info_type"], self.elf)
+                if name == "R_AARCH64_TLS_DTPMOD32":  # pyelftools has an early draft's name for it
+                    name = "IRELATIVE"
                 index = relocation["r_info_sym"]
                 symbol = self.sections[".dynsym"].get_symbol(index).name if index else ""
                 found.append((re.sub("^R_(X86_64|386|AARCH64)_", "", name), symbol))

@@ -20,7 +20,7 @@
 ) = range(14)
 
 # Contexts: the section that holds the relocation
-READ_ONLY, WRITABLE, NOT_LOADED, CONTEXT_COUNT = range(4)
+READ_ONLY, CODE, WRITABLE, NOT_LOADED, CONTEXT_COUNT = range(5)
 
 # Actions
 (

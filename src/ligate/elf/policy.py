@@ -124,7 +124,10 @@ def _known_address(kind: int, category: int, settings: Settings) -> int:
 
 
 def _dynamic_address(kind: int, category: int, context: int, arch: Architecture, settings: Settings) -> int:
-    if kind in _CALLS:
+    # Only i386 has the second, and there only a branch can hold a distance from the code.
+    if kind in _CALLS or (
+        kind == kinds.LOADER_DISTANCE and context == act.CODE and _can_branch(category, settings)
+    ):
         return act.VIA_PLT
     if kind == kinds.POINTER and (context == act.WRITABLE or settings.pic):
         return act.BIND
@@ -132,6 +135,11 @@ def _dynamic_address(kind: int, category: int, context: int, arch: Architecture,
     return (
         act.BIND if action >= act.FIRST_REPORT and kind in (kinds.POINTER, kinds.LOADER_DISTANCE) else action
     )
+
+
+def _can_branch(category: int, settings: Settings) -> bool:
+    """Whether a branch that has not prepared for the PLT can use it all the same."""
+    return category != act.DYNAMIC_DATA and not settings.pic
 
 
 def _stand_in(kind: int, category: int, arch: Architecture, settings: Settings) -> int:

@@ -46,7 +46,9 @@ class Relocations:
         flags = self.sections.flags[section]
         if not flags & abi.SHF_ALLOC:
             return act.NOT_LOADED
-        return act.WRITABLE if flags & abi.SHF_WRITE else act.READ_ONLY
+        if flags & abi.SHF_WRITE:
+            return act.WRITABLE
+        return act.CODE if flags & abi.SHF_EXECINSTR else act.READ_ONLY
 
     @inline
     def type(self, relocation: i64) -> i64:
@@ -91,8 +93,10 @@ class Relocations:
 
     def has_met(self, kind: i64, category: i64) -> bool:
         """Whether a loaded section that has been scanned has this combination."""
-        in_data = self._actions[_cell(act.WRITABLE, kind, category)]
-        return bool(in_data or self._actions[_cell(act.READ_ONLY, kind, category)])
+        for context in range(act.NOT_LOADED):
+            if self._actions[_cell(context, kind, category)]:
+                return True
+        return False
 
     def describe(self, section: i64, relocation: i64) -> tuple[int, int, int]:
         """A relocation's type, symbol and offset."""

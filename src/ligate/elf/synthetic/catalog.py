@@ -109,7 +109,10 @@ class Catalog:
             return output_of(name).index if self.size(name) else 0
 
         for name, header in self._headers.items():
-            if self.size(name) and output_of(name).name == name:
+            is_table = header.type not in (abi.SHT_PROGBITS, abi.SHT_NOBITS)  # which a script may rename
+            if self.size(name) and (
+                output_of(name).name == name or (is_table and output_of(name).type == header.type)
+            ):
                 output = output_of(name)
                 link, info = self._links.get(name, (b"", 0))
                 output.entry_size = header.entry_size
