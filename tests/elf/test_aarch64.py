@@ -68,6 +68,7 @@ INSTRUCTIONS = [
 ]
 
 
+@pytest.mark.differs_in("lld", reason="it lacks some of the types")
 def test_static_relocations_give_the_bytes_that_gnu_ld_gives(toolchain):
     code = toolchain.asm(".globl _start; _start:\n" + "\n".join(INSTRUCTIONS))
     definitions = toolchain.asm("""
@@ -126,6 +127,7 @@ def test_call_to_an_absent_weak_function_does_nothing(toolchain):
         ("clang", "no-pie", "-mtls-size=48"),
     ],
 )
+@pytest.mark.differs_in("lld", reason="it lacks some of the types")
 def test_every_code_model_reaches_variables_here_and_in_a_library(toolchain, flags):
     library = toolchain.library("int theirs = 1; __thread int their_own = 2; int four(void) { return 4; }")
     main = toolchain.c(

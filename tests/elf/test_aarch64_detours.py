@@ -132,7 +132,9 @@ def test_position_independent_thunk_beyond_4_gib_is_an_error(toolchain):
 
 def test_conditional_branch_gets_no_thunk(toolchain):
     main = toolchain.asm('.globl _start, far; _start: b.eq far; .section .far, "ax"; far: ret')
-    assert "R_AARCH64_CONDBR19" in toolchain.ld_error(main, "--section-start=.far=0x10000000")
+    assert "R_AARCH64_CONDBR19" in toolchain.ld_error(
+        main, "-Ttext=0x400000", "--section-start=.far=0x10000000"
+    )
 
 
 def at_page_end(label, offset, code):
@@ -145,11 +147,12 @@ SEQUENCES = {  # Each adds 7 to x0. The number is the index of the instruction t
     "adrp x1, :got:seven; stp x3, x4, [sp]; ldr x2, [x1, :got_lo12:seven]; ldr x2, [x2]; add x0, x0, x2": 2,
 }
 SEVEN = '.bss; .skip 4 << 20; .section .late, "aw"; .balign 4096; .skip 24; .globl seven; seven: .quad 7\n'
-FAR_DATA = "--section-start=.late=0x1000000"  # or else GNU ld makes the adrp an adr
+FAR_DATA = "--section-start=.late=0x1000000"
 
 
 @pytest.mark.parametrize("offset", [0xFF4, 0xFF8, 0xFFC])
 @pytest.mark.parametrize("fixes", [True, False])
+@pytest.mark.differs_in("bfd", reason="it makes the adrp an adr where it can")
 def test_843419_moves_the_access_after_an_adrp_at_the_end_of_a_page(toolchain, offset, fixes):
     body = "".join(at_page_end(f"case{n}", offset, code) for n, code in enumerate(SEQUENCES))
     main = toolchain.asm(f".globl _start; _start: mov x0, 0\n{body}{EXIT}{SEVEN}")
@@ -160,6 +163,7 @@ def test_843419_moves_the_access_after_an_adrp_at_the_end_of_a_page(toolchain, o
         assert branches == [affected] * (fixes and offset >= 0xFF8)
 
 
+@pytest.mark.differs_in("lld", reason="it has no fix for 835769")
 def test_errata_fixes_leave_data_among_code_alone(toolchain):
     lookalike = (0x90000001, 0xF94003E3, 0xF9400022, 0x9B041460)  # adrp; ldr; ldr; madd
     data = at_page_end("table", 0xFF8, ".word " + ", ".join(map(hex, lookalike)))

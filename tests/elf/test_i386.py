@@ -17,6 +17,7 @@ def main_of(toolchain, body):
     return toolchain.asm(f".globl main; main: push %ebx; {LOAD_GOT} {body}; pop %ebx; ret")
 
 
+@pytest.mark.differs_in("lld", reason="it lacks R_386_SIZE32")
 def test_real_mode_code_gives_the_bytes_that_gnu_ld_gives(toolchain):
     code = toolchain.asm("""
         .code16; .globl _start
@@ -65,6 +66,7 @@ def test_got_is_reached_with_and_without_a_base_register(toolchain, base, home):
     assert program.run().status == 7 * len(USES_OF_THE_GOT)
 
 
+@pytest.mark.differs_in("lld", reason="it does not rewrite these on i386")
 def test_loads_and_calls_of_known_addresses_need_no_got_entries(toolchain):
     body = ";".join(USES_OF_THE_GOT[use].format("(%ebx)") for use in ("load", "call", "jump"))
     program = toolchain.ld_link("-pie", "-e", "main", main_of(toolchain, body), toolchain.c(SEVEN))
@@ -84,7 +86,7 @@ def test_code_without_pic_works_through_text_relocations(toolchain, output):
         "extern int seven; int get(void); int own = 1; int main() { return seven + get() + own; }", "-fno-pic"
     )
     inputs = [user, owner, "-Wl,-z,notext"]
-    program = toolchain.link(toolchain.shared(*inputs)) if output == "library" else toolchain.link(*inputs)
+    program = toolchain.link(*([toolchain.shared(*inputs), owner] if output == "library" else inputs))
     assert program.run().status == 15
 
 
@@ -135,6 +137,23 @@ def test_initial_exec_works_with_every_instruction(toolchain, home):
     assert toolchain.using(kind="no-pie").link(main, owner).run().status == 3 * len(kinds)
 
 
+@pytest.mark.differs_in("lld", reason="the second relocation overwrites the first")
+@pytest.mark.parametrize("output", ["library", "program"])
+def test_two_relocations_of_one_field_add_up_as_go_expects(toolchain, output):
+    def load(relocation, symbol):
+        return f"""call 1f; 1: pop %ecx; .byte 0x8b, 0x89  # mov field(%ecx), %ecx
+            .reloc ., R_386_GOTPC, _GLOBAL_OFFSET_TABLE_; .reloc ., R_386_{relocation}, {symbol}; .long 3"""
+
+    main = toolchain.asm(f"""
+        .globl main; .type x, @tls_object
+        main: {load("GOT32", "seven")}; mov (%ecx), %eax
+        {load("TLS_GOTIE", "x")}; add %gs:(%ecx), %eax; ret
+    """)
+    inputs = main, toolchain.c(SEVEN + "__thread int x = 3;", "-fPIC")
+    program = toolchain.link(toolchain.shared(*inputs)) if output == "library" else toolchain.link(*inputs)
+    assert program.run().status == 10
+
+
 def test_local_exec_offset_may_be_subtracted(toolchain):
     main = main_of(toolchain, "mov %gs:0, %eax; sub $x@tpoff, %eax; mov (%eax), %eax")
     assert toolchain.link(main, toolchain.c("__thread int before = 1, x = 7;")).run().status == 7
@@ -147,6 +166,7 @@ def test_addends_are_read_from_compressed_debug_sections(toolchain):
     assert found.split() == ["main", "input1.c:2"]
 
 
+@pytest.mark.differs_in("lld", reason="it has dropped these sections' rule")
 def test_first_of_two_linkonce_sections_is_used(toolchain):
     def copy(value):
         return toolchain.asm(

@@ -12,7 +12,7 @@ SOURCE = """
     inline int next() { static int count; return ++count; }
     extern "C" int value() { try { puts("text"); } catch (int) { return 1; } return next() + mine; }
 """
-TABLES = (".symtab", ".dynsym", ".dynamic", ".rela", ".group", ".eh_frame", ".gnu.version", ".note")
+TABLES = (".symtab", ".dynsym", ".dynamic", ".rel", ".group", ".eh_frame", ".gnu.version", ".note")
 
 
 def tables_of(elf_file):
@@ -27,7 +27,8 @@ def tables_of(elf_file):
 
 def make_input(toolchain, form):
     """An intact input, and the ranges in it that are worth damaging."""
-    flags = "-g", "-O1", "-fPIC", "-fno-inline", "-fcf-protection"
+    protection = "-mbranch-protection=standard" if toolchain.target == "aarch64" else "-fcf-protection"
+    flags = "-g", "-O1", "-fPIC", "-fno-inline", protection
     member = toolchain.open(toolchain.cxx(SOURCE, *flags, name="a_member_with_a_long_name"))
     if form == "object":
         return member.bytes, tables_of(member)
@@ -52,12 +53,20 @@ def damage(chance, data, ranges):
 
 
 @pytest.mark.parametrize("seed", range(2))
-@pytest.mark.parametrize("form", ["object", "archive", "shared object"])
+@pytest.mark.parametrize(
+    ("target", "form"),
+    [
+        *(("x86-64", form) for form in ("object", "archive", "shared object")),
+        ("i386", "object"),
+        ("aarch64", "object"),
+    ],
+)
 def test_damaged_input_links_or_gives_a_clear_error(toolchain, form, seed):
     chance = random.Random(seed)
     data, ranges = make_input(toolchain, form)
     user = toolchain.c("int value(void); int use(void) { return value(); }", "-fPIC")
     options = ["-shared", "--eh-frame-hdr", *(["--gc-sections"] if seed % 2 else [])]
+    options += ["--fix-cortex-a53-843419", "--fix-cortex-a53-835769"] * (toolchain.target == "aarch64")
     toolchain.ld(*options, user, toolchain.write("intact", data)).check()
     for attempt in range(25):
         damaged = toolchain.write(f"attempt{attempt}", damage(chance, data, ranges))

@@ -28,7 +28,7 @@ def relative_count(program):
 
 @every_target
 @pytest.mark.parametrize("kind", ["pie", "static-pie"])
-@pytest.mark.differs_in("bfd", reason="this version packs nothing on AArch64")
+@pytest.mark.differs_in("bfd", "lld", reason="one packs nothing on AArch64; the other fails on i386")
 def test_packed_relocations_adjust_every_pointer(toolchain):
     program = toolchain.link(toolchain.c(POINTERS), PACK)
     assert program.run().status == 7
@@ -59,6 +59,7 @@ def test_packed_relocations_ask_for_a_glibc_that_knows_them(toolchain, option):
     assert "GLIBC_ABI_DT_RELR" in program.needed_versions["libc.so.6"]
 
 
+@pytest.mark.differs_in("lld", reason="it always asks")
 def test_nothing_is_asked_for_when_nothing_is_packed(toolchain):
     program = toolchain.using(kind="no-pie").link(toolchain.c(HELLO), PACK)
     assert "GLIBC_ABI_DT_RELR" not in program.needed_versions["libc.so.6"]

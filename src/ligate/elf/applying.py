@@ -123,7 +123,7 @@ class Applier:
                     value += self._base(r_type, address + offset)
             if action < act.NOTHING:
                 value = wrap(value - self._base(r_type, address + offset))
-                problem = self._store(out, at + offset, r_type, value)
+                problem = self._store(out, at + offset, r_type, value, addend)
                 if problem:
                     self._report(section, relocation, problem, value)
             elif action >= act.FIRST_REPORT:
@@ -144,11 +144,11 @@ class Applier:
         return (place if base == kinds.PAGE else self._addresses.got_base) & kinds.PAGE_MASK
 
     @inline
-    def _store(self, out: MutableBytes, at: i64, r_type: i64, value: i64) -> i64:
+    def _store(self, out: MutableBytes, at: i64, r_type: i64, value: i64, addend: i64) -> i64:
         """Return zero, or the action that reports a problem."""
         problem = 0
         if self._arch.is_encoded[r_type]:
-            problem = self._arch.encode(out, at, r_type, value)
+            problem = self._arch.encode(out, at, r_type, value, addend)
         else:
             self._arch.store_addend(out, at, r_type, value)
         return (

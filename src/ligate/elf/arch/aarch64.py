@@ -81,7 +81,7 @@ class AArch64(Architecture):
             self._form[number], self._low[number], self._width[number] = form, low, width
 
     @native
-    def encode(self, out: MutableBytes, at: i64, r_type: i64, value: i64) -> i64:
+    def encode(self, out: MutableBytes, at: i64, r_type: i64, value: i64, addend: i64) -> i64:
         instruction, form, low = load32(out, at), self._form[r_type], self._low[r_type]
         if form == types.SIGNED_MOVE and not instruction & MOVE_KEEPS:
             instruction = instruction & ~MOVE_DOES_NOT_INVERT | (0 if value < 0 else MOVE_DOES_NOT_INVERT)

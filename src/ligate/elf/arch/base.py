@@ -172,7 +172,7 @@ class Architecture:
             out[at] = value & 0xFF
 
     @native
-    def encode(self, out: MutableBytes, at: i64, r_type: i64, value: i64) -> i64:
+    def encode(self, out: MutableBytes, at: i64, r_type: i64, value: i64, addend: i64) -> i64:
         """Fill a field. Return zero, or the action that reports why it cannot be done."""
         return 0
 

@@ -49,7 +49,7 @@ RELOCATIONS = [
     (40, "TLS_DESC_CALL", r.DESCRIPTOR_CALL, r.ZERO, 0, r.UNCHECKED),
     (43, "GOT32X", r.GOT_LOAD, r.GOT, 32, r.UNCHECKED),
 ]
-GOT32, TLS_LE_32, GOT32X = 3, 34, 43
+GOT32, TLS_GOTIE, TLS_LE_32, GOT32X = 3, 16, 34, 43
 
 DYNAMIC = DynamicTypes(
     copy=5,
@@ -109,10 +109,17 @@ def _call_size(data: Bytes, at: i64, kind: i64, lead: i64) -> i64:
 @table
 class I386(X86_64):
     @native
-    def encode(self, out: MutableBytes, at: i64, r_type: i64, value: i64) -> i64:
+    def encode(self, out: MutableBytes, at: i64, r_type: i64, value: i64, addend: i64) -> i64:
         if r_type == TLS_LE_32:  # the offset is negated, and the addend is not
-            value = 2 * self.load_addend(out, at, r_type) - value
-        elif at and _has_no_base(out[at - 1]):  # with no register for the GOT, the field is an address
+            store32(out, at, 2 * addend - value)
+            return 0
+        # Go has R_386_GOTPC fill the field first, and counts on the result being the next addend.
+        held = self.load_addend(out, at, r_type)
+        if held:
+            value += held - addend
+        if (
+            r_type != TLS_GOTIE and at and _has_no_base(out[at - 1])
+        ):  # with no register for the GOT, the field is an address
             if self.is_pic:
                 return act.REPORT_NOT_PIC
             value += self.got_base
@@ -124,7 +131,7 @@ class I386(X86_64):
         kind = self.kind[r_type]
         if kind == r.DESCRIPTOR_CALL:
             return after >= 2 and starts_with(data, at, b"\xff\x10")  # call *(%eax)
-        if before < 1 or after < 4:
+        if before < 1 or after < 4 or addend:
             return False
         if kind == r.TP_SLOT_ADDRESS and data[at - 1] == LOAD_EAX:
             return True
@@ -143,7 +150,7 @@ class I386(X86_64):
         if kind != r.GOT_LOAD:
             return _has_base(modrm) and (opcode == LEA if kind == r.DESCRIPTOR else opcode in (MOV, ADD))
         is_known = opcode == MOV or (opcode == BRANCH_GROUP and modrm & REGISTER in (CALL, JUMP))
-        return is_known and not addend and (_has_base(modrm) or (_has_no_base(modrm) and not self.is_pic))
+        return is_known and (_has_base(modrm) or (_has_no_base(modrm) and not self.is_pic))
 
     @native
     def rewrite(self, out: MutableBytes, at: i64, r_type: i64, action: i64, value: i64, place: i64) -> bool:
@@ -222,6 +229,6 @@ def make() -> Architecture:
     arch.plt_needs_register = True
     for number, name, kind, base, bits, check in RELOCATIONS:
         arch.define(number, "R_386_" + name, kind, base, bits, check)
-    for number in (GOT32, GOT32X, TLS_LE_32):
+    for number in (GOT32, GOT32X, TLS_GOTIE, TLS_LE_32):
         arch.is_encoded[number] = True
     return arch

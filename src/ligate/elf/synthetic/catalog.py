@@ -32,7 +32,7 @@ def placeholders(target: Target) -> list[SectionHeader]:
         SectionHeader(b".note.gnu.build-id", abi.SHT_NOTE, READ, 4),
         SectionHeader(b".note.package", abi.SHT_NOTE, READ, 4),
         SectionHeader(b".hash", abi.SHT_HASH, READ, word, 4),
-        SectionHeader(b".gnu.hash", abi.SHT_GNU_HASH, READ, word),
+        SectionHeader(b".gnu.hash", abi.SHT_GNU_HASH, READ, word, 0 if target.wide else 4),
         SectionHeader(b".dynsym", abi.SHT_DYNSYM, READ, word, symbol),
         SectionHeader(b".dynstr", abi.SHT_STRTAB, READ),
         SectionHeader(b".gnu.version", abi.SHT_GNU_VERSYM, READ, 2, 2),
