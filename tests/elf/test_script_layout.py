@@ -56,7 +56,8 @@ SCRIPTS = {
     "load addresses": """SECTIONS { .text 0x1000 : { *(.text*) }
         .data 0x80000 : AT(ADDR(.text) + SIZEOF(.text)) { *(.data) } .rodata : { *(.rodata) }
         .bss 0x90000 : { *(.bss COMMON) } stored = LOADADDR(.data); }""",
-    "kept distance": """SECTIONS { .text 0xc0100000 : AT(1M) { *(.text*) } .data ALIGN(4K) : { *(.data) }
+    "kept distance": """SECTIONS { .text 0xc0100000 : AT(0x1008) { *(.text*) }
+        .data ALIGN(4K) : { *(.data) }
         .rodata 0x5000 : { *(.rodata) } }""",
     "empty sections": f"""SECTIONS {{ .text : {{ *(.text*) }} .none 0x9000 : AT(0x7000) {{ *(.none) }}
         .marked : ALIGN(256) {{ mark = .; }} {REST} }}""",

@@ -35,7 +35,7 @@ class Area:
         self.origin, self.length = 0, MASK
         self.used = 0  # from the origin to the next free address
         self.most_used = 0
-        self.latest: OutputSection | None = None
+        self.latest: OutputSection | None = None  # of the sections in it that have no load region
 
 
 class Evaluator:

@@ -135,7 +135,8 @@ class Placer:
         elif load_area or not area.latest or output.address < area.latest.address:
             address = output.address
         else:
-            address = align(output.address + area.latest.load_shift, output.alignment)
+            address = output.address + area.latest.load_shift
+            address = align(address, asked if description.address else output.alignment)
         output.load_shift = address % self.geometry.address_limit - output.address
 
     def _fill(self, output: ScriptOutput, forced: int) -> None:

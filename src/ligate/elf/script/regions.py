@@ -45,7 +45,7 @@ class Regions:
             if areas and not area and output.size:
                 self.evaluator.complain(output.place, f"no memory region takes {printable(output.name)}")
         area = area or self.anywhere
-        if not load_area and not description.load_address and self.previous:
+        if description.region and not load_area and not description.load_address and self.previous:
             earlier_area, earlier_load_area = self.chosen[self.previous]
             load_area = earlier_load_area if earlier_area is area else None
         return area, load_area
@@ -55,7 +55,7 @@ class Regions:
         self._take(output, area, output.address, 0 if output.is_tbss else output.size)
         if load_area and load_area is not area and output.type != abi.SHT_NOBITS:
             self._take(output, load_area, output.load_address, output.size)
-        self.previous = area.latest = output
+        self.previous, area.latest = output, area.latest if load_area else output
 
     def _take(self, output: ScriptOutput, area: Area, address: int, size: int) -> None:
         was_full = area.most_used > area.length
