@@ -3,8 +3,9 @@
 Files are visited in command-line order. A member is loaded when it defines a name that is wanted and
 not yet defined. Otherwise its definitions stay on offer, so that a later file can still load it: the
 order of archives matters only when several define a name, and then the first wins. A loaded file's
-references are followed depth first. These are lld's rules, with one from GNU ld: a common symbol
-loads a later member that defines it as initialized data.
+references are followed depth first. These are lld's rules, with two from GNU ld: a common symbol
+loads a later member that defines it as initialized data, and an optional shared library loads nothing until
+something uses it.
 
 The walk is serial, since its order is its meaning, but it handles only integers.
 """
@@ -38,6 +39,8 @@ class Selection:
         self._cursor: Ints = new_ints(len(first))  # the next symbol to follow in each file
         self._stack: Ints = new_ints(len(first))
         self._count: i64 = 0
+        self.is_optional: Ints = new_ints(len(first))  # set by the caller, and cleared on first use
+        self._library: Ints = new_ints(len(name))  # 1 + the first shared library to define each name
         self.rank: Ints = new_ints(len(first))  # a file's place in load order, from 1; 0 if not loaded
         self.loaded: Ints = new_ints(len(first))  # the files in load order
         self.wanted_name: Ints = new_ints(len(first))  # the name that loaded a member
@@ -76,7 +79,7 @@ class Selection:
         self._enter(file, 0)
         depth = 0
         while depth >= 0:
-            member = self._next_wanted_member(self._stack[depth])
+            member = self._next_wanted_file(self._stack[depth])
             if member < 0:
                 depth -= 1
             else:
@@ -85,17 +88,28 @@ class Selection:
 
     @native
     def _enter(self, file: i64, depth: i64) -> None:
+        """Start on a file's references. Only an optional library can be entered twice."""
         self._stack[depth] = file
-        self._cursor[file] = self._first[file]
-        self.loaded[self._count] = file
-        self._count += 1
-        self.rank[file] = self._count
+        if not self.rank[file]:
+            self.loaded[self._count] = file
+            self._count += 1
+            self.rank[file] = self._count
+            self._define(file)
+        self._cursor[file] = self._last[file] if self.is_optional[file] else self._first[file]
+
+    @inline
+    def _define(self, file: i64) -> None:
         for symbol in range(self._first[file], self._last[file]):
-            if self._says[symbol] & (DEFINES | DEFINES_COMMON | DEFINES_SHARED):
-                self._state[self._name[symbol]] |= self._says[symbol]
+            says, name = self._says[symbol], self._name[symbol]
+            if says & DEFINES_SHARED and not self._library[name]:
+                self._library[name] = file + 1
+                if self._is_missing(name):
+                    self.is_optional[file] = False
+            if says & (DEFINES | DEFINES_COMMON | DEFINES_SHARED):
+                self._state[name] |= says
 
     @native
-    def _next_wanted_member(self, file: i64) -> i64:
+    def _next_wanted_file(self, file: i64) -> i64:
         for symbol in range(self._cursor[file], self._last[file]):
             if self._says[symbol] & (WANTS | REFUSES_SHARED):
                 name = self._name[symbol]
@@ -104,4 +118,9 @@ class Selection:
                     self._cursor[file] = symbol + 1
                     self.wanted_name[self._offer[name] - 1] = name
                     return self._offer[name] - 1
+                is_shared = self._state[name] & (DEFINES | DEFINES_SHARED | WANTS) == DEFINES_SHARED | WANTS
+                if is_shared and self.is_optional[self._library[name] - 1]:
+                    self.is_optional[self._library[name] - 1] = False
+                    self._cursor[file] = symbol + 1
+                    return self._library[name] - 1
         return -1

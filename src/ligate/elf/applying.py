@@ -12,7 +12,6 @@ from ligate.core.native import (
     inline,
     native,
     prefetch,
-    starts_with,
     table,
     wrap,
 )
@@ -25,7 +24,6 @@ from ligate.elf.arch.base import Architecture
 from ligate.elf.relocations import Relocations
 from ligate.elf.sections import Sections
 from ligate.elf.symbols import Symbols
-from ligate.formats.elf.files import section_name
 from ligate.formats.elf.records import Records
 
 LOOKAHEAD = 2
@@ -180,7 +178,7 @@ class Applier:
         if action == act.SYMBOL_SIZE:
             return self._symbols.size(target) + addend
         if action == act.TOMBSTONE:
-            return self._tombstone(section)
+            return self._sections.tombstone(section)
         return self._thread_local_target(action, target, addend)
 
     @inline
@@ -200,12 +198,3 @@ class Applier:
         if action == act.RELAX_MODULE:
             return self._addresses.tls_start - self._addresses.thread_pointer
         return addend
-
-    @inline
-    def _tombstone(self, section: i64) -> i64:
-        """Zero marks an address that is gone, except in the two lists where a pair of zeros is the end."""
-        name = section_name(
-            self._sections.files, self._sections.file[section], self._sections.header[section]
-        )
-        is_list = starts_with(self._elf.data, name, b".debug_ranges")
-        return is_list or (starts_with(self._elf.data, name, b".debug_loc") and not self._elf.data[name + 10])

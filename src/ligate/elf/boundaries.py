@@ -161,7 +161,7 @@ class Boundaries:
         flags = VISIBILITIES[self.settings.start_stop_visibility]
         kept = set()
         for name in dict.fromkeys([*(kind.stem for kind in kinds if kind.traits), *described]):
-            if name.isascii() and name.decode().isidentifier() and name not in dissolved:
+            if name.isascii() and ("_" + name.decode()).isidentifier() and name not in dissolved:
                 starts = self.provide(b"__start_" + name, _start_of(name), flags)
                 stops = self.provide(b"__stop_" + name, _end_of(name), flags)
                 # Before version 2.34, glibc had no other way to keep its tables.

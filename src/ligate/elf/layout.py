@@ -200,8 +200,24 @@ def all_segments(
         *covering(abi.PT_GNU_PROPERTY, lambda output: output.name == b".note.gnu.property"),
         *covering(abi.PT_GNU_EH_FRAME, lambda output: output.name == b".eh_frame_hdr"),
         *([stack] if settings.has_stack_segment else []),
-        *covering(abi.PT_GNU_RELRO, lambda output: settings.relro and output.is_relro and not output.is_tbss),
+        *(_relro_segment(loads, geometry.page_size) if settings.relro else []),
     ]
+
+
+def _relro_segment(loads: list[Segment], page_size: int) -> list[Segment]:
+    """The loader protects one range, of whole pages. If the constants are scattered, that is the last run."""
+    for load in reversed(loads):
+        stored = [output for output in load.outputs if not output.is_tbss]
+        runs = _runs(stored, lambda before, after: before.is_relro == after.is_relro)
+        for before, run in reversed(list(zip([None, *runs], runs, strict=False))):
+            shares_page = before and before[-1].address + before[-1].size > run[0].address & -page_size
+            if run[0].is_relro and not (before and shares_page and _is_written(before)):
+                return [Segment(abi.PT_GNU_RELRO, abi.PF_R, run)]
+    return []
+
+
+def _is_written(outputs: list[OutputSection]) -> bool:
+    return any(output.flags & abi.SHF_WRITE for output in outputs)
 
 
 def _place_loads(

@@ -124,8 +124,8 @@ def _what_it_says(section: i64, flags: i64) -> i64:
     return DEFINES | (REPLACES_COMMON if is_data and not flags & sym.WEAK else 0)
 
 
-def select_files(symbols: Symbols, pool: Pool) -> Selection:
-    """Decide which files are loaded, and in what order."""
+def select_files(symbols: Symbols, optional: list[int], pool: Pool) -> Selection:
+    """Decide which files are loaded, and in what order. `optional` are the --as-needed libraries."""
     files: Files = symbols.files
     says = new_bytes(symbols.count)
     pool.over_rows(lambda first, last: _translate(symbols, says, first, last), symbols.count, 1 << 17)
@@ -133,6 +133,8 @@ def select_files(symbols: Symbols, pool: Pool) -> Selection:
         _withdraw_settled_offers(symbols, says)
     ends: Column = files.first_symbol[1:]
     selection = Selection(files.first_global, ends, files.is_lazy, symbols.names.id, says)
+    for file in optional:
+        selection.is_optional[file] = True
     selection.run()
     files.rank, files.loaded = selection.rank, selection.loaded
     if files.is_second_round:

@@ -110,7 +110,7 @@ def _not_position_independent(settings: Settings) -> int:
 def _known_address(kind: int, category: int, settings: Settings) -> int:
     if category == act.ABSENT and kind == kinds.BRANCH:
         return act.SKIP_BRANCH
-    if category == act.INDIRECT and kind in _CALLS:
+    if kind in _CALLS and (category == act.INDIRECT or (category == act.FIXED and settings.pic)):
         return act.VIA_PLT
     if category in (act.FIXED, act.ABSENT):
         unknown = settings.pic and kind in _DISTANCES and category == act.FIXED
@@ -129,7 +129,11 @@ def _dynamic_address(kind: int, category: int, context: int, arch: Architecture,
         kind == kinds.LOADER_DISTANCE and context == act.CODE and _can_branch(category, settings)
     ):
         return act.VIA_PLT
-    if kind == kinds.POINTER and (context == act.WRITABLE or settings.pic):
+    # Where code has zero built in for a weak symbol, pointers to it must agree.
+    is_zero = (
+        category == act.DYNAMIC_UNDEFINED and settings.reports_undefined and not settings.undefined_is_warning
+    )
+    if kind == kinds.POINTER and (settings.pic or (context == act.WRITABLE and not is_zero)):
         return act.BIND
     action = _stand_in(kind, category, arch, settings)
     return (

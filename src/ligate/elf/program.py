@@ -23,7 +23,8 @@ class Program:
             settings.undefined += want_matching(self.symbols, settings.undefined_globs, pool)
         connect_versioned_references(self.symbols, self.libraries)
         clock.lap("read symbols")
-        self.selection = select_files(self.symbols, pool)
+        optional = [file for file, library in self.libraries.items() if not library.is_needed]
+        self.selection = select_files(self.symbols, optional, pool)
         clock.lap("select archive members")
 
         # Keep one copy of each inline function, and one definition of each name.

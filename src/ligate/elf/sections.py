@@ -6,7 +6,7 @@ groups and relocation tables get none.
 
 from ligate.core.buffers import new_bytes, new_column, new_ints, read_string, require
 from ligate.core.names import Names
-from ligate.core.native import Column, Ints, MutableBytes, i64, inline, table
+from ligate.core.native import Column, Ints, MutableBytes, Text, i64, inline, native, starts_with, table
 from ligate.elf.files import Files
 from ligate.formats.elf.files import section_name
 
@@ -74,6 +74,17 @@ class Sections:
         known = row < self.files.first_symbol[file + 1]
         require(known, self.files.start[file], b"damaged: a relocation names a symbol that does not exist")
         return row
+
+    @inline
+    def is_named(self, section: i64, prefix: Text) -> bool:
+        name = section_name(self.files, self.file[section], self.header[section])
+        return starts_with(self.files.elf.data, name, prefix)
+
+    @native
+    def tombstone(self, section: i64) -> i64:
+        """What a debug section holds for an address that is gone: zero, unless two zeros end its lists."""
+        is_old_list = self.is_named(section, b".debug_loc") and not self.is_named(section, b".debug_loclists")
+        return is_old_list or self.is_named(section, b".debug_ranges")
 
     def name(self, section: i64) -> bytes:
         if not self.header[section]:

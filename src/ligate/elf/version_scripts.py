@@ -88,7 +88,7 @@ class _Parser:
             self.end_of_entry()
         self.advance()
 
-    def language_block(self) -> list[Pattern]:
+    def language_block(self, is_nested: bool = False) -> list[Pattern]:
         language = self.token.strip('"').upper()
         if language not in ("C", "C++"):
             raise self.error(f"unknown language {printable(self.token)}")
@@ -96,7 +96,11 @@ class _Parser:
         self.expect("{")
         patterns = []
         while self.token != "}":
-            patterns.append(_pattern(self.name(), is_cxx=language == "C++"))
+            word = self.name()
+            if word == "extern" and self.token.startswith('"') and not is_nested:
+                patterns += self.language_block(is_nested=True)
+            else:
+                patterns.append(_pattern(word, is_cxx=language == "C++"))
             self.end_of_entry()
         self.advance()
         return patterns

@@ -13,7 +13,7 @@ from ligate.core.buffers import new_bytes, new_column, new_ints
 from ligate.core.columns import rows_with, running_totals
 from ligate.core.errors import printable
 from ligate.core.merging import Pieces
-from ligate.core.native import Column, Ints, MutableBytes, Text, copy, i64, inline, native, starts_with, table
+from ligate.core.native import Column, Ints, MutableBytes, copy, i64, inline, native, table
 from ligate.core.threads import Pool
 from ligate.elf.folding.comparison import Candidates, Comparison
 from ligate.elf.folding.significance import PINNED, SIGNIFICANT, Significance
@@ -22,7 +22,6 @@ from ligate.elf.program import Program
 from ligate.elf.sections import Sections
 from ligate.elf.symbols import Symbols
 from ligate.formats.elf import abi
-from ligate.formats.elf.files import section_name
 from ligate.formats.elf.records import Records
 
 
@@ -60,13 +59,6 @@ class _Folder:
         pool.over_groups(self._rewrite, self._starts, 1 << 20)
 
     @inline
-    def _is_named(self, section: i64, prefix: Text) -> bool:
-        name = section_name(
-            self._sections.files, self._sections.file[section], self._sections.header[section]
-        )
-        return starts_with(self._elf.data, name, prefix)
-
-    @inline
     def _refers_to_folded_code(self, section: i64, relocation: i64) -> bool:
         target = self._symbols.section[self._symbols.target[self._sections.symbol_of(section, relocation)]]
         is_folded = target >= 0 and self.replacement[target] != 0
@@ -86,7 +78,9 @@ class _Folder:
     def _describes_functions(self, section: i64) -> bool:
         if not self._sections.is_live(section) or self._sections.flags[section] & abi.SHF_ALLOC:
             return False
-        return self._is_named(section, b".debug_") and not self._is_named(section, b".debug_line")
+        return self._sections.is_named(section, b".debug_") and not self._sections.is_named(
+            section, b".debug_line"
+        )
 
     def _rewrite(self, first: i64, last: i64) -> None:
         with cython.nogil:
@@ -99,9 +93,7 @@ class _Folder:
         """The null symbol's address is zero, so a relocation that names it stores its addend."""
         old, new = self._sections.relocations[section], self._starts[section]
         copy(self._room, new, self._elf.data, old, self._sizes[section])
-        gone = self._is_named(section, b".debug_ranges") or (
-            self._is_named(section, b".debug_loc") and not self._is_named(section, b".debug_loclists")
-        )  # in these two, a pair of zeros would end a list
+        gone = self._sections.tombstone(section)
         for index in range(self._sections.relocation_count[section]):
             at = index * self._elf.relocation_size
             if self._refers_to_folded_code(section, old + at):

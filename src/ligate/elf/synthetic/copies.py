@@ -23,9 +23,13 @@ from ligate.formats.elf.shared import is_read_only, symbol_alignment
 def make_copies(symbols: Symbols, catalog: Catalog, copy_type: i64, diagnostics: Diagnostics) -> Words:
     """Give room to the variables that need it, and return their relocations."""
     wanted: dict[int, dict[int, list[int]]] = {}  # by library and address: all names
-    rows = rows_with(symbols.flags, sym.NEEDS_COPY)
+    rows = rows_with(symbols.flags, sym.NEEDS_COPY | sym.NEEDS_CANONICAL_PLT)
     for row in rows:
-        wanted.setdefault(symbols.file[row], {})[symbols.value[row]] = []
+        if symbols.flags[row] & sym.NEEDS_COPY:
+            wanted.setdefault(symbols.file[row], {})[symbols.value[row]] = []
+        elif _is_protected(symbols, row):
+            reason = "it is protected, so pointers to it would differ"
+            _refuse(symbols, row, "move the address of", reason, diagnostics)
     copies: Words = Words(len(rows))
     for file, variables in wanted.items():
         _find_names(symbols, file, variables)
@@ -61,14 +65,22 @@ def _check(symbols: Symbols, row: i64, diagnostics: Diagnostics) -> None:
         symbols.entry(row),
         b"damaged: a symbol has an impossible size",
     )
-    is_protected = symbols.files.elf.st_other(symbols.entry(row)) & 3 == abi.STV_PROTECTED
-    if is_protected or not symbols.size(row):
-        name, library = demangle(symbols.names.text(row)), symbols.files.describe(symbols.file[row])
-        reason = "is protected, so the library would not use the copy" if is_protected else "has no size"
-        diagnostics.error(
-            f"cannot copy {name} from {library} into the executable: it {reason}\n"
-            ">>> recompile with -fPIC the objects that refer to it"
-        )
+    if _is_protected(symbols, row):
+        _refuse(symbols, row, "copy", "it is protected, so the library would not use the copy", diagnostics)
+    elif not symbols.size(row) and symbols.flags[row] & sym.TYPE == abi.STT_NOTYPE:
+        _refuse(symbols, row, "copy", "it has no size", diagnostics)
+
+
+def _is_protected(symbols: Symbols, row: i64) -> bool:
+    return symbols.files.elf.st_other(symbols.entry(row)) & 3 == abi.STV_PROTECTED
+
+
+def _refuse(symbols: Symbols, row: i64, verb: str, reason: str, diagnostics: Diagnostics) -> None:
+    name, library = demangle(symbols.names.text(row)), symbols.files.describe(symbols.file[row])
+    diagnostics.error(
+        f"cannot {verb} {name} from {library} into the executable: {reason}\n"
+        ">>> recompile with -fPIC the objects that refer to it"
+    )
 
 
 def _allocate(symbols: Symbols, catalog: Catalog, row: i64) -> tuple[int, int]:

@@ -36,7 +36,10 @@ def name_entries(libraries: dict[int, Library], settings: Settings, strings: Str
     if rpaths := settings.rpaths or list(filter(None, [os.environ.get("LD_RUN_PATH")])):
         path = os.fsencode(":".join(dict.fromkeys(rpaths)))
         named.append((abi.DT_RUNPATH if settings.new_dtags else abi.DT_RPATH, path))
-    named += [(tag, os.fsencode(name)) for tag, name in settings.named_tags]
+    for tag in dict.fromkeys(tag for tag, _ in settings.named_tags):
+        names = [os.fsencode(name) for own, name in settings.named_tags if own == tag]
+        is_one_list = tag in (abi.DT_AUDIT, abi.DT_DEPAUDIT)
+        named += [(tag, b":".join(names))] if is_one_list else [(tag, name) for name in names]
     return [(tag, strings.add(name)) for tag, name in named]
 
 

@@ -82,7 +82,6 @@ def define_dynamic_relocations(
         count += run.count
     catalog.define_parts(catalog.rel_dyn, count * size, parts)
 
-    catalog.define(
-        catalog.rel_plt, plt.count * size, partial_writer(_Run(plt, addresses, relative, False).write, 0)
-    )
+    run = _Run(plt, addresses, relative, False)
+    catalog.define(catalog.rel_plt, run.count * size, partial_writer(run.write, 0))
     return relative_count

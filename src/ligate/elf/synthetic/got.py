@@ -112,25 +112,32 @@ class Got:
             self._add(row, offset, words.STATIC, 0)  # where REL has a descriptor's addend
 
     def _add_plt_entries(self, needy: Ints) -> None:
-        """IFUNCs come last, since a resolver may call other functions through the PLT."""
-        section: i64 = self._catalog.rows[b".got.plt"]
-        for is_indirect in range(2):
-            self.plt.first_indirect = self.plt_entries.count
-            r_type: i64 = self._arch.dynamic.indirect if is_indirect else self._arch.dynamic.jump_slot
-            for index in range(len(needy)):
-                row = needy[index]
-                if (
-                    self._symbols.flags[row] & sym.NEEDS_PLT
-                    and (self._symbols.category[row] == act.INDIRECT) == is_indirect
-                ):
-                    entry = self._symbols.plt_index[row] = self.plt_entries.count
-                    offset = (RESERVED_SLOTS + entry) * self._word_size
-                    self.plt_entries.put(
-                        entry, section, offset, row, 0, words.RESOLVER if is_indirect else words.LAZY, r_type
-                    )
-                    self.plt_entries.count += 1
+        """IFUNCs follow imports, since a resolver may call those. An absolute address needs no relocation."""
+        self._add_plt_run(needy, words.LAZY, self._arch.dynamic.jump_slot)
+        self.plt.first_indirect = self.plt_entries.count
+        self._add_plt_run(needy, words.RESOLVER, self._arch.dynamic.indirect)
+        self._add_plt_run(needy, words.ADDRESS, words.STATIC)
         self.plt.count = self.plt_entries.count
         self.plt_symbols = self.plt_entries.symbol[: self.plt_entries.count]
+
+    def _add_plt_run(self, needy: Ints, content: i64, r_type: i64) -> None:
+        section: i64 = self._catalog.rows[b".got.plt"]
+        for index in range(len(needy)):
+            row = needy[index]
+            category = self._symbols.category[row]
+            own = (
+                words.RESOLVER
+                if category == act.INDIRECT
+                else words.ADDRESS
+                if category == act.FIXED
+                else words.LAZY
+            )
+            if self._symbols.flags[row] & sym.NEEDS_PLT and own == content:
+                entry = self._symbols.plt_index[row] = self.plt_entries.count
+                self.plt_entries.put(
+                    entry, section, (RESERVED_SLOTS + entry) * self._word_size, row, 0, content, r_type
+                )
+                self.plt_entries.count += 1
 
     def define_sections(self, addresses: Addresses, features: set[str]) -> None:
         catalog, arch, plt = self._catalog, self._arch, self.plt

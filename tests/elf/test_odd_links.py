@@ -1,0 +1,71 @@
+"""Unusual but legitimate links, in which the obvious result would be a wrong program."""
+
+import pytest
+
+
+@pytest.mark.parametrize("section", [".got", ".init_array"])
+@pytest.mark.differs_in("lld", reason="it refuses scattered constants")
+def test_program_loads_when_a_relro_section_is_moved_away(toolchain, section):
+    code = toolchain.c("__thread int value = 7; int data = 1; int main() { return value * data++; }")
+    assert toolchain.link(code, f"-Wl,--section-start={section}=0x2000000").run().status == 7
+
+
+@pytest.mark.parametrize("kind", ["no-pie"])
+def test_protected_function_cannot_take_an_address_in_the_executable(toolchain):
+    library = toolchain.library('__attribute__((visibility("protected"))) int own(void) { return 7; }')
+    takes = toolchain.c("int own(void); int main() { int (*volatile f)(void) = own; return f(); }")
+    assert "own" in toolchain.link_error(takes, library)
+    assert (
+        toolchain.link(toolchain.c("int own(void); int main() { return own(); }"), library).run().status == 7
+    )
+
+
+@pytest.mark.ligate_only
+def test_call_from_a_pie_arrives_at_an_absolute_address(toolchain):
+    code = toolchain.c("""
+        #include <signal.h>
+        #include <unistd.h>
+        void rom(void);
+        static void arrived(int number, siginfo_t *fault, void *context) { _exit((long)fault->si_addr >> 8); }
+        int main() {
+            sigaction(SIGSEGV, &(struct sigaction){.sa_sigaction = arrived, .sa_flags = SA_SIGINFO}, 0);
+            rom();
+        }
+    """)
+    assert toolchain.link(code, "-Wl,--defsym=rom=0x700").run().status == 7
+
+
+@pytest.mark.parametrize("kind", ["no-pie"])
+def test_pointer_to_a_missing_weak_symbol_agrees_with_the_code(toolchain):
+    source = (
+        "extern int weak __attribute__((weak)); int *pointer = &weak; int main() { return pointer != &weak; }"
+    )
+    preloaded = toolchain.library("int weak;")
+    assert toolchain.link(toolchain.c(source)).run(LD_PRELOAD=str(preloaded.path)).status == 0
+
+
+@pytest.mark.differs_in("lld", reason="it follows every library's references")
+@pytest.mark.parametrize("is_used", [False, True])
+@pytest.mark.parametrize("library_first", [False, True])
+def test_as_needed_library_loads_members_only_if_it_is_used(toolchain, is_used, library_first):
+    if library_first and is_used and toolchain.linker == "bfd":
+        library_first = False  # GNU ld has dropped the library by the time that it sees the use
+    library = toolchain.library("int member(void); int shared(void) { return member(); }")
+    archive = toolchain.archive(toolchain.c("int member(void) { return 7; }"))
+    main = toolchain.c(f"int shared(void); int main() {{ return {'shared()' if is_used else 7}; }}")
+    program = toolchain.link(
+        "-Wl,--as-needed", *([library, main] if library_first else [main, library]), archive
+    )
+    assert program.run().status == 7
+    assert ("member" in program.symbols) == is_used
+
+
+@pytest.mark.differs_in("lld", reason="it refuses both")
+def test_empty_variable_is_copied_and_a_section_name_may_start_with_a_digit(toolchain):
+    library = toolchain.library("int empty[0]; void *address(void) { return empty; }")
+    main = toolchain.c("""
+        extern int empty[], __start_1st[]; void *address(void);
+        __attribute__((section("1st"), used)) int first = 7;
+        int main() { return address() == empty ? *__start_1st : 1; }
+    """)
+    assert toolchain.link(main, library).run().status == 7
