@@ -69,3 +69,51 @@ def test_empty_variable_is_copied_and_a_section_name_may_start_with_a_digit(tool
         int main() { return address() == empty ? *__start_1st : 1; }
     """)
     assert toolchain.link(main, library).run().status == 7
+
+
+@pytest.fixture
+def wants_old_version(toolchain):
+    """A library whose `call()` returns what `f@V1` does, which in another library is 1."""
+    toolchain.write("script", "V1 { f; };")
+    old = toolchain.library(
+        'int one() { return 1; } __asm__(".symver one, f@V1");', "-Wl,--version-script=script"
+    )
+    user = toolchain.library('int f1(); __asm__(".symver f1, f@V1"); int call() { return f1(); }', old)
+    return toolchain.c("int call(); int main() { return call(); }"), user, "-Wl,-rpath-link,."
+
+
+def test_library_reference_to_a_version_ignores_a_plain_definition(toolchain, wants_old_version):
+    plain = toolchain.c("int f() { return 2; }")
+    assert toolchain.link(*wants_old_version, plain).run().status == 1
+    assert "f" not in toolchain.link(*wants_old_version, toolchain.archive(plain)).symbols
+
+
+def test_program_can_preempt_that_very_version(toolchain, wants_old_version):
+    own = toolchain.c('int nine() { return 9; } __asm__(".symver nine, f@V1");')
+    assert toolchain.link(*wants_old_version, own).run().status == 9
+
+
+def test_empty_section_is_aligned(toolchain):
+    tables = toolchain.asm('.section odd,"a"\n.byte 1\n.section empty,"a"\n.balign 8\n.globl table\ntable:')
+    main = toolchain.c("extern char table[]; char *volatile at = table; int main() { return (long)at % 8; }")
+    assert toolchain.link(main, tables).run().status == 0
+
+
+def test_empty_bss_does_not_start_after_the_end(toolchain):
+    code = toolchain.asm(".data\n.quad __bss_start, _end\n.byte 1\n.bss\n.balign 64")
+    symbols = toolchain.ld_link(code, "-e", "0").symbols
+    assert symbols["__bss_start"].value <= symbols["_end"].value
+
+
+def test_garbage_collection_keeps_the_base_of_static_probes(toolchain):
+    base = toolchain.asm(
+        '.section .stapsdt.base,"a"\n.byte 0\n.section .note.stapsdt,"",%note\n.quad .stapsdt.base'
+    )
+    assert ".stapsdt.base" in toolchain.link(toolchain.c("int main() {}"), base, "-Wl,--gc-sections").sections
+
+
+def test_relocatable_data_can_be_marked_as_needing_no_executable_stack(toolchain):
+    toolchain.write("data", "text")
+    emulation = "-m", "elf_x86_64"
+    combined = toolchain.ld_link(*emulation, "-r", "-z", "noexecstack", "-b", "binary", "data")
+    assert combined.sections[".note.GNU-stack"]["sh_flags"] == 0

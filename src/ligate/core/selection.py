@@ -22,6 +22,7 @@ DEFINES_SHARED = 4
 WANTS = 8
 REFUSES_SHARED = 16  # a hidden reference, which no shared library can satisfy
 REPLACES_COMMON = 32
+WANTS_SHARED = 64  # a reference that is already tied to some shared library
 
 
 @table
@@ -111,14 +112,14 @@ class Selection:
     @native
     def _next_wanted_file(self, file: i64) -> i64:
         for symbol in range(self._cursor[file], self._last[file]):
-            if self._says[symbol] & (WANTS | REFUSES_SHARED):
+            if self._says[symbol] & (WANTS | WANTS_SHARED | REFUSES_SHARED):
                 name = self._name[symbol]
                 self._state[name] |= self._says[symbol]
                 if self._is_missing(name) and self._offer[name]:
                     self._cursor[file] = symbol + 1
                     self.wanted_name[self._offer[name] - 1] = name
                     return self._offer[name] - 1
-                is_shared = self._state[name] & (DEFINES | DEFINES_SHARED | WANTS) == DEFINES_SHARED | WANTS
+                is_shared = self._state[name] & (DEFINES | DEFINES_SHARED) == DEFINES_SHARED
                 if is_shared and self.is_optional[self._library[name] - 1]:
                     self.is_optional[self._library[name] - 1] = False
                     self._cursor[file] = symbol + 1

@@ -61,7 +61,12 @@ def _tls_start(layout: Layout) -> tuple[int, int]:
 
 _end_of_code = _end_of_last(lambda output: output.flags & abi.SHF_EXECINSTR)
 _end_of_data = _end_of_last(lambda output: output.type != abi.SHT_NOBITS and not output.is_large)
-_end_of_image = _end_of_last(lambda output: not output.is_large)
+
+
+def _end_of_image(layout: Layout) -> tuple[int, int]:
+    """Start-up code clears from `__bss_start` to here, even if `.bss` is empty."""
+    return max(_end_of_last(lambda output: not output.is_large)(layout), _start_of(b".bss")(layout))
+
 
 PUBLIC: "dict[bytes, Locator]" = {
     b"__executable_start": _image_start,

@@ -19,6 +19,9 @@ def add_internal_object(inputs: Inputs) -> None:
         header.type = abi.SHT_NOBITS if header.type == abi.SHT_NOBITS else abi.SHT_PROGBITS
     comment = SectionHeader(b".comment", abi.SHT_PROGBITS, abi.SHF_MERGE | abi.SHF_STRINGS, 1, 1)
     sections.append((comment, f"Linker: Ligate {__version__}\0".encode()))
+    if inputs.settings.relocatable and inputs.settings.executable_stack is not None:
+        flags = abi.SHF_EXECINSTR if inputs.settings.executable_stack else 0
+        sections.append((SectionHeader(b".note.GNU-stack", abi.SHT_PROGBITS, flags), b""))
     symbols = [(os.fsencode(name), abi.STB_GLOBAL << 4, abi.SHN_UNDEF, 0) for name in inputs.wanted_symbols()]
     symbols += [
         (os.fsencode(name), abi.STB_WEAK << 4, abi.SHN_ABS, 0) for name in inputs.script.defined_symbols

@@ -272,7 +272,5 @@ def number_outputs(outputs: list[OutputSection]) -> None:
 def _place_empty_outputs(outputs: list[OutputSection], end: int) -> None:
     for output in outputs:
         if output.flags & abi.SHF_ALLOC and not output.is_tbss:
-            # Its symbols count as the previous section's, so move them past that only if it was meant.
-            alignment = output.alignment if output.alignment > 8 else 1
-            output.address = output.address if output.size else align(end, alignment)
+            output.address = output.address if output.size else align(end, output.alignment)
             end = output.address + output.size if output.size else end

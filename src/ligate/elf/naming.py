@@ -11,6 +11,7 @@ from ligate.core.selection import (
     REFUSES_SHARED,
     REPLACES_COMMON,
     WANTS,
+    WANTS_SHARED,
     Selection,
 )
 from ligate.core.threads import Pool
@@ -64,7 +65,7 @@ class _Reader:
             self._files.has_commons[file] |= 1 if is_plain else 3  # .bss, and then .lbss and .tbss
 
         if self._files.is_library(file):
-            flags |= self._read_version(file, row) if section == sym.SHARED else 0
+            flags |= self._read_version(file, row, section)
         else:
             require(info >> 4 != abi.STB_LOCAL, entry, b"damaged: a local symbol follows the global ones")
             flags |= _visibility(self._elf.st_other(entry) & 3)
@@ -74,12 +75,14 @@ class _Reader:
         self._symbols.value[row] = self._elf.st_value(entry)
 
     @inline
-    def _read_version(self, file: i64, row: i64) -> i64:
+    def _read_version(self, file: i64, row: i64, section: i64) -> i64:
         version: i64 = abi.VER_NDX_GLOBAL
         if self._files.versions[file]:
             version = load16(
                 self._elf.data, self._files.versions[file] + 2 * (row - self._files.first_symbol[file])
             )
+        if section == sym.UNDEFINED:
+            return sym.OLD_VERSION if version > abi.VER_NDX_GLOBAL else 0
         self._symbols.version[row] = version & ~abi.VERSYM_HIDDEN
         return sym.OLD_VERSION if version & abi.VERSYM_HIDDEN or version == abi.VER_NDX_LOCAL else 0
 
@@ -114,6 +117,8 @@ def read_symbols(files: Files, pool: Pool) -> Symbols:
 
 @native
 def _what_it_says(section: i64, flags: i64) -> i64:
+    if section == sym.UNDEFINED and flags & sym.OLD_VERSION:
+        return 0 if flags & sym.WEAK else WANTS_SHARED
     if section == sym.UNDEFINED:
         return (0 if flags & sym.WEAK else WANTS) | (REFUSES_SHARED if flags & sym.VISIBILITY else 0)
     if section == sym.SHARED:

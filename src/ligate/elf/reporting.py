@@ -53,6 +53,10 @@ class Reporter:
         groups: dict[tuple[int, int, int], list[Problem]] = {}
         for problem in sorted(self.relocations.problems):
             section, relocation, action, _ = problem
+            if action == act.REPORT_DISCARDED and self.sections.name(section).startswith(
+                b".gcc_except_table"
+            ):
+                continue  # the table of a function that lost to another copy: nothing will read it
             r_type, symbol, _ = self.relocations.describe(section, relocation)
             target = self.symbols.target[symbol]
             subject = target if self.symbols.flags[target] & sym.GLOBAL else ~self.sections.file[section]

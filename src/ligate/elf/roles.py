@@ -56,6 +56,8 @@ def _traits(kind: Kind, settings: Settings) -> int:
         return 0
     if not kind.flags & abi.SHF_ALLOC:
         return 0 if settings.strip_debug and stem.startswith(DEBUG_PREFIXES) else sec.LIVE
+    if stem == b".stapsdt.base":  # tracers find probes relative to it, through notes that are not loaded
+        return sec.LIVE | sec.ROOT
     if stem == b".eh_frame" and kind.type != abi.SHT_NOBITS:
         return sec.LIVE | sec.FRAMES
     if family(stem) in (b".ctors", b".dtors") and kind.has_relocations:

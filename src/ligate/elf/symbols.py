@@ -24,7 +24,7 @@ GLOBAL = 1 << 4
 WEAK = 1 << 5
 UNIQUE = 1 << 6
 VERSIONED = 1 << 7  # an object spells it NAME@VERSION or NAME@@VERSION
-OLD_VERSION = 1 << 8  # a library's definition that only NAME@VERSION reaches
+OLD_VERSION = 1 << 8  # in a library: it is NAME@VERSION, and not plain NAME
 
 # What any mention of the name says.
 USED = 1 << 9  # an object mentions it

@@ -105,6 +105,18 @@ def spelled_definitions(symbols: Symbols) -> dict[int, tuple[bytes, bytes, bool]
     return found
 
 
+def _names_in_libraries(symbols: Symbols, names: list[bytes]) -> set[bytes]:
+    """Those that a library mentions, under any version."""
+    by_id = {symbols.names.find(name): name for name in names}
+    found = set()
+    for file in range(symbols.files.count if names else 0):
+        if symbols.files.is_library(file):
+            for row in range(symbols.files.first_global[file], symbols.files.first_symbol[file + 1]):
+                if symbols.names.id[row] in by_id:
+                    found.add(by_id[symbols.names.id[row]])
+    return found
+
+
 def _is_alias(symbols: Symbols, row: i64, other: i64) -> bool:
     same_file = symbols.file[row] == symbols.file[other]
     return same_file and (symbols.section[row], symbols.value[row]) == (
@@ -118,7 +130,11 @@ def assign_spelled_versions(symbols: Symbols, defined: list[Version], may_add: b
     indices = {version.name: index for index, version in enumerate(defined, FIRST_VERSION)}
     indices[b""] = abi.VER_NDX_GLOBAL
     spelled = spelled_definitions(symbols)
+    in_libraries = (
+        _names_in_libraries(symbols, [name for name, _, _ in spelled.values()]) if may_add else set()
+    )
     for row, (name, version, is_default) in spelled.items():
+        symbols.flags[row] |= sym.SEEN_BY_LIBRARY if name in in_libraries else 0
         if symbols.flags[row] & sym.HIDDEN:
             continue
         if version not in indices:

@@ -105,7 +105,8 @@ def _choose_sections(
     for kind in arrangement.kinds:
         kind.traits &= ~sec.REVERSED
         if kind.stem == b".note.GNU-stack":
-            kind.traits = sec.LIVE
+            is_overruled = program.files.inputs.settings.executable_stack is not None and not kind.is_internal
+            kind.traits = 0 if is_overruled else sec.LIVE
         elif kind.traits & sec.SYNTHETIC:
             contents = notes.get(kind.stem, b"")
             kind.traits = sec.LIVE | sec.ROOT if contents else 0

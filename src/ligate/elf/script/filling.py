@@ -61,9 +61,9 @@ def add_spans(
         return offset, size, write_and_paint
 
     holes: list[Part] = []
-    position = spans[0].start
-    for offset, size in [*sorted([part[:2] for part in parts] + taken), (ends[-1], 0)]:
-        stop = min(offset, ends[-1])
+    position, last_end = spans[0].start, max(ends)
+    for offset, size in [*sorted([part[:2] for part in parts] + taken), (last_end, 0)]:
+        stop = min(offset, last_end)
         holes += [(at, min(PART_SIZE, stop - at), clear) for at in range(position, stop, PART_SIZE)]
         position = max(position, offset + size)
     return [painting(*part) for part in sorted(parts + holes, key=lambda part: part[0])]

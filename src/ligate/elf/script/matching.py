@@ -94,13 +94,13 @@ def kinds_in_slots(
     sections: Sections, slots: Ints, kind_count: i64, only_live: bool
 ) -> list[tuple[int, int]]:
     """Each pair of a slot and a kind that has sections, in the order of the first."""
-    pairs: dict[tuple[int, int], None] = {}
+    pairs: dict[tuple[int, int], bool] = {}
     latest: Ints = new_ints(kind_count)
     for section in range(sections.count):
         counts = sections.is_live(section) if only_live else sections.kind[section] != sec.NO_KIND
         if counts and latest[sections.kind[section]] != slots[section] + 3:
             latest[sections.kind[section]] = slots[section] + 3
-            pairs[slots[section], sections.kind[section]] = None
+            pairs[slots[section], sections.kind[section]] = True
     return list(pairs)
 
 
@@ -129,7 +129,7 @@ def live_orphans(sections: Sections, slots: Ints) -> list[int]:
 
 def references(sections: Sections, symbols: Symbols, sources: Bytes, targets: Bytes) -> list[tuple[int, int]]:
     """The sections of some outputs that refer to another of some outputs, each with the symbol."""
-    found: dict[tuple[int, int], None] = {}
+    found: dict[tuple[int, int], bool] = {}
     for section in range(sections.count):
         own: i64 = sections.output[section]
         if own >= 0 and sources[own]:
@@ -138,7 +138,7 @@ def references(sections: Sections, symbols: Symbols, sources: Bytes, targets: By
                 target: i64 = symbols.target[sections.symbol_of(section, relocation)]
                 other: i64 = sections.output[symbols.section[target]] if symbols.section[target] >= 0 else -1
                 if other >= 0 and other != own and targets[other]:
-                    found[section, target] = None
+                    found[section, target] = True
                 relocation += sections.files.elf.relocation_size
     return list(found)
 
