@@ -120,8 +120,9 @@ def test_dies_of_the_signal_that_ended_the_command(toolchain, number):
 
 @pytest.mark.parametrize("name", ["TERM", "HUP", "USR1"])
 def test_signal_is_passed_to_the_command(toolchain, name):
-    script = f"trap 'exit 9' {name}; kill -{name} $PPID; while :; do sleep 0.01; done"
-    assert run(toolchain, "sh", "-c", script).status == 9
+    script = f"trap 'exit 9' {name}; kill -{name} $PPID; while kill -0 $PPID; do sleep 0.01; done"
+    # A shell cannot trap a signal that it inherits as ignored, as under nohup.
+    assert toolchain.run("env", "--default-signal", LIGATE, "run", "sh", "-c", script).status == 9
 
 
 COUNT_INTERRUPTS = """
