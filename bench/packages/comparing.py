@@ -49,6 +49,10 @@ def _differences(reference: Path, ours: Path) -> list[str]:
     if interfaces.is_ligates(reference) or not interfaces.is_ligates(ours):
         return ["the wrong linker made it"]
     theirs, mine = interfaces.interface(reference), interfaces.interface(ours)
+    if ".so" not in ours.suffixes:
+        # GNU ld gives each version a symbol even in a program. Only those of libraries are ever read.
+        versions = [each.split()[-1] for each in mine if each.startswith("defines version ")]
+        theirs -= {f"exports {name} OBJECT GLOBAL DEFAULT of size 0" for name in versions} - mine
     return [
         *(f"only with GNU ld: {each}" for each in sorted(theirs - mine) if not GNU_HABITS.match(each)),
         *(f"only with Ligate: {each}" for each in sorted(mine - theirs)),

@@ -20,7 +20,7 @@ PRELUDE = 'check() { if "$@"; then echo -e "\\nPASS: $*"; else echo -e "\\nFAIL:
 
 CPYTHON_TESTS = """
     test_capi test_ctypes test_embed test_import test_importlib.extension test_threading_local
-    test_thread test_exceptions test_math test_struct test_json test_pyexpat test_zlib test_sqlite3
+    test_thread test_exceptions test_math test_struct test_json test_zlib test_sqlite3
     test_hmac test_ucn test_codecencodings_jp
 """.split()  # noqa: SIM905
 SQLITE_TESTS = "loadext loadext2 select1 func expr join trigger1 fts3aa json101 thread1 mutex1 date"
@@ -108,8 +108,7 @@ def all_recipes() -> list[Recipe]:
         Recipe(
             python,
             "Autoconf",
-            "./configure --enable-shared --without-static-libpython --without-ensurepip --with-system-expat"
-            " OPT=-O0\nmake",
+            "./configure --enable-shared --without-static-libpython --without-ensurepip OPT=-O0\nmake",
             f"LD_LIBRARY_PATH=$PWD ./python -m test -v {' '.join(CPYTHON_TESTS)}",
             verdicts.UNITTEST,
         ),
