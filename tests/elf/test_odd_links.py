@@ -117,3 +117,41 @@ def test_relocatable_data_can_be_marked_as_needing_no_executable_stack(toolchain
     emulation = "-m", "elf_x86_64"
     combined = toolchain.ld_link(*emulation, "-r", "-z", "noexecstack", "-b", "binary", "data")
     assert combined.sections[".note.GNU-stack"]["sh_flags"] == 0
+
+
+def test_library_does_not_demand_a_name_that_only_u_mentions(toolchain):
+    library = toolchain.library("int value(void) { return 7; }", "-Wl,-u,nowhere")
+    assert (
+        toolchain.link(toolchain.c("int value(); int main() { return value(); }"), library).run().status == 7
+    )
+
+
+def test_provide_loads_the_member_that_it_reads_only_if_it_takes_effect(toolchain):
+    script = toolchain.write("defaults.ld", "PROVIDE(handler = fallback);")
+    archive = toolchain.archive(toolchain.c("int fallback(void) { return 7; }"))
+    main = toolchain.c("int handler(void); int main() { return handler(); }")
+    assert toolchain.link(main, script, archive).run().status == 7
+    program = toolchain.link(main, toolchain.c("int handler(void) { return 3; }"), script, archive)
+    assert (program.run().status, "fallback" in program.symbols) == (3, False)
+
+
+@pytest.mark.parametrize(("weak", "strong"), [("f@V1", "f@@V1"), ("f@@V1", "f@V1"), ("f@@V1", "")])
+def test_strong_definition_of_a_version_beats_a_weak_one_however_it_is_spelled(toolchain, weak, strong):
+    toolchain.write("script", "V1 {};")
+    first = toolchain.c(
+        f'__attribute__((weak)) int x() {{ return 1; }} __asm__(".symver x, {weak}");', "-fPIC"
+    )
+    second = f'int y() {{ return 2; }} __asm__(".symver y, {strong}");' if strong else "int f() { return 2; }"
+    library = toolchain.shared(first, toolchain.c(second, "-fPIC"), "-Wl,--version-script=script")
+    program = toolchain.link(toolchain.c("int f(); int main() { return f(); }"), library)
+    assert (program.run().status, program.needed_versions[library.path.name]) == (2, {"V1"})
+
+
+def test_note_in_a_group_does_not_keep_the_group_alive(toolchain):
+    group = toolchain.asm("""
+        .section .text.dead,"axG",%progbits,dead,comdat
+        .dc.a missing
+        .section .note.dead,"aG",%note,dead,comdat
+        .long 0, 0, 0
+    """)
+    assert toolchain.link(toolchain.c("int main() {}"), group, "-Wl,--gc-sections").run().status == 0

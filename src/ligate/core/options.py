@@ -37,7 +37,8 @@ class Option:
             if self.action:
                 self.action(settings, value)
         except ValueError as failure:
-            raise LinkError(f"{printable(written)}: bad value '{printable(value)}': {failure}") from None
+            subject = f"bad value '{printable(value)}': " if value or self.takes_value else ""
+            raise LinkError(f"{printable(written)}: {subject}{failure}") from None
 
 
 def flag(spelling: str, field: str, value: object, help: str) -> Option:

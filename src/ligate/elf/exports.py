@@ -8,6 +8,7 @@ from ligate.core.native import i64, inline, table
 from ligate.core.threads import Pool
 from ligate.elf import symbols as sym
 from ligate.elf.program import Program
+from ligate.elf.searching import mentions
 from ligate.elf.settings import Settings
 from ligate.elf.symbols import Symbols
 from ligate.elf.versions import FIRST_VERSION, Version, assign_spelled_versions
@@ -91,6 +92,8 @@ def decide_exports(program: Program, pool: Pool) -> list[Version]:
     for name in settings.may_be_missing:
         if (row := symbols.find(os.fsencode(name))) >= 0:
             symbols.flags[row] |= sym.MAY_BE_MISSING
+    if settings.shared:
+        _forget_unmet_requests(symbols, inputs.wanted_symbols())
 
     default_version = 0
     if settings.default_symver:
@@ -101,3 +104,13 @@ def decide_exports(program: Program, pool: Pool) -> list[Version]:
     exporter = _Exporter(symbols, settings, program.is_dynamic, default_version)
     pool.over_rows(exporter.run, symbols.count, ROWS_PER_TASK)
     return versions
+
+
+def _forget_unmet_requests(symbols: Symbols, names: list[str]) -> None:
+    """`-u NAME` alone is no reason for a library to demand NAME of its clients."""
+    rows = [symbols.find(os.fsencode(name)) for name in names]
+    missing = [row for row in rows if row >= 0 and symbols.section[row] == sym.UNDEFINED]
+    for target, users in mentions(symbols, missing).items():
+        own = [row for row in users if not symbols.files.is_library(symbols.file[row])]
+        if not [row for row in own if not symbols.flags[row] & sym.WEAK]:
+            symbols.flags[target] &= ~(sym.REQUIRED if own else sym.REQUIRED | sym.USED)

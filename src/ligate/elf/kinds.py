@@ -104,6 +104,8 @@ def assign_traits(sections: Sections, by_kind: Ints, first: i64, last: i64) -> N
                 traits = by_kind[sections.kind[section]]
                 flags = sections.flags[section]
                 if traits & sec.LIVE:
+                    if flags & abi.SHF_GROUP and sections.type[section] == abi.SHT_NOTE:
+                        traits &= ~sec.ROOT  # it speaks of its group, and goes with that
                     traits |= sec.ROOT if flags & abi.SHF_GNU_RETAIN else 0
                     traits |= sec.COMPRESSED if flags & abi.SHF_COMPRESSED else 0
                     is_constant = flags & (abi.SHF_MERGE | abi.SHF_WRITE) == abi.SHF_MERGE

@@ -4,6 +4,8 @@ The loader maps whole pages, so a segment's address and file offset must agree m
 and segments with different permissions must not share a page of memory.
 """
 
+from itertools import pairwise
+
 from ligate.core.errors import LinkError
 from ligate.elf.arch.base import Architecture
 from ligate.elf.outputs import OutputSection
@@ -95,6 +97,7 @@ def alignment_at(address: int, alignment: int) -> int:
 
 def lay_out(outputs: list[OutputSection], geometry: Geometry) -> Layout:
     loaded = [output for output in outputs if output.size and output.flags & abi.SHF_ALLOC]
+    _pass_on_alignments(outputs)
     loads = _load_segments(loaded, geometry)
     base = geometry.image_base
     if geometry.settings.image_base is None:
@@ -269,8 +272,22 @@ def number_outputs(outputs: list[OutputSection]) -> None:
         output.index = max(index, 1)
 
 
+def _pass_on_alignments(outputs: list[OutputSection]) -> None:
+    """Align a section for the empty one before it too, whose symbols can then count as its own."""
+    for empty, following in pairwise(outputs):
+        is_alike = empty.flags == following.flags and following.type in (abi.SHT_PROGBITS, abi.SHT_NOBITS)
+        if not empty.size and is_alike and not all(kind.is_internal for kind in empty.kinds):
+            following.alignment = max(following.alignment, empty.alignment)
+
+
 def _place_empty_outputs(outputs: list[OutputSection], end: int) -> None:
-    for output in outputs:
-        if output.flags & abi.SHF_ALLOC and not output.is_tbss:
-            output.address = output.address if output.size else align(end, output.alignment)
-            end = output.address + output.size if output.size else end
+    """Their symbols count as a neighbour's, so they go to its edge, if that is aligned well enough."""
+    loaded = [output for output in outputs if output.flags & abi.SHF_ALLOC and not output.is_tbss]
+    remaining = [output for output in reversed(loaded) if output.size]
+    for output in loaded:
+        if output.size:
+            end = remaining.pop().address + output.size
+        elif end % output.alignment and remaining and not remaining[-1].address % output.alignment:
+            output.address, output.index = remaining[-1].address, remaining[-1].index
+        else:
+            output.address = align(end, output.alignment)

@@ -112,11 +112,16 @@ def flag_files(symbols: Symbols, files: list[int], flags: i64) -> None:
 
 
 def members_defining(symbols: Symbols, patterns: list[Pattern], pool: Pool) -> list[int]:
-    """For each name that matches and that an object or member defines, the first such definition."""
+    """For each name that matches and that an object or member defines, the first such definition.
+
+    One in a file that is linked anyway comes before any member's.
+    """
     rows: Ints = rows_with(symbols.flags, sym.GLOBAL)
     matches: Ints = match_symbols(symbols, rows, patterns, pool)
     first: dict[int, int] = {}
     for index in range(len(rows)):
         if matches[index] != NO_MATCH and symbols.section[rows[index]] not in (sym.UNDEFINED, sym.SHARED):
-            first.setdefault(symbols.names.id[rows[index]], rows[index])
+            row = first.setdefault(symbols.names.id[rows[index]], rows[index])
+            if symbols.files.is_lazy[symbols.file[row]] > symbols.files.is_lazy[symbols.file[rows[index]]]:
+                first[symbols.names.id[row]] = rows[index]
     return list(first.values())

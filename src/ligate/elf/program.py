@@ -21,6 +21,10 @@ class Program:
 
             wrap_symbols(self.symbols, settings.wraps)
             settings.undefined += want_matching(self.symbols, settings.undefined_globs, pool)
+        if (commands := files.inputs.script.commands) and (offers := commands.provided_from_symbols()):
+            from ligate.elf.redirecting import want_provided
+
+            want_provided(self.symbols, offers, pool)
         connect_versioned_references(self.symbols, self.libraries)
         clock.lap("read symbols")
         optional = [file for file, library in self.libraries.items() if not library.is_needed]

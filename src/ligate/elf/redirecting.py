@@ -3,6 +3,7 @@
 import os
 
 from ligate.core.buffers import new_ints
+from ligate.core.globs import escape
 from ligate.core.native import Ints, i64
 from ligate.core.threads import Pool
 from ligate.elf import symbols as sym
@@ -40,3 +41,12 @@ def want_matching(symbols: Symbols, globs: list[str], pool: Pool) -> list[str]:
     for row in rows:
         symbols.files.is_lazy[symbols.file[row]] = False
     return [os.fsdecode(symbols.names.text(row)) for row in rows]
+
+
+def want_provided(symbols: Symbols, offers: dict[str, list[str]], pool: Pool) -> None:
+    """`offers` holds the names that each `PROVIDE` reads. Load them for those that will take effect."""
+    mentioned = [name for name in offers if symbols.names.find(os.fsencode(name)) >= 0]
+    defined = members_defining(symbols, [Pattern(escape(os.fsencode(name))) for name in mentioned], pool)
+    needed = set(mentioned).difference(os.fsdecode(symbols.names.text(row)) for row in defined)
+    globs = [os.fsdecode(escape(os.fsencode(each))) for name in sorted(needed) for each in offers[name]]
+    want_matching(symbols, globs, pool)

@@ -3,6 +3,7 @@
 from ligate.core.errors import Diagnostics, demangle, printable
 from ligate.elf import actions as act
 from ligate.elf import symbols as sym
+from ligate.elf.arch.base import GOT_LOAD
 from ligate.elf.relocations import Problem, Relocations
 from ligate.elf.searching import enclosing_symbol, name_of
 from ligate.formats.elf import abi
@@ -88,7 +89,8 @@ class Reporter:
         subject = f"relocation {arch.names.get(r_type, f'type {r_type}')} against {self._name(symbol)}"
         if action == act.REPORT_OVERFLOW:
             limits = f"[{arch.lowest[r_type]}, {arch.highest[r_type]}]"
-            return f"{subject} is out of range: {value} is not in {limits}"
+            hint = "; try --no-relax" if arch.kind[r_type] == GOT_LOAD else ""
+            return f"{subject} is out of range: {value} is not in {limits}{hint}"
         return f"{subject} {COMPLAINTS[action]}"
 
     def _references(self, problems: list[Problem]) -> list[str]:

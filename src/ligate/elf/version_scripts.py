@@ -16,7 +16,7 @@ from ligate.elf.patterns import Pattern
 
 # Blanks and comments, then a token. "::" belongs to a name, but one colon ends it.
 TOKEN = re.compile(
-    r"""(?:\s+|\#[^\n]*|/\*.*?\*/)*+("[^"]*"|[{};]|(?:::|/(?!\*)|[^\s{};:"\#/]+)++|.|\Z)""", re.DOTALL
+    r"""(?:\s+|\#[^\r\n]*|/\*.*?\*/)*+("[^"]*"|[{};]|(?:::|/(?!\*)|[^\s{};:"\#/]+)++|.|\Z)""", re.DOTALL
 )
 
 

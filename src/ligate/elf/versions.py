@@ -35,16 +35,16 @@ def spelled_version(symbols: Symbols, row: i64) -> tuple[bytes, bytes, bool]:
 
 
 def connect_versioned_references(symbols: Symbols, libraries: dict[int, Library]) -> None:
-    """Give each reference to NAME@VERSION the same name id as the definition that it asks for."""
+    """Give each NAME@VERSION the same name id as the definition that it asks for, or competes with."""
+    spelled = {row: spelled_version(symbols, row) for row in rows_with(symbols.flags, sym.VERSIONED)}
+    defaults = {spelled[row] for row in spelled if not symbols.files.is_lazy[symbols.file[row]]}
     references: dict[tuple[int, bytes], list[int]] = {}
-    for row in rows_with(symbols.flags, sym.VERSIONED):
-        name, version, is_default = spelled_version(symbols, row)
-        if (
-            symbols.section[row] == sym.UNDEFINED
-            and not is_default
-            and (plain := symbols.names.find(name)) >= 0
-        ):
+    for row, (name, version, is_default) in spelled.items():
+        plain = -1 if is_default else symbols.names.find(name)
+        if plain >= 0 and symbols.section[row] == sym.UNDEFINED:
             references.setdefault((plain, version), []).append(row)
+        elif plain >= 0 and (name, version, True) in defaults:
+            symbols.names.id[row] = plain
     if not references:
         return
 
@@ -99,9 +99,13 @@ def spelled_definitions(symbols: Symbols) -> dict[int, tuple[bytes, bytes, bool]
     found = {}
     for row in rows_with(symbols.flags, sym.VERSIONED):
         if symbols.files.rank[symbols.file[row]] and symbols.is_defined_here(row):
-            target = symbols.target[row]
-            if _is_alias(symbols, row, target):
-                found[target] = spelled_version(symbols, row)
+            target, spelling = symbols.target[row], spelled_version(symbols, row)
+            if spelling[2] and symbols.is_defined_here(
+                target
+            ):  # whatever overrides the default takes its place
+                found[target] = spelling
+            elif _is_alias(symbols, row, target):
+                found.setdefault(target, spelling)
     return found
 
 

@@ -27,7 +27,10 @@ class OutputSettings:
 
 def _build_id(style: str) -> str:
     if style[:2].lower() == "0x":
-        return "0x" + bytes.fromhex(style[2:].replace("-", "").replace(":", "")).hex()
+        digits = style[2:].replace("-", "").replace(":", "").lower()
+        if len(digits) % 2 or not digits or digits.strip("0123456789abcdef"):
+            raise ValueError("expected pairs of hexadecimal digits")
+        return "0x" + digits
     return one_of("fast", "md5", "sha1", "sha256", "tree", "uuid", "none")(style or "fast")
 
 

@@ -207,6 +207,11 @@ class Commands:
                     assigned[statement.name] = None
         return [name for name in assigned if name != DOT]
 
+    def provided_from_symbols(self) -> dict[str, list[str]]:
+        """The symbols that each PROVIDE reads, if it reads any."""
+        offers = [each for each in self.everything() if isinstance(each, Assignment) and each.is_provided]
+        return {each.name: names for each in offers if (names := names_in([each]))}
+
     def wanted_symbols(self) -> list[str]:
         """Those that are certainly read, or whose new value depends on the old."""
         statements = self.everything()
