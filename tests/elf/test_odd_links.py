@@ -36,12 +36,13 @@ def test_call_from_a_pie_arrives_at_an_absolute_address(toolchain):
 
 
 @pytest.mark.parametrize("kind", ["no-pie"])
-def test_pointer_to_a_missing_weak_symbol_agrees_with_the_code(toolchain):
+@pytest.mark.parametrize("model", ["-fno-pic", "-fPIC"])
+def test_pointer_to_a_missing_weak_symbol_agrees_with_the_code(toolchain, model):
     source = (
         "extern int weak __attribute__((weak)); int *pointer = &weak; int main() { return pointer != &weak; }"
     )
     preloaded = toolchain.library("int weak;")
-    assert toolchain.link(toolchain.c(source)).run(LD_PRELOAD=str(preloaded.path)).status == 0
+    assert toolchain.link(toolchain.c(source, model)).run(LD_PRELOAD=str(preloaded.path)).status == 0
 
 
 @pytest.mark.differs_in("lld", reason="it follows every library's references")

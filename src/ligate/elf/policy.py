@@ -151,7 +151,7 @@ def _stand_in(kind: int, category: int, arch: Architecture, settings: Settings) 
     if settings.shared or (settings.pie and (kind == kinds.ADDRESS or category == act.DYNAMIC_UNDEFINED)):
         return _not_position_independent(settings)
     if category == act.DYNAMIC_UNDEFINED:
-        return act.DIRECT
+        return act.VIA_COPY  # there is nothing to copy, but its address is settled all the same: zero
     if category == act.DYNAMIC_CODE:
         return act.REPORT_NOT_PIE if settings.pie and arch.plt_needs_register else act.VIA_CANONICAL_PLT
     return act.VIA_COPY if settings.copy_relocations else act.REPORT_NOT_PIC

@@ -8,6 +8,7 @@ from ligate.core.buffers import align_up, log2, require
 from ligate.core.columns import rows_with
 from ligate.core.errors import Diagnostics, demangle
 from ligate.core.native import i64
+from ligate.elf import actions as act
 from ligate.elf import sections as sec
 from ligate.elf import symbols as sym
 from ligate.elf import words
@@ -25,7 +26,9 @@ def make_copies(symbols: Symbols, catalog: Catalog, copy_type: i64, diagnostics:
     wanted: dict[int, dict[int, list[int]]] = {}  # by library and address: all names
     rows = rows_with(symbols.flags, sym.NEEDS_COPY | sym.NEEDS_CANONICAL_PLT)
     for row in rows:
-        if symbols.flags[row] & sym.NEEDS_COPY:
+        if symbols.section[row] == sym.UNDEFINED:
+            symbols.category[row] = act.ABSENT  # code has zero built in, so its GOT entry must agree
+        elif symbols.flags[row] & sym.NEEDS_COPY:
             wanted.setdefault(symbols.file[row], {})[symbols.value[row]] = []
         elif _is_protected(symbols, row):
             reason = "it is protected, so pointers to it would differ"
