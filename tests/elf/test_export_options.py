@@ -12,6 +12,7 @@ PREEMPTS = """
     int variable; int function(void) { return 0; } int weak(void) { return 0; }
     int get(void); int main() { return get(); }
 """
+NOT_IN_GNU_LD = pytest.mark.differs_in("bfd", reason="it lacks the option")
 OWN_VARIABLE, OWN_FUNCTION, OWN_WEAK = 4, 2, 1
 
 
@@ -20,8 +21,8 @@ OWN_VARIABLE, OWN_FUNCTION, OWN_WEAK = 4, 2, 1
     [
         ("-Bsymbolic,-Bno-symbolic", 0),
         ("-Bsymbolic-functions", OWN_FUNCTION | OWN_WEAK),
-        ("-Bsymbolic-non-weak", OWN_VARIABLE | OWN_FUNCTION),
-        ("-Bsymbolic-non-weak-functions", OWN_FUNCTION),
+        pytest.param("-Bsymbolic-non-weak", OWN_VARIABLE | OWN_FUNCTION, marks=NOT_IN_GNU_LD),
+        pytest.param("-Bsymbolic-non-weak-functions", OWN_FUNCTION, marks=NOT_IN_GNU_LD),
         ("--dynamic-list=list", OWN_VARIABLE | OWN_WEAK),
         ("--dynamic-list-data", OWN_FUNCTION | OWN_WEAK),
         ("--export-dynamic-symbol=function", 0),

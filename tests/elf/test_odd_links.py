@@ -37,6 +37,7 @@ def test_call_from_a_pie_arrives_at_an_absolute_address(toolchain):
 
 @pytest.mark.parametrize("kind", ["no-pie"])
 @pytest.mark.parametrize("model", ["-fno-pic", "-fPIC"])
+@pytest.mark.differs_in("bfd", reason="with -fPIC, its GOT entry and its pointer disagree")
 def test_pointer_to_a_missing_weak_symbol_agrees_with_the_code(toolchain, model):
     source = (
         "extern int weak __attribute__((weak)); int *pointer = &weak; int main() { return pointer != &weak; }"
@@ -156,3 +157,31 @@ def test_note_in_a_group_does_not_keep_the_group_alive(toolchain):
         .long 0, 0, 0
     """)
     assert toolchain.link(toolchain.c("int main() {}"), group, "-Wl,--gc-sections").run().status == 0
+
+
+def test_stripped_library_without_writable_data_loads_with_large_pages(toolchain):
+    code = toolchain.c("int callback(); int call() { return callback(); }", "-fPIC")
+    library = toolchain.shared(code, "-nostdlib", "-Wl,-z,now,-z,max-page-size=0x200000")
+    program = toolchain.link(
+        toolchain.c("int call(); int callback() { return 7; } int main() { return call(); }"), library
+    )
+    toolchain.run("strip", library).check()
+    assert program.run().status == 7
+
+
+@pytest.mark.parametrize("kind", ["static-pie"])
+@pytest.mark.differs_in("bfd", reason="it lacks --no-rosegment")
+def test_static_pie_starts_at_zero_when_an_option_amends_the_layout(toolchain):
+    flags = "-Wl,--no-rosegment,-z,noseparate-code,--unique"
+    assert toolchain.link(toolchain.c("int main() { return 7; }"), flags).run().status == 7
+
+
+def test_plain_definition_yields_to_one_that_spells_its_version(toolchain):
+    toolchain.write("script", "V1 { f; };")
+    code = toolchain.c('int f() { return 1; } int x() { return 2; } __asm__(".symver x, f@V1");', "-fPIC")
+
+    def exports(linker):
+        library = toolchain.using(linker=linker).shared(code, "-Wl,--version-script=script")
+        return [word for word in toolchain.run("nm", "-D", library).stdout.split() if word.startswith("f@")]
+
+    assert exports(toolchain.linker) == exports("bfd")

@@ -45,10 +45,12 @@ def test_first_of_several_definitions_can_be_taken(toolchain, flag):
         "--ignore-unresolved-symbol=missing",
     ],
 )
+@pytest.mark.differs_in("bfd", reason="its PIE then does not load")
 def test_undefined_symbols_can_be_ignored(toolchain, flag):
     assert toolchain.link(toolchain.c(CALL_MISSING), f"-Wl,{flag}").run().status == 7
 
 
+@pytest.mark.differs_in("bfd", reason="its PIE then does not load")
 def test_undefined_symbols_can_be_warnings_and_warnings_can_be_fatal_or_silent(toolchain):
     arguments = toolchain.c(CALL_MISSING, name="user"), "-Wl,--warn-unresolved-symbols"
     warning = toolchain.drive(*arguments, "-o", "program").check().stderr

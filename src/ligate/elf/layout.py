@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 SIZE_LIMIT = 1 << 47
 STACK_ALIGNMENT = 16
+SMALLEST_PAGE = 4096
 SEGMENT_LIMIT = 0xFFFF
 
 
@@ -256,12 +257,17 @@ def _place_loads(
 
 
 def extend_to_page_end(relro: Segment, loads: list[Segment], page_size: int) -> None:
-    """The loader protects only whole pages."""
+    """The loader protects only whole pages.
+
+    With no section after it, the range ends at the smallest page. `strip` would cut its segment back to
+    the last section, and the loader would then fail to protect what is no longer mapped.
+    """
+    load = next(load for load in loads if relro.outputs[-1] in load.outputs)
     end = align(relro.address + relro.memory_size, page_size)
+    if end > load.address + load.memory_size:
+        end = align(relro.address + relro.memory_size, min(page_size, SMALLEST_PAGE))
+        load.memory_size = max(load.memory_size, end - load.address)
     relro.memory_size, relro.alignment = end - relro.address, 1
-    for load in loads:
-        if relro.outputs[-1] in load.outputs:
-            load.memory_size = max(load.memory_size, end - load.address)
 
 
 def number_outputs(outputs: list[OutputSection]) -> None:

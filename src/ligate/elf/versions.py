@@ -158,8 +158,10 @@ def assign_spelled_versions(symbols: Symbols, defined: list[Version], may_add: b
 
         # `.symver f, f@OLD` leaves a plain `f` behind, which is not meant to be exported.
         plain = symbols.find(name)
-        if not is_default and plain >= 0 and _is_alias(symbols, row, plain) and plain not in spelled:
-            symbols.flags[plain] |= sym.LOCALIZED
+        if not is_default and plain >= 0 and plain not in spelled and symbols.is_defined_here(plain):
+            # Nor is one that a script puts into the same version.
+            is_rival = symbols.version[plain] == indices[version]
+            symbols.flags[plain] |= sym.LOCALIZED if is_rival or _is_alias(symbols, row, plain) else 0
 
 
 def keep_spelled_versions(symbols: Symbols) -> None:

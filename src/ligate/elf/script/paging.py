@@ -13,7 +13,7 @@ class Pager:
     def __init__(self, evaluator: Evaluator) -> None:
         self.evaluator, self.geometry = evaluator, evaluator.geometry
         self.settings = self.geometry.settings
-        self.permissions = abi.PF_R  # of the present segment
+        self.permissions = abi.PF_R | (0 if self.settings.rosegment else abi.PF_X)  # of the present segment
         self.segment_starts = dict(self.settings.segment_starts)
 
     def address_for(self, output: ScriptOutput, dot: int) -> int:
