@@ -203,3 +203,16 @@ def test_gcc_uses_the_job_server_of_make(toolchain):
     toolchain.write("Makefile", f"program:\n\t+{command} -o $@\n")
     assert toolchain.run("make", "-j2").check().stderr == ""
     assert toolchain.open("program").run().status == 42
+
+
+@pytest.mark.parametrize(("maker", "compiler"), [("clang", "gcc"), ("gcc", "clang")])
+def test_unreadable_member_matters_only_if_it_is_needed(toolchain, maker):
+    foreign = toolchain.using(compiler=maker).c("int getpid(void) { return 1; }", "-flto", name="foreign")
+    archive = toolchain.directory / "libmixed.a"
+    archiver = "llvm-ar-19" if maker == "clang" else "gcc-ar"
+    toolchain.run(archiver, "rcs", archive, toolchain.c("int value(void) { return 7; }"), foreign).check()
+    assert (
+        toolchain.link(toolchain.c("int value(); int main() { return value(); }"), archive).run().status == 7
+    )
+    needs_it = toolchain.c("int getpid(); int main() { return getpid(); }")
+    assert "libmixed.a(foreign.o)" in toolchain.link_error(needs_it, archive)

@@ -110,6 +110,20 @@ class Archive:
             self.size[self.count] = size - name_size
         self.count += 1
 
+    def indexed_names(self) -> dict[int, list[bytes]]:
+        """What a GNU index says that each member defines, by the position of the member's header."""
+        header = self._start + SIGNATURE_SIZE
+        if not starts_with(self._data, header, b"/ "):
+            return {}
+        index = read_bytes(
+            self._data, header + HEADER_SIZE, _decimal(self._data, header + AR_SIZE, SIZE_WIDTH)
+        )
+        end = 4 + 4 * int.from_bytes(index[:4], "big")
+        names: dict[int, list[bytes]] = {}
+        for at, name in zip(range(4, end, 4), index[end:].split(b"\0"), strict=False):
+            names.setdefault(self._start + int.from_bytes(index[at : at + 4], "big"), []).append(name)
+        return names
+
     def name(self, member: i64) -> bytes:
         header = self.header[member]
         if self._inline_name_size(header):

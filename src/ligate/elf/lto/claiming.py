@@ -3,6 +3,7 @@
 from ligate.core.buffers import ints_of
 from ligate.core.errors import LinkError
 from ligate.core.threads import Pool
+from ligate.elf import symbols as sym
 from ligate.elf.files import BITCODE, WHOLE_TABLE
 from ligate.elf.lto.plugin import Claim, Plugin
 from ligate.elf.naming import slim_objects
@@ -37,7 +38,8 @@ def claim_files(program: Program, pool: Pool) -> dict[int, Claim]:
         ("LLVM bitcode", LLVM_ADVICE, bitcode),
         ("GCC's intermediate code", GCC_ADVICE, slim),
     ):
-        if unread := [file for file in holders if file not in claims]:
+        unread = [file for file in holders if file not in claims]
+        if unread and (claims or _may_be_needed(program, unread)):
             lines = [
                 f"{files.describe(unread[0])}: {what} needs link-time optimization, and {reader}",
                 advice,
@@ -48,3 +50,24 @@ def claim_files(program: Program, pool: Pool) -> dict[int, Claim]:
     if errors:
         raise LinkError(*errors)
     return dict(sorted(claims.items()))
+
+
+def _may_be_needed(program: Program, unread: list[int]) -> bool:
+    """Only its archive's index can show that the link would not load a member that no plugin reads."""
+    files, symbols = program.files, program.symbols
+    archives = {files.source(file).archive for file in unread}
+    indices = {archive: archive.indexed_names() for archive in archives if archive}
+    for file in unread:
+        archive = files.source(file).archive
+        if (
+            not archive
+            or not files.is_lazy[file]
+            or archive.header[files.member[file]] not in indices[archive]
+        ):
+            return True
+        for row in map(symbols.find, indices[archive][archive.header[files.member[file]]]):
+            if row >= 0 and not files.is_lazy[symbols.file[row]] and symbols.section[row] >= 0:
+                continue  # an object defines it
+            if row >= 0 and (symbols.flags[row] & sym.USED or symbols.section[row] != sym.SHARED):
+                return True
+    return False
