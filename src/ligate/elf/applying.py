@@ -26,7 +26,7 @@ from ligate.elf.sections import Sections
 from ligate.elf.symbols import Symbols
 from ligate.formats.elf.records import Records
 
-LOOKAHEAD = 2
+LOOKAHEAD = 4
 
 
 @table

@@ -8,7 +8,18 @@ import cython
 
 from ligate.core.buffers import column_of, new_ints
 from ligate.core.columns import running_totals
-from ligate.core.native import Bytes, Column, Ints, find_byte, i64, inline, native, same_bytes, table
+from ligate.core.native import (
+    Bytes,
+    Column,
+    Ints,
+    find_byte,
+    i64,
+    inline,
+    native,
+    prefetch,
+    same_bytes,
+    table,
+)
 from ligate.core.threads import Pool
 from ligate.elf import sections as sec
 from ligate.elf.files import INTERNAL_FILE, Files
@@ -17,6 +28,7 @@ from ligate.formats.elf import abi
 from ligate.formats.elf.files import section_name
 
 DOT = 0x2E
+LOOKAHEAD = 12
 KIND_FLAGS = (
     abi.SHF_WRITE | abi.SHF_ALLOC | abi.SHF_EXECINSTR | abi.SHF_MERGE | abi.SHF_STRINGS | abi.SHF_TLS
 ) | abi.SHF_X86_64_LARGE
@@ -51,6 +63,7 @@ class _Stemmer:
     def run(self, first: i64, last: i64) -> None:
         with cython.nogil:
             for section in range(first, last):
+                self._fetch(min(section + LOOKAHEAD, last - 1), min(section + 2 * LOOKAHEAD, last - 1))
                 start = length = 0
                 if self._sections.header[section]:
                     file = self._sections.file[section]
@@ -58,6 +71,14 @@ class _Stemmer:
                     length = self._stem_length(start, self._files.section_names_end[file])
                 self._sections.stems.describe(section, start, length, self._scope(section))
             self._sections.stems.intern(first, last)
+
+    @inline
+    def _fetch(self, near: i64, far: i64) -> None:
+        """A name is two cache misses away: its header, and then the string table."""
+        prefetch(self._files.elf.data, self._sections.header[far])
+        if self._sections.header[near]:
+            names = self._files.section_names[self._sections.file[near]]
+            prefetch(self._files.elf.data, names + self._files.elf.sh_name(self._sections.header[near]))
 
     @native
     def _stem_length(self, name: i64, limit: i64) -> i64:

@@ -4,7 +4,7 @@ import cython
 
 from ligate.core.buffers import ints_of, new_column, new_ints
 from ligate.core.columns import running_totals
-from ligate.core.native import Column, Ints, i64, inline, native, set_bits, table
+from ligate.core.native import Column, Ints, i64, inline, native, prefetch, set_bits, table
 from ligate.core.threads import Pool
 from ligate.elf import actions as act
 from ligate.elf import policy, words
@@ -16,6 +16,7 @@ from ligate.elf.words import Words
 from ligate.formats.elf import abi
 
 SECTIONS_PER_TASK = 4096
+LOOKAHEAD = 6
 COUNT_BITS = 32
 COUNT_MASK = (1 << COUNT_BITS) - 1
 GOT_NEEDS = sym.NEEDS_GOT | sym.NEEDS_TP_SLOT | sym.NEEDS_TLS_PAIR | sym.NEEDS_DESCRIPTOR
@@ -59,6 +60,9 @@ class Scan:
         binds: i64 = 0
         with cython.nogil:
             for section in range(first, last):
+                ahead = min(section + LOOKAHEAD, last - 1)
+                if self._sections.is_live(ahead):
+                    prefetch(self._relocations.elf.data, self._sections.relocations[ahead])
                 if self._sections.is_live(section) and self._sections.flags[section] & abi.SHF_ALLOC:
                     counts = self._scan_section(section)
                     self._has_pointers[section] = counts != 0
