@@ -3,6 +3,7 @@
 import mmap
 import os
 import sys
+import time
 from _thread import allocate_lock
 
 import cython
@@ -13,38 +14,65 @@ from ligate.core.native import Bytes, MutableBytes, Text, copy, fill, find_byte,
 COMPILED = cython.compiled
 
 HUGE_PAGE = 2 << 20
+BLOCK = 16 * HUGE_PAGE
+SLOW_PAGE_SECONDS = 0.0005
+PAUSE_SECONDS = 1.0
 SMALL = 16 << 10  # below this, allocating or reading is cheaper than mapping
 INPUT_LIMIT = 1 << 40
 MAPPING_LIMIT = 25_000  # Linux allows 65,530 mappings, and a file can cost two
 
 
-def _prefer_huge_pages(memory: mmap.mmap, start: int, size: int) -> None:
-    """New memory is about eight times as fast to touch on huge pages."""
-    try:
-        memory.madvise(mmap.MADV_HUGEPAGE, start, size)
-    except (AttributeError, OSError):
-        pass  # this system has none
+class _HugePages:
+    """Backs new memory with huge pages, for as long as they come quickly.
+
+    A ready huge page is about ten times as fast to touch as the small pages that it replaces. One that the
+    system must first assemble, or that a virtual machine must get back from its host, is slower than they
+    are. Nothing tells which the next will be, so each is timed, and a slow one starts a pause.
+    """
+
+    def __init__(self) -> None:
+        self._resume_at = 0.0 if hasattr(mmap, "MADV_HUGEPAGE") else float("inf")
+
+    def prepare(self, memory: mmap.mmap, start: int, end: int) -> None:
+        """`start` is a multiple of HUGE_PAGE, and the memory from there on is untouched."""
+        for page in range(start, end, HUGE_PAGE):
+            began = time.perf_counter()
+            if began < self._resume_at:
+                return
+            try:
+                memory.madvise(mmap.MADV_HUGEPAGE, page, HUGE_PAGE)
+            except OSError:  # this kernel has none
+                self._resume_at = float("inf")
+            memory[page] = 0
+            if time.perf_counter() - began > SLOW_PAGE_SECONDS:
+                self._resume_at = max(self._resume_at, began + PAUSE_SECONDS)
 
 
-def _map_huge(size: int) -> memoryview:
-    memory = mmap.mmap(-1, -size // HUGE_PAGE * -HUGE_PAGE, flags=mmap.MAP_PRIVATE)
-    _prefer_huge_pages(memory, 0, len(memory))
-    return memoryview(memory)
+_huge_pages = _HugePages()
+
+
+def _map_zeros(size: int) -> mmap.mmap:
+    return mmap.mmap(-1, -size // HUGE_PAGE * -HUGE_PAGE, flags=mmap.MAP_PRIVATE)
 
 
 class _Arena:
-    """Packs middling allocations into shared huge pages. A block goes when its last view does."""
+    """Packs middling allocations into shared blocks. A block goes when its last view does."""
 
     def __init__(self) -> None:
-        self.lock = allocate_lock()
-        self.free = memoryview(b"")
+        self._lock = allocate_lock()
+        self._block = _map_zeros(BLOCK)
+        self._used = 0
+        self._prepared = HUGE_PAGE  # a small link is better off without
 
     def take(self, size: int) -> memoryview:
-        with self.lock:
-            if size > len(self.free):
-                self.free = _map_huge(8 * HUGE_PAGE)
-            taken, self.free = self.free[:size], self.free[-size // 64 * -64 :]
-        return taken
+        with self._lock:
+            if self._used + size > BLOCK:
+                self._block, self._used, self._prepared = _map_zeros(BLOCK), 0, 0
+            start = self._used
+            self._used -= -size // 64 * 64
+            _huge_pages.prepare(self._block, self._prepared, self._used)
+            self._prepared = max(self._prepared, -self._used // HUGE_PAGE * -HUGE_PAGE)
+            return memoryview(self._block)[start : start + size]
 
 
 _arena = _Arena()
@@ -53,7 +81,11 @@ _arena = _Arena()
 def new_bytes(size: int) -> memoryview:
     if size < SMALL:
         return memoryview(bytearray(size))
-    return _arena.take(size) if size < 4 * HUGE_PAGE else _map_huge(size)[:size]
+    if size < BLOCK // 4:
+        return _arena.take(size)
+    memory = _map_zeros(size)
+    _huge_pages.prepare(memory, 0, size)
+    return memoryview(memory)[:size]
 
 
 def new_column(rows: int) -> memoryview:
@@ -135,7 +167,7 @@ class InputSpace:
             start = self._take(size + 1, 16)
         else:
             start = self._take(size + HUGE_PAGE, HUGE_PAGE)
-            _prefer_huge_pages(self._mapping, start, -size // HUGE_PAGE * -HUGE_PAGE)
+            _huge_pages.prepare(self._mapping, start, start + size)
         return start, self._memory[start : start + size]
 
 
