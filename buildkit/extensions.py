@@ -33,6 +33,7 @@ C_FLAGS = [
     # A memoryview is a 208-byte structure, passed by value: only inlining makes that free.
     "-DCYTHON_INLINE=inline __attribute__((always_inline))",
     "-DCYTHON_CLINE_IN_TRACEBACK=0",
+    "-DCYTHON_COMPRESS_STRINGS=0",  # or each import would start by decompressing its names
 ]
 # Every kernel module is loaded by every link. These halve the mappings that each one needs.
 LINK_FLAGS = ["-Wl,-z,noseparate-code,-z,norelro"] if sys.platform == "linux" else []

@@ -62,7 +62,7 @@ class _Arena:
         self._lock = allocate_lock()
         self._block = _map_zeros(BLOCK)
         self._used = 0
-        self._prepared = HUGE_PAGE  # a small link is better off without
+        self._prepared = 0
 
     def take(self, size: int) -> memoryview:
         with self._lock:
