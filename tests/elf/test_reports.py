@@ -1,7 +1,6 @@
 """What the linker tells about a link, and the files that record it."""
 
 import json
-import tarfile
 
 import pytest
 
@@ -57,8 +56,7 @@ def test_reproduction_links_the_same_program_from_the_tar_file_alone(toolchain, 
     )
     for path in (*inputs, script):
         path.unlink()
-    with tarfile.open(toolchain.directory / "case.tar") as archive:
-        archive.extractall(toolchain.directory, filter="data")
+    toolchain.run("tar", "xf", "case.tar").check()
     again = toolchain.using(directory=toolchain.directory / "case")
     opened = again.ld("@response.txt", "--verbose").check().stdout
     assert "opened /" not in opened.replace(f"opened {again.directory}/", "")

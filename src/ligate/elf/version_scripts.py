@@ -14,10 +14,8 @@ from ligate.core.text import error_at, read_text
 from ligate.elf.inputs import Inputs
 from ligate.elf.patterns import Pattern
 
-# Blanks and comments, then a token. "::" belongs to a name, but one colon ends it.
-TOKEN = re.compile(
-    r"""(?:\s+|\#[^\r\n]*|/\*.*?\*/)*+("[^"]*"|[{};]|(?:::|/(?!\*)|[^\s{};:"\#/]+)++|.|\Z)""", re.DOTALL
-)
+# A comment, or in the group a token. "::" belongs to a name, but one colon ends it.
+TOKEN = re.compile(r"""\#[^\r\n]*|/\*.*?\*/|("[^"]*"|(?:[^\s{};:"\#/]+|::|/(?!\*))+|\S|\Z)""", re.DOTALL)
 
 
 class Node:
@@ -31,7 +29,7 @@ class Node:
 class _Parser:
     def __init__(self, path: str, text: str, position: int) -> None:
         self.path, self.text = path, text
-        self.matches = TOKEN.finditer(text, position)
+        self.matches = (match for match in TOKEN.finditer(text, position) if match[1] is not None)
         self.token = ""
         self.position = position
         self.advance()
