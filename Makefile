@@ -25,6 +25,8 @@ export PIP_DISABLE_PIP_VERSION_CHECK := 1
 
 build: .venv/.installed
 	$(BIN)/python setup.py -q build_ext --inplace
+	@# As an installer would: with PYTHONDONTWRITEBYTECODE set, every link would compile the plain modules.
+	@$(BIN)/python -m compileall -q src
 
 demo: build
 	@mkdir -p build
