@@ -22,6 +22,11 @@ INPUT_LIMIT = 1 << 40
 MAPPING_LIMIT = 25_000  # Linux allows 65,530 mappings, and a file can cost two
 
 
+def align(value: int, alignment: int) -> int:
+    """Round up to a multiple, for integers of any size. Kernels use `align_up`."""
+    return -value // alignment * -alignment
+
+
 class _HugePages:
     """Backs new memory with huge pages, for as long as they come quickly.
 
@@ -52,7 +57,7 @@ _huge_pages = _HugePages()
 
 
 def _map_zeros(size: int) -> mmap.mmap:
-    return mmap.mmap(-1, -size // HUGE_PAGE * -HUGE_PAGE, flags=mmap.MAP_PRIVATE)
+    return mmap.mmap(-1, align(size, HUGE_PAGE), flags=mmap.MAP_PRIVATE)
 
 
 class _Arena:
@@ -69,9 +74,9 @@ class _Arena:
             if self._used + size > BLOCK:
                 self._block, self._used, self._prepared = _map_zeros(BLOCK), 0, 0
             start = self._used
-            self._used -= -size // 64 * 64
+            self._used += align(size, 64)
             _huge_pages.prepare(self._block, self._prepared, self._used)
-            self._prepared = max(self._prepared, -self._used // HUGE_PAGE * -HUGE_PAGE)
+            self._prepared = max(self._prepared, align(self._used, HUGE_PAGE))
             return memoryview(self._block)[start : start + size]
 
 
@@ -138,7 +143,7 @@ class InputSpace:
 
     def _take(self, size: int, alignment: int) -> int:
         with self._lock:
-            start = -self._used // alignment * -alignment
+            start = align(self._used, alignment)
             if start + size + mmap.PAGESIZE > len(self._memory):
                 raise MemoryError
             self._used = start + size
@@ -152,7 +157,7 @@ class InputSpace:
                 view = view[count:]
             return start
         self._mapped += 1
-        start = self._take(-size // mmap.PAGESIZE * -mmap.PAGESIZE, 16 * mmap.PAGESIZE)
+        start = self._take(align(size, mmap.PAGESIZE), 16 * mmap.PAGESIZE)
         map_file(self._memory, start, size, descriptor)
         return start
 

@@ -6,6 +6,7 @@ and segments with different permissions must not share a page of memory.
 
 from itertools import pairwise
 
+from ligate.core.buffers import align
 from ligate.core.errors import LinkError
 from ligate.elf.arch.base import Architecture
 from ligate.elf.outputs import OutputSection
@@ -85,10 +86,6 @@ class Geometry:
     def needs_new_page(self, before: int, after: int) -> bool:
         """Whether segments with these permissions may not share a page of the file."""
         return self.settings.separate_segments or (self.separates_code and bool((before | after) & abi.PF_X))
-
-
-def align(value: int, alignment: int) -> int:
-    return -value // alignment * -alignment
 
 
 def alignment_at(address: int, alignment: int) -> int:

@@ -4,11 +4,11 @@ The file is cut into parts of about half a megabyte. A thread fills a part in a 
 cache, hashes it for the build id and hands it to the system, so the output is never in memory whole.
 """
 
-from ligate.core.buffers import clear, new_bytes
+from ligate.core.buffers import align, clear, new_bytes
 from ligate.core.output import OutputFile
 from ligate.core.threads import Pool
 from ligate.elf.applying import Applier
-from ligate.elf.layout import Layout, align
+from ligate.elf.layout import Layout
 from ligate.elf.synthetic.catalog import Catalog, partial_writer, write_bytes
 from ligate.formats.elf import abi
 from ligate.formats.elf.writing import Packer, ProgramHeader, SectionHeader, StringTable

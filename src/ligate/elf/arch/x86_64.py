@@ -2,6 +2,7 @@
 
 import cython
 
+from ligate.core.buffers import align
 from ligate.core.errors import LinkError
 from ligate.core.native import (
     Bytes,
@@ -178,7 +179,7 @@ class X86_64(Architecture):
         return _store_signed(out, start + 12, value - (place + start + 12 - at))
 
     def thread_pointer(self, start: int, size: int, alignment: int) -> int:
-        return start + -size // alignment * -alignment
+        return start + align(size, alignment)
 
     def describe_family(self, last_byte_of_endbr: i64) -> None:
         """Set what x86-64 and i386 have in common."""

@@ -37,7 +37,7 @@ from ligate.elf.symbols import Symbols
 from ligate.elf.synthetic.catalog import partial_writer
 from ligate.elf.writing import PART_SIZE
 from ligate.formats.elf import abi
-from ligate.formats.elf.records import Records
+from ligate.formats.elf.records import Records, short_index
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -45,11 +45,6 @@ if TYPE_CHECKING:
 
 FILE_ALIGNMENT_LIMIT = 4096  # nothing maps an object, so more would only waste room
 GROUP_NAME = 1  # the offset of ".group" among the section names
-
-
-@inline
-def _short_index(index: i64) -> i64:
-    return index if index < abi.SHN_LORESERVE else abi.SHN_XINDEX
 
 
 @table
@@ -265,12 +260,12 @@ class ObjectFile:
         size = self._elf.symbol_size
         with cython.nogil:
             for output in range(self._outline.count):
-                index = _short_index(self._numbering.header[output])
+                index = short_index(self._numbering.header[output])
                 self._elf.put_symbol(out, output * size, 0, abi.STT_SECTION, 0, index, 0, 0)
             for group in range(self._groups.count):
                 if self._numbering.local_signature[group]:
                     at = (self._numbering.local_signature[group] - 1) * size
-                    self._elf.put_symbol(out, at, names, abi.STT_NOTYPE, 0, _short_index(group + 1), 0, 0)
+                    self._elf.put_symbol(out, at, names, abi.STT_NOTYPE, 0, short_index(group + 1), 0, 0)
                     names += self._symbols.names.length[self._groups.signature[group]] + 1
 
     def write_first_extended_indices(self, out: MutableBytes) -> None:

@@ -7,10 +7,11 @@ agree. Errors count only if that last pass still has them.
 
 import os
 
+from ligate.core.buffers import align
 from ligate.core.errors import LinkError, printable
 from ligate.elf import symbols as sym
 from ligate.elf.addresses import Addresses
-from ligate.elf.layout import Geometry, align
+from ligate.elf.layout import Geometry
 from ligate.elf.outputs import OutputSection
 from ligate.elf.script import syntax
 from ligate.elf.script.definitions import Definitions

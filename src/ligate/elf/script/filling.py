@@ -7,12 +7,11 @@ import cython
 from ligate.core.buffers import clear
 from ligate.core.native import Bytes, MutableBytes, i64, inline
 from ligate.elf.members import Members
+from ligate.elf.writing import PART_SIZE
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ligate.elf.synthetic.catalog import Part, Writer
-
-PART_SIZE = 512 << 10
 
 
 class Span:

@@ -1,6 +1,6 @@
 """The page breaks of the default layout, for when a script or an option only amends that layout."""
 
-from ligate.elf.layout import align
+from ligate.core.buffers import align
 from ligate.elf.script.evaluation import Evaluator
 from ligate.elf.script.steps import ScriptOutput
 from ligate.elf.script.values import MASK

@@ -4,9 +4,10 @@ A section runs at its address and is stored at its load address. Each comes from
 next free one in a memory region, or follows from the section before.
 """
 
+from ligate.core.buffers import align
 from ligate.core.errors import printable
 from ligate.elf import sections as sec
-from ligate.elf.layout import align, alignment_at
+from ligate.elf.layout import alignment_at
 from ligate.elf.members import Members
 from ligate.elf.script.evaluation import Evaluator
 from ligate.elf.script.filling import Span

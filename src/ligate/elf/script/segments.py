@@ -4,11 +4,11 @@ PHDRS lists the segments outright. Without it, a segment takes sections in order
 needs other permissions, lies more than a page further on, or is stored somewhere else.
 """
 
+from ligate.core.buffers import align
 from ligate.core.errors import printable
 from ligate.elf.layout import (
     Layout,
     Segment,
-    align,
     alignment_at,
     all_segments,
     cover_sections,

@@ -11,7 +11,7 @@ whether a symbol is absolute.
 
 import operator
 
-from ligate.elf.layout import align
+from ligate.core.buffers import align
 from ligate.elf.outputs import OutputSection, signed
 
 TYPE_CHECKING = False

@@ -7,6 +7,7 @@ from ligate.elf import symbols as sym
 from ligate.elf.addresses import Addresses
 from ligate.elf.symbols import Symbols
 from ligate.formats.elf import abi
+from ligate.formats.elf.records import short_index
 
 VISIBILITY_BITS = 3
 
@@ -45,11 +46,11 @@ class SymbolRecords:
     def put(self, out: MutableBytes, at: i64, row: i64, name: i64, is_dynamic: bool) -> None:
         flags = self.symbols.flags[row]
         symbol_type, value, size = flags & sym.TYPE, self.symbols.address[row], 0
-        index = min(self.section_index(row), abi.SHN_LORESERVE)
+        index = short_index(self.section_index(row))
         if self.symbols.is_defined_here(row):
             binding = abi.STB_WEAK if flags & sym.WEAK else abi.STB_GLOBAL
             binding = abi.STB_GNU_UNIQUE if flags & sym.UNIQUE else binding
-            index = abi.SHN_XINDEX if index == abi.SHN_LORESERVE else index or abi.SHN_ABS
+            index = index or abi.SHN_ABS
             size = self.symbols.size(row)
             if symbol_type == abi.STT_TLS:
                 value -= self.addresses.tls_start

@@ -34,6 +34,7 @@ from ligate.elf.synthetic.catalog import Catalog, slices
 from ligate.elf.synthetic.symbol_records import SymbolRecords
 from ligate.formats.elf import abi
 from ligate.formats.elf.files import symbol_name
+from ligate.formats.elf.records import short_index
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -206,7 +207,7 @@ def define_symbol_table(
 
     def write_section_symbols(out: MutableBytes) -> None:
         for position, output in enumerate(named):
-            index = output.index if output.index < abi.SHN_LORESERVE else abi.SHN_XINDEX
+            index = short_index(output.index)
             address = signed(output.address)
             files.elf.put_symbol(out, position * symtab.entry_size, 0, abi.STT_SECTION, 0, index, address, 0)
 

@@ -2,6 +2,7 @@
 
 from struct import pack, unpack_from
 
+from ligate.core.buffers import align
 from ligate.formats.elf import abi
 from ligate.formats.elf.writing import note, padded
 
@@ -12,7 +13,7 @@ def read_properties(contents: bytes, word_size: int) -> dict[int, int]:
     at = 0
     while at + 16 <= len(contents):
         owner_size, size, type = unpack_from("<III", contents, at)
-        start = at + 12 + -owner_size // 4 * -4
+        start = at + 12 + align(owner_size, 4)
         if start + size > len(contents):
             raise ValueError
         if type == abi.NT_GNU_PROPERTY_TYPE_0 and contents[at + 12 : start] == b"GNU\0":
@@ -21,8 +22,8 @@ def read_properties(contents: bytes, word_size: int) -> dict[int, int]:
                 key, width, value = unpack_from("<III", contents, entry)
                 if width == 4:
                     properties[key] = properties.get(key, 0) | value
-                entry += 8 + -width // word_size * -word_size
-        at = -(start + size) // word_size * -word_size
+                entry += 8 + align(width, word_size)
+        at = align(start + size, word_size)
     return properties
 
 

@@ -13,8 +13,15 @@ from ligate.core.native import (
     store64,
     table,
 )
+from ligate.formats.elf import abi
 
 SIGN_32 = 1 << 31
+
+
+@inline
+def short_index(index: i64) -> i64:
+    """A section's index as `st_shndx` can hold it. SHN_XINDEX sends readers to `.symtab_shndx`."""
+    return index if index < abi.SHN_LORESERVE else abi.SHN_XINDEX
 
 
 @table
