@@ -4,6 +4,7 @@ Configure scripts record the path of the linker, so these folders are never remo
 installation always gets the same ones.
 """
 
+import argparse
 import os
 import shlex
 import stat
@@ -29,6 +30,13 @@ if sys.version != {version!a}:
     if path and not path.startswith({prefix!a}):
         os.environ["LD_LIBRARY_PATH"] = {prefix!a} + path
         os.execv(sys.executable, sys.orig_argv)"""
+
+
+def main(arguments: list[str]) -> int:
+    description = "Print a folder that holds Ligate under the name ld."
+    argparse.ArgumentParser(prog="ligate ld-dir", description=description).parse_args(arguments)
+    print(make_ld_dir())
+    return 0
 
 
 def make_ld_dir() -> Path:

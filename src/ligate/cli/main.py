@@ -1,37 +1,39 @@
-"""`ligate`."""
+"""`ligate`, which hands its arguments to a command. Only that command is imported."""
 
-import argparse
 import sys
 
 from ligate import __version__
-from ligate.cli.ld_dir import make_ld_dir
-from ligate.cli.run import run
-from ligate.core.errors import LinkError
+from ligate.core.errors import LinkError, printable
+
+USAGE_ERROR = 2
+
+# Each module has `main(arguments) -> status`.
+COMMANDS = {
+    "run": ("ligate.cli.run", "run a build with Ligate as its linker: ligate run -- make"),
+    "ld-dir": ("ligate.cli.ld_dir", 'print a folder that holds ld, for gcc -B"$(ligate ld-dir)"'),
+}
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(
-        prog="ligate", description="Commands that go with the linker, ld.ligate."
-    )
-    parser.add_argument("--version", action="version", version=f"Ligate {__version__}")
-    actions = parser.add_subparsers(dest="action", required=True, metavar="COMMAND")
-    runner = actions.add_parser(
-        "run",
-        help="run a build with Ligate as its linker: ligate run -- make",
-        usage="ligate run [--] COMMAND [ARGUMENT...]",
-        description="Run COMMAND so that gcc, clang, rustc, Go and a bare ld all link with Ligate.",
-    )
-    runner.add_argument("command", nargs=argparse.REMAINDER, help="the command and its arguments")
-    actions.add_parser("ld-dir", help='print a folder that holds ld, for gcc -B"$(ligate ld-dir)"')
-    options = parser.parse_args()
+    name, *arguments = sys.argv[1:] or [""]
+    if name == "--version":
+        print(f"Ligate {__version__}")
+        return 0
+    if name in ("-h", "--help"):
+        print(_usage())
+        return 0
+    if name not in COMMANDS:
+        complaint = f"unknown command: {printable(name)}" if name else "name a command"
+        print(f"{_usage()}\nligate: error: {complaint}", file=sys.stderr)
+        return USAGE_ERROR
     try:
-        if options.action == "ld-dir":
-            print(make_ld_dir())
-            return 0
-        command = options.command[1:] if options.command[:1] == ["--"] else options.command
-        if not command:
-            runner.error("name a command to run")
-        return run(command)
+        status: int = __import__(COMMANDS[name][0], fromlist=["main"]).main(arguments)
     except (LinkError, OSError) as failure:
         print(f"ligate: error: {failure}", file=sys.stderr)
         return 1
+    return status
+
+
+def _usage() -> str:
+    lines = [f"  {name:12}{summary}" for name, (_, summary) in COMMANDS.items()]
+    return "\n".join(["usage: ligate [--version] COMMAND [ARGUMENT...]\n\ncommands:", *lines])

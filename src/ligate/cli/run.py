@@ -1,5 +1,6 @@
 """`ligate run`: start a command with Ligate as its linker, and end as the command ends."""
 
+import argparse
 import errno
 import os
 import resource
@@ -19,6 +20,20 @@ NOT_FOUND = 127
 RELAYED = {signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGUSR1, signal.SIGUSR2}
 IGNORED_BY_PYTHON = (signal.SIGPIPE, signal.SIGXFSZ)
 SI_KERNEL = 0x80
+
+
+def main(arguments: list[str]) -> int:
+    parser = argparse.ArgumentParser(
+        prog="ligate run",
+        usage="ligate run [--] COMMAND [ARGUMENT...]",
+        description="Run COMMAND so that gcc, clang, rustc, Go and a bare ld all link with Ligate.",
+    )
+    parser.add_argument("command", nargs=argparse.REMAINDER, help="the command and its arguments")
+    command = parser.parse_args(arguments).command
+    command = command[1:] if command[:1] == ["--"] else command
+    if not command:
+        parser.error("name a command to run")
+    return run(command)
 
 
 def run(command: list[str]) -> int:

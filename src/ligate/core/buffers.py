@@ -2,13 +2,14 @@
 
 import mmap
 import os
+import stat
 import sys
 import time
 from _thread import allocate_lock
 
 import cython
 
-from ligate.core.errors import BadInput
+from ligate.core.errors import BadInput, LinkError, printable
 from ligate.core.native import Bytes, MutableBytes, Text, copy, fill, find_byte, i64, inline, map_file, native
 
 COMPILED = cython.compiled
@@ -139,6 +140,7 @@ class InputSpace:
         self.data = self._memory.toreadonly()
         self._used = HUGE_PAGE  # position 0 stands for "none"
         self._mapped = 0
+        self._extents: dict[tuple[int, int], tuple[int, int]] = {}  # by device and inode
         self._lock = allocate_lock()
 
     def _take(self, size: int, alignment: int) -> int:
@@ -148,6 +150,33 @@ class InputSpace:
                 raise MemoryError
             self._used = start + size
         return start
+
+    def add_path(self, path: str, label: str = "") -> tuple[int, int]:
+        """The position and size of a file's contents. A file that has two names is added once."""
+        try:
+            descriptor = os.open(path, os.O_RDONLY)
+            try:
+                status = os.fstat(descriptor)
+                key = status.st_dev, status.st_ino
+                if not stat.S_ISREG(status.st_mode):
+                    with open(descriptor, "rb", closefd=False) as stream:
+                        contents = b"" if stat.S_ISCHR(status.st_mode) else stream.read()
+                    return self.add_bytes(contents), len(contents)
+                if key not in self._extents:
+                    self._extents[key] = self.add_file(descriptor, status.st_size), status.st_size
+                return self._extents[key]
+            finally:
+                os.close(descriptor)
+        except OSError as failure:
+            raise LinkError(f"cannot open {printable(label or path)}: {failure.strerror}") from None
+
+    def position_of(self, path: str) -> int:
+        """Where the file with this very name was added, or -1. A symbolic link is not followed."""
+        try:
+            status = os.lstat(path)
+        except OSError:
+            return -1
+        return self._extents.get((status.st_dev, status.st_ino), (-1, 0))[0]
 
     def add_file(self, descriptor: int, size: int) -> int:
         """Add an open file's contents, and return their position."""

@@ -7,6 +7,7 @@ from ligate.core.native import Column, Ints, i64, inline, native
 
 DIGIT_BITS = 11
 DIGITS = 1 << DIGIT_BITS
+SHORT_RUN = 8
 
 
 def running_totals(counts: Column) -> memoryview:
@@ -126,3 +127,40 @@ def _sort_by_digit(keys: Column, shift: i64, source: Ints, target: Ints, cursor:
         digit = keys[source[index]] >> shift & (DIGITS - 1)
         target[cursor[digit]] = source[index]
         cursor[digit] += 1
+
+
+@native
+def sort_range(keys: Column, spare: Column, first: i64, last: i64) -> None:
+    """Sort some rows in place, without the GIL. A merge sort, which uses the same rows of `spare`."""
+    row = first + 1
+    while row < last and keys[row - 1] <= keys[row]:
+        row += 1
+    if row >= last:
+        return
+    for row in range(first, last):
+        key, place = keys[row], row
+        while (place - first) % SHORT_RUN and keys[place - 1] > key:
+            keys[place] = keys[place - 1]
+            place -= 1
+        keys[place] = key
+    width = SHORT_RUN
+    while width < last - first:
+        _merge_runs(keys, spare, first, last, width)
+        _merge_runs(spare, keys, first, last, 2 * width)
+        width *= 4
+
+
+@inline
+def _merge_runs(source: Column, target: Column, first: i64, last: i64, width: i64) -> None:
+    row = first
+    while row < last:
+        left, middle, end = row, min(row + width, last), min(row + 2 * width, last)
+        right = middle
+        while left < middle and right < end:
+            takes_right = source[right] < source[left]
+            target[row] = min(source[left], source[right])
+            row, left, right = row + 1, left + 1 - takes_right, right + takes_right
+        rest = left if left < middle else right
+        while row < end:
+            target[row] = source[rest]
+            row, rest = row + 1, rest + 1

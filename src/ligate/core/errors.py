@@ -2,6 +2,10 @@
 
 import sys
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
 
 class LinkError(Exception):
     """A link failed. `messages` holds one text, perhaps of several lines, for each cause."""
@@ -24,6 +28,15 @@ class BadInput(Exception):
     def __init__(self, position: int, cause: str) -> None:
         super().__init__(position, cause)
         self.position, self.cause = position, cause
+
+
+def describe_failure(failure: Exception, describe_position: "Callable[[int], str]") -> str:
+    """The message for a BadInput, a MemoryError, or the IndexError of a kernel's bounds check."""
+    if isinstance(failure, BadInput):
+        return f"{describe_position(failure.position)}: {failure.cause}"
+    if isinstance(failure, MemoryError):
+        return "out of memory"
+    return "an input is damaged, or Ligate is at fault: an index is out of range"
 
 
 class Diagnostics:

@@ -1,6 +1,6 @@
 """The link, pass by pass."""
 
-from ligate.core.errors import BadInput, Diagnostics, LinkEnded, LinkError
+from ligate.core.errors import BadInput, Diagnostics, LinkEnded, LinkError, describe_failure
 from ligate.core.threads import Pool, available_cores
 from ligate.core.timing import Stopwatch
 from ligate.elf.addresses import Addresses
@@ -47,14 +47,8 @@ def link(settings: Settings, diagnostics: Diagnostics, finished: "Callable[[], N
         _run_passes(inputs, pool, clock, finish)
     except LinkEnded:
         finish()
-    except BadInput as bad:
-        raise LinkError(
-            *diagnostics.errors, f"{inputs.describe_position(bad.position)}: {bad.cause}"
-        ) from None
-    except IndexError as failure:  # from a kernel's bounds check, where no more exact check came first
-        raise LinkError("an input is damaged, or Ligate is at fault: an index is out of range") from failure
-    except MemoryError:
-        raise LinkError("out of memory") from None
+    except (BadInput, IndexError, MemoryError) as failure:
+        raise LinkError(*diagnostics.errors, describe_failure(failure, inputs.describe_position)) from failure
     finally:
         pool.close()
 

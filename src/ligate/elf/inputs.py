@@ -1,7 +1,6 @@
 """Map the input files, following library scripts and thin archives."""
 
 import os
-import stat
 
 from ligate.core.buffers import InputSpace
 from ligate.core.errors import Diagnostics, LinkError, printable
@@ -66,7 +65,6 @@ class Inputs:
         self.paths = Paths(self)
         self.version_nodes: list[Node] = []
         self.opened_paths: list[str] = []
-        self._extents: dict[tuple[int, int], tuple[int, int]] = {}  # by device and inode
         self._searched_archives: set[int] = set()
 
     @property
@@ -113,7 +111,7 @@ class Inputs:
         """Add the library that `user` needs as `name`, if it can be found."""
         for path in [name] if "/" in name else (os.path.join(folder, name) for folder in folders):
             if os.access(path, os.R_OK) and os.path.isfile(path):
-                file = Input(path, *self._map(path), user.state.changed("as_needed", True))
+                file = Input(path, *self.space.add_path(path), user.state.changed("as_needed", True))
                 if self.is_shared_object(file):
                     file.needed_by, file.found_by_search = user, True
                     self.files.append(file)
@@ -138,34 +136,11 @@ class Inputs:
 
     def _protect_inputs(self) -> None:
         """`-o` with an input's name is a slip that would cost the input."""
-        try:
-            status = os.lstat(self.settings.output)
-        except OSError:
-            return
-        start = self._extents.get((status.st_dev, status.st_ino), (-1, 0))[0]
+        start = self.space.position_of(self.settings.output)
         for file in self.files:
             is_named = file.start == start and not file.found_by_search
             if is_named and os.path.realpath(file.path) == os.path.realpath(self.settings.output):
                 raise LinkError(f"{file.describe()} is both an input and the output")
-
-    def _map(self, path: str, label: str = "") -> tuple[int, int]:
-        """The position and size of a file's contents."""
-        try:
-            descriptor = os.open(path, os.O_RDONLY)
-            try:
-                status = os.fstat(descriptor)
-                key = status.st_dev, status.st_ino
-                if not stat.S_ISREG(status.st_mode):
-                    with open(descriptor, "rb", closefd=False) as stream:
-                        contents = b"" if stat.S_ISCHR(status.st_mode) else stream.read()
-                    return self.space.add_bytes(contents), len(contents)
-                if key not in self._extents:
-                    self._extents[key] = self.space.add_file(descriptor, status.st_size), status.st_size
-                return self._extents[key]
-            finally:
-                os.close(descriptor)
-        except OSError as failure:
-            raise LinkError(f"cannot open {printable(label or path)}: {failure.strerror}") from None
 
     def _read(self, start: int, size: int, limit: int) -> bytes:
         return bytes(self.space.data[start : start + min(size, limit)])
@@ -187,14 +162,14 @@ class Inputs:
         """Whether a library is for the target, as far as its first object or its script shows."""
         if not self._target:
             return True
-        head = self._head(*self._map(path))
+        head = self._head(*self.space.add_path(path))
         if head.startswith(abi.ELFMAG):
             return len(head) < IDENTITY_SIZE or identify(head) == self.target.identity
         named = head.partition(b"OUTPUT_FORMAT(")[2].partition(b")")[0]
         return not named or self.target.format.encode() in named
 
     def _add_file(self, path: str, request: Request, scripts: tuple[str, ...]) -> None:
-        start, size = self._map(path)
+        start, size = self.space.add_path(path)
         file = Input(path, start, size, request.state)
         file.found_by_search = request.is_library
         self.opened_paths.append(path)
@@ -226,7 +201,9 @@ class Inputs:
                 path = os.path.join(
                     os.path.dirname(file.path), os.fsdecode(archive.name(index).partition(b"\0")[0])
                 )
-                member = Input(path, *self._map(path, f"{path}, a member of {file.path}"), file.state)
+                member = Input(
+                    path, *self.space.add_path(path, f"{path}, a member of {file.path}"), file.state
+                )
                 member.thin_archive = file.path
                 self.opened_paths.append(path)
                 if not self._target:

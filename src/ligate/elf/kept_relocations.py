@@ -11,6 +11,7 @@ import cython
 from ligate.core.buffers import column_of, ints_of, new_column
 from ligate.core.columns import cut_points, running_totals
 from ligate.core.native import Column, Ints, MutableBytes, i64, inline, native, table, wrap
+from ligate.core.parts import PART_SIZE, partial_writer
 from ligate.elf import actions as act
 from ligate.elf import symbols as sym
 from ligate.elf.addresses import Addresses
@@ -18,16 +19,15 @@ from ligate.elf.members import Members
 from ligate.elf.outputs import signed
 from ligate.elf.sections import Sections
 from ligate.elf.symbols import Symbols
-from ligate.elf.synthetic.catalog import Catalog, partial_writer
+from ligate.elf.synthetic.catalog import Catalog
 from ligate.elf.synthetic.symbol_table import SymbolTable
-from ligate.elf.writing import PART_SIZE
 from ligate.formats.elf import abi
 from ligate.formats.elf.records import Records
 from ligate.formats.elf.writing import SectionHeader
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from ligate.elf.synthetic.catalog import Part
+    from ligate.core.parts import Part
     from ligate.elf.writing import Extra
 
 NO_SYMBOL = -1

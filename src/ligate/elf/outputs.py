@@ -13,7 +13,7 @@ from ligate.formats.elf.writing import SectionHeader
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from ligate.elf.synthetic.catalog import Part
+    from ligate.core.parts import Part
 
 DEFAULT_PRIORITY = 65536
 

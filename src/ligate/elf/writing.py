@@ -1,57 +1,33 @@
-"""Write the output file.
+"""Gather the parts of the output file, and write them."""
 
-The file is cut into parts of about half a megabyte. A thread fills a part in a buffer that stays in its
-cache, hashes it for the build id and hands it to the system, so the output is never in memory whole.
-"""
-
-from ligate.core.buffers import align, clear, new_bytes
+from ligate.core.buffers import align
 from ligate.core.output import OutputFile
+from ligate.core.parts import (
+    PART_SIZE,
+    Generator,
+    generated_parts,
+    partial_writer,
+    parts_of,
+    render,
+    write_bytes,
+)
 from ligate.core.threads import Pool
 from ligate.elf.applying import Applier
 from ligate.elf.layout import Layout
-from ligate.elf.synthetic.catalog import Catalog, partial_writer, write_bytes
+from ligate.elf.synthetic.catalog import Catalog
 from ligate.formats.elf import abi
 from ligate.formats.elf.writing import Packer, ProgramHeader, SectionHeader, StringTable
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable, Sequence
-    from typing import TypeVar
+    from collections.abc import Callable, Sequence
 
-    from ligate.elf.synthetic.catalog import Part, Writer
+    from ligate.core.parts import Part
 
-    R = TypeVar("R")
     Extra = tuple[SectionHeader, list[Part]]  # a section that is not loaded, and that the layout never saw
     # Sections in the order of their headers. A part's offset counts from its section's start, and its
     # writer sets every byte. What no part covers is zero.
     Contents = dict[SectionHeader, list[Part]]
-
-PART_SIZE = 512 << 10
-
-
-class _Generator:
-    """Gives a writer of synthetic contents the zeros that it expects."""
-
-    def __init__(self, writer: "Writer") -> None:
-        self.writer = writer
-
-    def __call__(self, out: memoryview) -> None:
-        clear(out)
-        self.writer(out)
-
-
-def generated_parts(parts: "list[Part]", start: int = 0) -> "list[Part]":
-    return [(start + offset, size, _Generator(writer)) for offset, size, writer in parts if size]
-
-
-def parts_of(pieces: "Iterable[bytes | memoryview]") -> "list[Part]":
-    """Parts that write ready bytes, end to end."""
-    parts: list[Part] = []
-    offset = 0
-    for piece in pieces:
-        parts.append((offset, len(piece), partial_writer(write_bytes, piece)))
-        offset += len(piece)
-    return parts
 
 
 def gather_contents(layout: Layout, catalog: Catalog, applier: Applier, code_padding: int) -> "Contents":
@@ -75,30 +51,6 @@ def stored_in(layout: Layout, catalog: Catalog, section: int) -> SectionHeader |
     """The output section that holds a synthetic section's bytes, unless a script has dropped them."""
     index = catalog.sections.output[section]
     return layout.outputs[index] if index >= 0 and layout.outputs[index].type != abi.SHT_NOBITS else None
-
-
-def render(parts: "Sequence[Part]", consume: "Callable[[int, memoryview], R]", pool: Pool) -> "list[R]":
-    """Fill a buffer with each part, and pass on its offset and the buffer, which is then used again."""
-    buffers: list[memoryview] = []
-
-    def render_part(part: "Part") -> "R":
-        offset, size, writer = part
-        buffer = _take_buffer(buffers, size)
-        writer(buffer[:size])
-        result = consume(offset, buffer[:size])
-        buffers.append(buffer)
-        return result
-
-    is_large = sum(part[1] for part in parts) > 2 * PART_SIZE
-    return pool.map(render_part, parts) if is_large else list(map(render_part, parts))
-
-
-def _take_buffer(buffers: list[memoryview], size: int) -> memoryview:
-    try:
-        buffer = buffers.pop()
-    except IndexError:
-        return new_bytes(size)
-    return buffer if len(buffer) >= size else new_bytes(max(size, 2 * len(buffer)))
 
 
 class Image:
@@ -134,7 +86,7 @@ class Image:
             return digest
 
         # A few generated parts are slow, so they start first.
-        return render(sorted(self._parts, key=lambda part: type(part[2]) is not _Generator), write_part, pool)
+        return render(sorted(self._parts, key=lambda part: type(part[2]) is not Generator), write_part, pool)
 
 
 class Headers:

@@ -10,15 +10,15 @@ from collections.abc import Callable
 
 from ligate.core.buffers import clear
 from ligate.core.globs import NO_MATCH, first_matches
+from ligate.core.parts import PART_SIZE, parts_of, render
 from ligate.core.threads import Pool
 from ligate.elf.options.shrinking import CompressionRule
-from ligate.elf.writing import PART_SIZE, parts_of, render
 from ligate.formats.elf import abi
 from ligate.formats.elf.writing import Packer, SectionHeader
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from ligate.elf.synthetic.catalog import Part
+    from ligate.core.parts import Part
     from ligate.elf.writing import Contents
 
 ZLIB_HEADER = b"\x78\x01"  # deflate, with a window of 32 KiB

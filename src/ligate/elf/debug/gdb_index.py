@@ -12,6 +12,7 @@ from struct import pack
 from ligate.core.buffers import InputSpace, ints_of
 from ligate.core.columns import cut_points, rows_with
 from ligate.core.errors import BadInput
+from ligate.core.parts import PART_SIZE, parts_of
 from ligate.core.threads import Pool
 from ligate.elf.debug.index_addresses import list_addresses
 from ligate.elf.debug.index_lists import Lists
@@ -20,7 +21,6 @@ from ligate.elf.debug.index_table import KIND_SHIFT, SymbolTable
 from ligate.elf.members import Members
 from ligate.elf.outputs import OutputSection
 from ligate.elf.program import Program
-from ligate.elf.writing import PART_SIZE, parts_of
 from ligate.formats.dwarf.units import INFO, SECTION_NAMES, TYPES, Units
 from ligate.formats.elf import abi
 from ligate.formats.elf.writing import SectionHeader

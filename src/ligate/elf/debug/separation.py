@@ -10,10 +10,11 @@ from copy import copy
 
 from ligate.core.errors import LinkError, printable
 from ligate.core.output import OutputFile
+from ligate.core.parts import PART_SIZE, parts_of
 from ligate.elf.layout import Layout
 from ligate.elf.roles import DEBUG_PREFIXES
 from ligate.elf.settings import Settings
-from ligate.elf.writing import PART_SIZE, Headers, Image, elf_image, parts_of
+from ligate.elf.writing import Headers, Image, elf_image
 from ligate.formats.elf import abi
 from ligate.formats.elf.writing import SectionHeader, padded
 

@@ -26,8 +26,8 @@ from ligate.elf.settings import Settings
 from ligate.elf.symbols import Symbols
 from ligate.formats.elf import abi
 from ligate.formats.elf.files import find_section, section_contents, section_header, section_name
-from ligate.formats.elf.leb128 import after_leb, uleb
 from ligate.formats.elf.records import SIGN_32
+from ligate.formats.leb128 import after_leb, uleb
 
 SHT_LLVM_ADDRSIG = 0x6FFF4C03
 SIZE_LIMIT = 1 << 30

@@ -5,6 +5,7 @@ from ligate.core.columns import rows_with
 from ligate.core.errors import LinkError
 from ligate.core.merging import Mergeable, Pieces
 from ligate.core.output import OutputFile
+from ligate.core.parts import generated_parts, partial_writer, write_bytes
 from ligate.core.threads import Pool
 from ligate.core.timing import Stopwatch
 from ligate.elf import sections as sec
@@ -25,12 +26,11 @@ from ligate.elf.resolution import allocate_commons
 from ligate.elf.rewriting import rewrite_sections
 from ligate.elf.roles import assign_roles
 from ligate.elf.shrinking import remove_garbage
-from ligate.elf.synthetic.catalog import partial_writer, write_bytes
 from ligate.elf.synthetic.notes import ID_OFFSET, BuildId, Properties
 from ligate.elf.synthetic.symbol_records import SymbolRecords
 from ligate.elf.synthetic.symbol_table import SymbolTable
 from ligate.elf.versions import keep_spelled_versions
-from ligate.elf.writing import Image, generated_parts
+from ligate.elf.writing import Image
 from ligate.formats.elf import abi
 from ligate.formats.elf.writing import Packer, SectionHeader, StringTable
 

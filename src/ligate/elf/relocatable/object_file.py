@@ -24,6 +24,7 @@ from ligate.core.native import (
     store_text,
     table,
 )
+from ligate.core.parts import PART_SIZE, partial_writer
 from ligate.elf import actions as act
 from ligate.elf import sections as sec
 from ligate.elf import symbols as sym
@@ -34,14 +35,12 @@ from ligate.elf.relocatable.outline import Outline
 from ligate.elf.relocations import Relocations
 from ligate.elf.sections import Sections
 from ligate.elf.symbols import Symbols
-from ligate.elf.synthetic.catalog import partial_writer
-from ligate.elf.writing import PART_SIZE
 from ligate.formats.elf import abi
 from ligate.formats.elf.records import Records, short_index
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from ligate.elf.synthetic.catalog import Part
+    from ligate.core.parts import Part
 
 FILE_ALIGNMENT_LIMIT = 4096  # nothing maps an object, so more would only waste room
 GROUP_NAME = 1  # the offset of ".group" among the section names

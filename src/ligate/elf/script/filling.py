@@ -6,12 +6,12 @@ import cython
 
 from ligate.core.buffers import clear
 from ligate.core.native import Bytes, MutableBytes, i64, inline
+from ligate.core.parts import PART_SIZE
 from ligate.elf.members import Members
-from ligate.elf.writing import PART_SIZE
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from ligate.elf.synthetic.catalog import Part, Writer
+    from ligate.core.parts import Part, Writer
 
 
 class Span:

@@ -14,7 +14,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import TypeAlias
 
-    from ligate.elf.synthetic.catalog import Part
+    from ligate.core.parts import Part
 
 NOWHERE = Place("the linker script", "", 0)
 

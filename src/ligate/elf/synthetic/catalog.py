@@ -4,6 +4,7 @@ Being ordinary input sections, they are placed by the same rules as any other. O
 contents stays empty, and an empty output section is left out.
 """
 
+from ligate.core.parts import write_bytes
 from ligate.elf import sections as sec
 from ligate.elf.arch import Target
 from ligate.elf.kinds import Kind
@@ -14,10 +15,9 @@ from ligate.formats.elf.writing import SectionHeader
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Sequence
+    from collections.abc import Callable
 
-    Writer = Callable[[memoryview], object]  # fills all of a zeroed buffer
-    Part = tuple[int, int, Writer]  # offset, size and writer
+    from ligate.core.parts import Part, Writer
 
 READ, WRITE, EXECUTE = abi.SHF_ALLOC, abi.SHF_ALLOC | abi.SHF_WRITE, abi.SHF_ALLOC | abi.SHF_EXECINSTR
 
@@ -119,25 +119,3 @@ class Catalog:
                 output.link = index_of(link) if link else 0
                 output.info = index_of(info) if isinstance(info, bytes) else info
                 output.flags |= abi.SHF_INFO_LINK if isinstance(info, bytes) else 0
-
-
-def partial_writer(write: "Callable[..., object]", *arguments: object) -> "Writer":
-    return lambda out: write(out, *arguments)
-
-
-def write_bytes(out: memoryview, contents: bytes) -> None:
-    out[:] = contents
-
-
-def slices(
-    base: int, starts: "Sequence[int]", unit: int, write: "Callable[..., object]", *arguments: object
-) -> "list[Part]":
-    """A part for each block of a table. Block `b` starts at item `base + starts[b]`, of `unit` bytes each."""
-    return [
-        (
-            (base + starts[block]) * unit,
-            (starts[block + 1] - starts[block]) * unit,
-            partial_writer(write, block, *arguments),
-        )
-        for block in range(len(starts) - 1)
-    ]

@@ -9,9 +9,10 @@ import cython
 from ligate.core.buffers import new_column, new_ints
 from ligate.core.columns import gather, sorted_rows
 from ligate.core.native import Column, Ints, MutableBytes, i64, table
+from ligate.core.parts import partial_writer
 from ligate.elf import words
 from ligate.elf.addresses import Addresses
-from ligate.elf.synthetic.catalog import Catalog, partial_writer
+from ligate.elf.synthetic.catalog import Catalog
 from ligate.elf.words import Words
 from ligate.formats.elf.records import Records
 

@@ -24,10 +24,11 @@ from ligate.core.native import (
     store32,
     table,
 )
+from ligate.core.parts import partial_writer, write_bytes
 from ligate.core.threads import Pool
 from ligate.elf import symbols as sym
 from ligate.elf.symbols import Symbols
-from ligate.elf.synthetic.catalog import Catalog, partial_writer, write_bytes
+from ligate.elf.synthetic.catalog import Catalog
 from ligate.elf.synthetic.symbol_records import SymbolRecords
 from ligate.formats.elf.records import Records
 

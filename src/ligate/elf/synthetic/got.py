@@ -10,6 +10,7 @@ import cython
 from ligate.core.buffers import new_ints
 from ligate.core.columns import rows_with
 from ligate.core.native import Ints, MutableBytes, i64, inline, table
+from ligate.core.parts import partial_writer
 from ligate.elf import actions as act
 from ligate.elf import symbols as sym
 from ligate.elf import words
@@ -17,7 +18,7 @@ from ligate.elf.addresses import Addresses
 from ligate.elf.arch.base import RESERVED_SLOTS, Architecture, Plt
 from ligate.elf.settings import Settings
 from ligate.elf.symbols import Symbols
-from ligate.elf.synthetic.catalog import Catalog, partial_writer
+from ligate.elf.synthetic.catalog import Catalog
 from ligate.elf.words import Words
 
 EXECUTABLE_MODULE = 1

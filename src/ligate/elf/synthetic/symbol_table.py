@@ -21,6 +21,7 @@ from ligate.core.native import (
     store32,
     table,
 )
+from ligate.core.parts import slices
 from ligate.core.text import read_list
 from ligate.core.threads import Pool
 from ligate.elf import actions as act
@@ -30,7 +31,7 @@ from ligate.elf.files import Files
 from ligate.elf.outputs import OutputSection, signed
 from ligate.elf.sections import Sections
 from ligate.elf.symbols import Symbols
-from ligate.elf.synthetic.catalog import Catalog, slices
+from ligate.elf.synthetic.catalog import Catalog
 from ligate.elf.synthetic.symbol_records import SymbolRecords
 from ligate.formats.elf import abi
 from ligate.formats.elf.files import symbol_name
@@ -38,7 +39,7 @@ from ligate.formats.elf.records import short_index
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from ligate.elf.synthetic.catalog import Part
+    from ligate.core.parts import Part
 
 OMITTED, LOCAL, GLOBAL = range(3)
 ROWS_PER_BLOCK = 32768

@@ -5,10 +5,11 @@ from struct import pack
 from ligate.core.buffers import new_ints
 from ligate.core.errors import LinkError
 from ligate.core.native import Ints, MutableBytes, i64, store16
+from ligate.core.parts import partial_writer
 from ligate.elf import symbols as sym
 from ligate.elf.libraries import Library
 from ligate.elf.symbols import Symbols
-from ligate.elf.synthetic.catalog import Catalog, partial_writer
+from ligate.elf.synthetic.catalog import Catalog
 from ligate.elf.synthetic.dynamic_symbols import DynamicSymbols, hash_version
 from ligate.elf.versions import FIRST_VERSION, Version
 from ligate.formats.elf import abi

@@ -10,7 +10,7 @@ from ligate.core.native import Bytes, Column, Ints, find_byte, i64, inline, nati
 from ligate.formats.dwarf import constants as dw
 from ligate.formats.dwarf import units as dwarf
 from ligate.formats.dwarf.units import Units, load
-from ligate.formats.elf.leb128 import after_leb, uleb
+from ligate.formats.leb128 import after_leb, uleb
 
 CACHED_CODES = 4096
 FORM_LIMIT = 0x2D

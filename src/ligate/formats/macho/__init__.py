@@ -1,0 +1,1 @@
+"""Readers and writers of Mach-O files, and of the text stubs that stand for dylibs."""
