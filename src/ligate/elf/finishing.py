@@ -2,6 +2,7 @@
 
 from ligate.core.errors import LinkError
 from ligate.core.output import OutputFile, is_stream
+from ligate.core.parts import generated_parts
 from ligate.core.threads import Pool
 from ligate.elf.applying import Applier
 from ligate.elf.layout import Layout
@@ -14,7 +15,6 @@ from ligate.elf.writing import (
     Image,
     elf_image,
     gather_contents,
-    generated_parts,
     raw_image,
     stored_in,
 )
