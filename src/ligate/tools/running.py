@@ -1,0 +1,164 @@
+"""One run of a tool: its output, its complaints and its exit status."""
+
+import gc
+import os
+from _thread import allocate_lock
+
+from ligate.core.errors import LinkError
+from ligate.core.threads import Pool, available_cores
+from ligate.tools.flags import Answered
+from ligate.tools.inputs import ARCHIVE, FAILURES, UNIVERSAL, Input, cause_of
+from ligate.tools.pages import Page
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable
+
+STDOUT, STDERR = 1, 2
+BUFFER_SIZE = 64 << 10
+ROWS_PER_PAGE = 4096
+INTERRUPTED, PIPE_CLOSED = 130, 141  # what a shell reports for SIGINT and SIGPIPE
+
+
+class Run:
+    def __init__(self, name: str) -> None:
+        self.program = f"ligate {name}"
+        self.status = 0
+        self.pool = Pool(available_cores())
+        self._pending = bytearray()
+        self._pages: list[Page] = []
+
+    def write(self, text: bytes | memoryview) -> None:
+        if len(text) >= BUFFER_SIZE:
+            self.flush()
+            _write_all(STDOUT, text)
+        else:
+            self._pending += text
+            if len(self._pending) >= BUFFER_SIZE:
+                self.flush()
+
+    def print(self, line: str = "") -> None:
+        """Write a line. Bytes that `text_of` could not decode come out as they were."""
+        self.write(line.encode(errors="surrogateescape") + b"\n")
+
+    def flush(self) -> None:
+        pending, self._pending = self._pending, bytearray()
+        _write_all(STDOUT, memoryview(pending))
+
+    def write_rows(
+        self, kernel: "Callable[[Page, int, int], object]", count: int, step: int = ROWS_PER_PAGE
+    ) -> None:
+        """Call `kernel(page, first, last)` on threads, and write the pages in order as they are ready."""
+        turns = [allocate_lock() for _ in range(0, count + step, step)]
+        for turn in turns[1:]:
+            turn.acquire()
+        failed: list[bool] = []
+
+        def work(first: int, last: int) -> None:
+            page = self._take_page()
+            try:
+                try:
+                    kernel(page, first, last)
+                finally:
+                    turns[first // step].acquire()
+                if not failed:
+                    self.write(page.take())
+                    self._pages.append(page)
+            except BaseException:
+                failed.append(True)
+                raise
+            finally:
+                turns[first // step + 1].release()
+
+        self.pool.over_rows(work, count, step)
+
+    def _take_page(self) -> Page:
+        try:
+            return self._pages.pop()
+        except IndexError:
+            return Page()
+
+    def note(self, message: str) -> None:
+        """Say something on standard error, after whatever was written before it."""
+        self.flush()
+        _complain(f"{self.program}: {message}")
+
+    def warn(self, message: str) -> None:
+        self.note(f"warning: {message}")
+
+    def error(self, message: str) -> None:
+        self.status = 1
+        self.note(f"error: {message}")
+
+    def attempt(self, source: Input, action: "Callable[[Input], object]") -> None:
+        """Call `action(source)`. If it meets bad bytes, name the file and the cause, and go on."""
+        try:
+            action(source)
+        except FAILURES as failure:
+            self.error(f"{source.label}: {cause_of(failure)}")
+
+    def each_object(
+        self,
+        sources: "Iterable[Input]",
+        action: "Callable[[Input], object]",
+        enter: "Callable[[Input], Iterable[Input]]" = Input.children,
+    ) -> None:
+        """Attempt `action` on each object. `enter` gives what is wanted of an archive or universal file."""
+
+        def visit(source: Input) -> None:
+            if source.kind in (ARCHIVE, UNIVERSAL):
+                self.each_object(enter(source), action, enter)
+            else:
+                action(source)
+
+        for source in sources:
+            self.attempt(source, visit)
+
+
+def text_of(name: bytes) -> str:
+    """A name from an input, such that `Run.print` gives back its bytes."""
+    return name.decode(errors="surrogateescape")
+
+
+def run_tool(name: str, body: "Callable[[Run, list[str]], object]", arguments: list[str]) -> int:
+    """Call `body(run, arguments)`, and return the exit status. A LinkError ends the run with its text."""
+    gc.disable()
+    run = Run(name)
+    try:
+        try:
+            body(run, arguments)
+        except Answered as answer:
+            run.print(answer.args[0])
+        except LinkError as failure:
+            for message in failure.messages:
+                run.error(message)
+        run.flush()
+    except BrokenPipeError:
+        return PIPE_CLOSED
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except OSError as failure:
+        _complain(f"{run.program}: error: {failure.filename or 'cannot write'}: {failure.strerror}")
+        return 1
+    finally:
+        run.pool.close()
+        gc.enable()
+    return run.status
+
+
+def _write_all(descriptor: int, text: bytes | memoryview) -> None:
+    rest = memoryview(text)
+    while rest:
+        try:
+            rest = rest[os.write(descriptor, rest) :]
+        except BlockingIOError:  # another user of this pipe has made it non-blocking
+            import select
+
+            select.select([], [descriptor], [])
+
+
+def _complain(line: str) -> None:
+    try:
+        _write_all(STDERR, line.encode(errors="surrogateescape") + b"\n")
+    except OSError:
+        pass  # There is nowhere left to say so.
