@@ -7,7 +7,7 @@ LINKER ?= $(BIN)/ld.ligate
 
 BUILD_PACKAGES := gcc libc6-dev binutils python3-dev python3-venv
 TEST_PACKAGES := g++ gfortran gdb clang-19 lld-19 llvm-19 llvm-19-linker-tools libclang-rt-19-dev musl-tools \
-	elfutils patchelf cmake ninja-build meson libtool autoconf automake zstd \
+	libc++1-19 elfutils patchelf cmake ninja-build meson libtool autoconf automake zstd \
 	g++-aarch64-linux-gnu g++-i686-linux-gnu qemu-user qemu-system-x86 \
 	$(if $(shell command -v cargo),,cargo) $(if $(shell command -v go),,golang-go)
 SOURCE_BUILD_PACKAGES := g++ make dpkg-dev ccache cmake ninja-build meson autoconf automake libtool libtool-bin \
@@ -43,6 +43,7 @@ lint: .venv/.installed
 
 test: build lint
 	@scripts/install-packages $(TEST_PACKAGES)
+	$(BIN)/python scripts/macos_sysroot.py build/macos
 	$(BIN)/pytest -n auto $(PYTEST_FLAGS)
 
 bench: build workloads

@@ -1,15 +1,20 @@
-"""The `toolchain` fixture, and `--linker`, which tests the tests by running them against a peer."""
+"""The `toolchain` and `mac` fixtures, and `--linker`, which tests the tests by running them on a peer."""
+
+from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("commands", "elf_file", "toolchain")
+pytest.register_assert_rewrite("commands", "elf_file", "mac_toolchain", "macho_file", "toolchain")
 
+from mac_toolchain import ARCHITECTURES, ROOT, MacToolchain  # noqa: E402
 from toolchain import LINKERS, TARGETS, Toolchain  # noqa: E402
 
 
 def pytest_addoption(parser):
-    parser.addoption("--linker", choices=list(LINKERS), default="ligate", help="the linker to test")
+    parser.addoption("--linker", choices=[*LINKERS, "ld64"], default="ligate", help="the linker to test")
     parser.addoption("--target", choices=list(TARGETS), default="x86-64", help="for tests that name none")
+    parser.addoption("--arch", choices=ARCHITECTURES, default="x86_64", help="the same for Mach-O tests")
+    parser.addoption("--workloads", type=Path, default=ROOT / "build/workloads", help="holds Apple's tools")
 
 
 def pytest_configure(config):
@@ -51,3 +56,22 @@ def kind():
 @pytest.fixture
 def toolchain(request, tmp_path, target, compiler, kind):
     return Toolchain(tmp_path, request.config.getoption("linker"), target, compiler, kind)
+
+
+# `both_architectures` and `both_encodings` change these two.
+
+
+@pytest.fixture
+def arch(request):
+    return request.config.getoption("arch")
+
+
+@pytest.fixture
+def encoding():
+    return "chains"
+
+
+@pytest.fixture
+def mac(request, tmp_path, arch, encoding):
+    option = request.config.getoption
+    return MacToolchain(tmp_path, option("linker"), arch, encoding, option("workloads").resolve())

@@ -84,7 +84,9 @@ class ObjectBuilder:
         self._strings += text + b"\0"
         return len(self._strings) - len(text) - 1
 
-    def add_relocation(self, section: int, offset: int, symbol: int, kind: int, pcrel: bool, log2: int) -> None:
+    def add_relocation(
+        self, section: int, offset: int, symbol: int, kind: int, pcrel: bool, log2: int
+    ) -> None:
         info = symbol | pcrel << 24 | log2 << 25 | 1 << 27 | kind << 28
         self._sections[section - 1][2].append(pack("<II", offset, info))
 
@@ -110,5 +112,9 @@ class ObjectBuilder:
 
     def _header(self, segment: SegmentHeader, sections: list[SectionHeader], symbols: int) -> bytes:
         count = len(self._symbols)
-        table = command(abi.LC_SYMTAB, "4I", symbols, count, symbols + count * abi.NLIST_SIZE, len(self._strings))
-        return header(self._cpu, abi.MH_OBJECT, abi.MH_SUBSECTIONS_VIA_SYMBOLS, [segment.pack(sections), table])
+        table = command(
+            abi.LC_SYMTAB, "4I", symbols, count, symbols + count * abi.NLIST_SIZE, len(self._strings)
+        )
+        return header(
+            self._cpu, abi.MH_OBJECT, abi.MH_SUBSECTIONS_VIA_SYMBOLS, [segment.pack(sections), table]
+        )

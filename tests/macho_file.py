@@ -1,0 +1,249 @@
+"""What a Mach-O file holds, as LLVM's tools report it. Nothing here uses Ligate's own readers."""
+
+import bisect
+import re
+import sys
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from commands import run_command
+from macho_listings import (
+    library_name,
+    parse_chains,
+    parse_commands,
+    parse_exports,
+    parse_opcodes,
+    parse_symbols,
+    parse_unwind_info,
+)
+
+LIGATE = str(Path(sys.executable).with_name("ligate"))
+
+DEPENDENT_KINDS = {
+    "LC_LOAD_DYLIB": "load",
+    "LC_LOAD_WEAK_DYLIB": "weak",
+    "LC_REEXPORT_DYLIB": "reexport",
+    "LC_LOAD_UPWARD_DYLIB": "upward",
+}
+LITERAL_SIZES = {"S_4BYTE_LITERALS": 4, "S_8BYTE_LITERALS": 8, "S_16BYTE_LITERALS": 16}
+
+
+@dataclass(frozen=True)
+class Dependent:
+    kind: str  # load, weak, reexport or upward.
+    path: str
+    current_version: str
+    compatibility_version: str
+
+
+class MachOFile:
+    """Each table is read when first asked for. The object can stand for its path in a command."""
+
+    def __init__(self, path, directory, messages=""):
+        self.path = path
+        self.directory = directory
+        self.messages = messages  # What the linker printed.
+
+    def __fspath__(self):
+        return str(self.path)
+
+    def __repr__(self):
+        return self.path.name
+
+    def run(self, *arguments, **env):
+        return run_command(self.directory, LIGATE, "dyld", str(self.path), *arguments, env=env)
+
+    def objdump(self, *options):
+        return run_command(self.directory, "llvm-objdump-19", "--macho", *options, self.path).check().stdout
+
+    @cached_property
+    def data(self):
+        return self.path.read_bytes()
+
+    # The header and load commands
+
+    @cached_property
+    def _headers(self):
+        return parse_commands(self.objdump("--private-headers"))
+
+    @property
+    def header(self):
+        return self._headers.header
+
+    @property
+    def load_commands(self):
+        """Each is a dict of llvm-objdump's fields: `{"cmd": "LC_MAIN", "entryoff": 16256, ...}`."""
+        return self._headers.commands
+
+    def commands(self, name):
+        return [command for command in self.load_commands if command["cmd"] == name]
+
+    def command(self, name):
+        (command,) = self.commands(name)
+        return command
+
+    @property
+    def segments(self):
+        return {command["segname"]: command for command in self.commands("LC_SEGMENT_64")}
+
+    @cached_property
+    def sections(self):
+        """By name, as "__TEXT,__text"."""
+        return {section.name: section for section in self._headers.sections}
+
+    @cached_property
+    def dependents(self):
+        return [
+            Dependent(kind, each["name"], each["current version"], each["compatibility version"])
+            for each in self.load_commands
+            if (kind := DEPENDENT_KINDS.get(each["cmd"]))
+        ]
+
+    @property
+    def libraries(self):
+        """The dependents' short names, in order: `["libc++", "libSystem"]`."""
+        return [library_name(dependent.path) for dependent in self.dependents]
+
+    @property
+    def base(self):
+        return self.segments["__TEXT"]["vmaddr"]
+
+    # Symbols
+
+    @cached_property
+    def symbol_table(self):
+        """Every entry in the file's order, debugging ones included."""
+        listing = run_command(self.directory, "llvm-nm-19", "-a", "-p", "-x", self.path).check().stdout
+        return parse_symbols(listing, self._headers.sections, self.libraries, self.header)
+
+    @cached_property
+    def symbols(self):
+        """The defined symbols, local or not, by name."""
+        return {each.name: each for each in self.symbol_table if each.kind in ("section", "absolute")}
+
+    @cached_property
+    def undefined(self):
+        return {each.name: each for each in self.symbol_table if each.kind == "undefined"}
+
+    @property
+    def imports(self):
+        """An undefined symbol's name -> the short name of its library, or where else dyld looks."""
+        return {name: symbol.library for name, symbol in self.undefined.items()}
+
+    @property
+    def stabs(self):
+        return [symbol for symbol in self.symbol_table if symbol.kind.startswith("N_")]
+
+    @cached_property
+    def exports(self):
+        return parse_exports(self.objdump("--exports-trie"))
+
+    def address(self, name):
+        return self.symbols[name].address
+
+    @cached_property
+    def indirect_symbols(self):
+        """The address of a stub or pointer slot -> its symbol's name, or LOCAL."""
+        rows = re.findall(r"^0x(\w+) +(?:\d+ )?(.*)$", self.objdump("--indirect-symbols"), re.M)
+        return {int(address, 16): name for address, name in rows}
+
+    @cached_property
+    def function_starts(self):
+        return [int(word, 16) for word in self.objdump("--function-starts").split()[1:]]
+
+    # Contents
+
+    def section_at(self, address):
+        sections = self._headers.sections
+        inside = (each for each in sections if each.address <= address < each.address + each.size)
+        return next(inside, None) or next((s for s in sections if s.address + s.size == address), None)
+
+    def contents(self, section):
+        section = self.sections[section]
+        return self.read(section.address, section.size) if section.size else b""
+
+    def read(self, address, size):
+        section = self.section_at(address)
+        if "ZEROFILL" in section.type:
+            return bytes(size)
+        offset = section.offset + address - section.address
+        return self.data[offset : offset + size]
+
+    def integer(self, address, size=8, signed=False):
+        return int.from_bytes(self.read(address, size), "little", signed=signed)
+
+    def string(self, address):
+        section = self.section_at(address)
+        offset = section.offset + address - section.address
+        return self.data[offset : self.data.index(0, offset)].decode(errors="backslashreplace")
+
+    @cached_property
+    def _labels(self):
+        """A section's name -> its symbols' addresses in order, and one name for each."""
+        best = {}
+        for symbol in sorted(self.symbol_table, key=lambda each: (each.scope != "global", each.name)):
+            if symbol.kind == "section" and not symbol.name.startswith(("l", "L", "__mh_")):
+                best.setdefault(symbol.section, {}).setdefault(symbol.address, symbol.name)
+        return {section: (sorted(names), names) for section, names in best.items()}
+
+    def describe(self, address):
+        """A name for an address that does not depend on the layout: `_table+8`, `"text"`, `stub _puts`."""
+        section = self.section_at(address)
+        if address == self.base or not section:
+            return f"header{address - self.base:+}".removesuffix("+0")
+        if address == section.address + section.size:
+            return f"end of {section.name}"
+        if section.type == "S_CSTRING_LITERALS":
+            return f'"{self.string(address)}"'
+        if size := LITERAL_SIZES.get(section.type):
+            return f"literal {self.read(address, size).hex()}"
+        if section.type == "S_SYMBOL_STUBS":
+            return f"stub {self.indirect_symbols[address]}"
+        addresses, names = self._labels.get(section.name, ((), {}))
+        if index := bisect.bisect_right(addresses, address):
+            start = addresses[index - 1]
+            return f"{names[start]}{address - start:+}".removesuffix("+0")
+        return section.name
+
+    # Fixups and unwinding
+
+    @cached_property
+    def fixups(self):
+        """Every pointer that dyld writes, by address, in either encoding."""
+        if self.commands("LC_DYLD_CHAINED_FIXUPS"):
+            return parse_chains(self.objdump("--dyld-info"))
+        return parse_opcodes(self.objdump("--rebase", "--bind", "--lazy-bind", "--weak-bind"), self.integer)
+
+    def target(self, address):
+        """What the pointer at an address will hold: `_table+8`, `_puts from libSystem`, `weak _f`."""
+        fixup = self.fixups.get(address)
+        if not fixup:
+            return None
+        if not fixup.symbol:
+            top_byte = f" | {fixup.value >> 56:#x} << 56" if fixup.value >> 56 else ""
+            return self.describe(fixup.value % (1 << 56)) + top_byte
+        name = f"{fixup.symbol}{fixup.addend:+}".removesuffix("+0")
+        text = f"weak {name}" if fixup.coalesced else f"{name} from {fixup.library}"
+        return text + " (weak import)" * fixup.weak_import
+
+    def pointer(self, name, offset=0):
+        return self.target(self.address(name) + offset)
+
+    def targets(self, *sections):
+        """The targets of the pointers in some sections, or in all, in order."""
+        places = sorted(self.fixups)
+        return [self.target(at) for at in places if not sections or self.section_at(at).name in sections]
+
+    @cached_property
+    def unwind_table(self):
+        """The rows of __unwind_info in order. The last only marks the end."""
+        if "__TEXT,__unwind_info" not in self.sections:
+            return []
+        return parse_unwind_info(self.objdump("--unwind-info"), self.base)
+
+    def unwind(self, function):
+        """The row that an unwinder finds for a function's name or an address, if any."""
+        address = self.address(function) if isinstance(function, str) else function
+        index = bisect.bisect_right(self.unwind_table, address, key=lambda row: row.address)
+        return self.unwind_table[index - 1] if 0 < index < len(self.unwind_table) else None
