@@ -1,27 +1,21 @@
 """Turn REL and CREL tables into RELA records, so that later passes know one form.
 
-REL leaves each addend in the field that is to be relocated. CREL is a stream of differences from the
-previous relocation, as LEB128 numbers. It opens with `count << 3 | has_addends << 2 | shift`. Each
-entry then starts with `(offset difference >> shift) << flag_count | flags`, whose flags tell which
-of the symbol, the type and the addend differ as well.
+REL leaves each addend in the field that is to be relocated, and CREL may.
 """
 
 import cython
 
 from ligate.core.buffers import lies_within, new_bytes, new_column, require
 from ligate.core.columns import running_totals
-from ligate.core.native import Column, MutableBytes, i64, inline, native, table, wrap
+from ligate.core.native import Column, MutableBytes, i64, inline, native, table
 from ligate.core.threads import Pool
 from ligate.elf.arch.base import TYPE_LIMIT, Architecture
 from ligate.elf.sections import Sections
 from ligate.formats.elf import abi
 from ligate.formats.elf.files import section_contents
 from ligate.formats.elf.records import Records
+from ligate.formats.elf.relocations import crel_count, crel_has_addends, expand_crel
 
-HAS_ADDENDS, SHIFT = 4, 3
-NEW_SYMBOL, NEW_TYPE, NEW_ADDEND = 1, 2, 4
-MORE, SIGN, DIGIT = 0x80, 0x40, 0x7F  # in a byte of LEB128
-LOW_32 = (1 << 32) - 1
 COUNT_LIMIT = 1 << 31
 
 
@@ -56,8 +50,8 @@ class _Expander:
                 if header > 0 and self._sections.is_live(section):
                     count, is_explicit = self._elf.sh_size(header) // self._elf.rel_size, False
                     if self._elf.sh_type(header) == abi.SHT_CREL:
-                        opening = self._number(self._table(section), False)
-                        count, is_explicit = opening >> 3, opening & HAS_ADDENDS != 0
+                        count = crel_count(self._elf, self._table(section))
+                        is_explicit = crel_has_addends(self._elf, self._table(section))
                     fits = 0 <= count <= self._elf.sh_size(header) and count < COUNT_LIMIT
                     require(fits, header, b"damaged: a relocation table is cut short")
                     is_known = is_explicit or self._has_implicit_addends
@@ -98,49 +92,15 @@ class _Expander:
 
     @native
     def _expand_crel(self, section: i64, header: i64) -> None:
-        at = self._table(section)
-        end, opening = at + self._elf.sh_size(header), self._number(at, False)
-        flag_count = 3 if opening & HAS_ADDENDS else 2
-        at = self._after(at)
-        offset = symbol = r_type = addend = 0
-        for index in range(self._counts[section]):
-            # With its flags, the first number can have more than 64 bits.
-            flags, step = (
-                self._elf.data[at] & (1 << flag_count) - 1,
-                (self._elf.data[at] & DIGIT) >> flag_count,
-            )
-            if self._elf.data[at] & MORE:
-                step |= self._number(at + 1, False) << 7 - flag_count
-            offset, at = wrap(offset + (step << (opening & SHIFT))), self._after(at)
-            if flags & NEW_SYMBOL:
-                symbol, at = (symbol + self._number(at, True)) & LOW_32, self._after(at)
-            if flags & NEW_TYPE:
-                r_type, at = (r_type + self._number(at, True)) & LOW_32, self._after(at)
-            if flags & NEW_ADDEND:
-                addend, at = wrap(addend + self._number(at, True)), self._after(at)
-            require(at <= end, header, b"damaged: a relocation table is cut short")
-            if not self._elf.wide:
-                offset &= LOW_32
-                require(r_type < 1 << 8 and symbol < 1 << 24, header, b"damaged: a relocation is not valid")
-            if not opening & HAS_ADDENDS:
-                addend = self._implicit_addend(section, offset, r_type)
-            self._elf.put_relocation(self._room, self._place(section, index), offset, r_type, symbol, addend)
-
-    @inline
-    def _number(self, at: i64, is_signed: bool) -> i64:
-        value, shift, byte = 0, 0, MORE
-        while byte & MORE and shift < 64:
-            byte = self._elf.data[at]
-            value |= (byte & DIGIT) << shift
-            at, shift = at + 1, shift + 7
-        return wrap(value - (1 << shift) if is_signed and byte & SIGN and shift < 64 else value)
-
-    @inline
-    def _after(self, at: i64) -> i64:
-        """The position after a number."""
-        while self._elf.data[at] & MORE:
-            at += 1
-        return at + 1
+        start = self._table(section)
+        expand_crel(self._elf, start, self._elf.sh_size(header), self._room, self._place(section, 0))
+        if not crel_has_addends(self._elf, start):
+            for index in range(self._counts[section]):
+                place = self._place(section, index)
+                record = self._room_start + place
+                offset, r_type = self._elf.r_offset(record), self._elf.r_type(record)
+                symbol, addend = self._elf.r_sym(record), self._implicit_addend(section, offset, r_type)
+                self._elf.put_relocation(self._room, place, offset, r_type, symbol, addend)
 
 
 def expand_relocations(sections: Sections, pool: Pool) -> None:

@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     # A value is a number, the name of a synthetic section for its address, or found after layout.
     Entry = tuple[int, int | bytes | Callable[[], int]]
 
-DT_RELRSZ, DT_RELR, DT_RELRENT = range(35, 38)
 RELA_TAGS = abi.DT_RELA, abi.DT_RELASZ, abi.DT_RELAENT, abi.DT_RELACOUNT
 REL_TAGS = abi.DT_REL, abi.DT_RELSZ, abi.DT_RELENT, abi.DT_RELCOUNT
 ARRAYS = {
@@ -72,9 +71,9 @@ def table_entries(catalog: Catalog, relative_count: int) -> "list[Entry]":
         plt: [(abi.DT_JMPREL, plt), (abi.DT_PLTRELSZ, size(plt)), (abi.DT_PLTREL, table_tag)],
         dyn: [(table_tag, dyn), (size_tag, size(dyn)), (entry_tag, catalog.entry_size(dyn))],
         b".relr.dyn": [
-            (DT_RELR, b".relr.dyn"),
-            (DT_RELRSZ, lambda: size(b".relr.dyn")),
-            (DT_RELRENT, elf.word_size),
+            (abi.DT_RELR, b".relr.dyn"),
+            (abi.DT_RELRSZ, lambda: size(b".relr.dyn")),
+            (abi.DT_RELRENT, elf.word_size),
         ],
     }
     entries = [entry for name, own in tables.items() if size(name) for entry in own]

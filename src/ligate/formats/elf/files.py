@@ -76,7 +76,8 @@ def find_section(files: ElfFiles, file: i64, section_type: i64) -> i64:
 def open_file(files: ElfFiles, file: i64) -> None:
     """Read the header of a file that has the class and byte order of `files.elf`."""
     files.type[file] = files.elf.e_type(files.start[file])
-    _find_headers(files, file)
+    find_headers(files, file)
+    find_section_names(files, file)
     is_shared = files.type[file] == abi.ET_DYN
     header = find_section(files, file, abi.SHT_DYNSYM if is_shared else abi.SHT_SYMTAB)
     if header:
@@ -95,7 +96,7 @@ def extended_index(files: ElfFiles, file: i64, symbol: i64) -> i64:
 
 
 @native
-def _find_headers(files: ElfFiles, file: i64) -> None:
+def find_headers(files: ElfFiles, file: i64) -> None:
     start = files.start[file]
     offset = files.elf.e_shoff(start)
     require(offset != 0, start, b"damaged or stripped: it has no section headers")
@@ -107,10 +108,17 @@ def _find_headers(files: ElfFiles, file: i64) -> None:
     require(0 < count <= room, start, b"truncated: the section headers lie outside the file")
     files.headers[file] = start + offset
     files.header_count[file] = count
-    index = files.elf.e_shstrndx(start)
-    header = section_header(
-        files, file, files.elf.sh_link(start + offset) if index == abi.SHN_XINDEX else index
-    )
+
+
+@native
+def section_names_index(files: ElfFiles, file: i64) -> i64:
+    index = files.elf.e_shstrndx(files.start[file])
+    return files.elf.sh_link(files.headers[file]) if index == abi.SHN_XINDEX else index
+
+
+@native
+def find_section_names(files: ElfFiles, file: i64) -> None:
+    header = section_header(files, file, section_names_index(files, file))
     files.section_names[file] = section_contents(files, file, header)
     files.section_names_end[file] = _end_of_strings(files, file, header)
 

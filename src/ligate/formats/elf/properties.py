@@ -1,4 +1,4 @@
-"""The `.note.gnu.property` section: what a file needs from, or promises to, the processor."""
+"""Notes, and `.note.gnu.property`: what a file needs from, or promises to, the processor."""
 
 from struct import pack, unpack_from
 
@@ -7,23 +7,39 @@ from ligate.formats.elf import abi
 from ligate.formats.elf.writing import note, padded
 
 
+def read_notes(contents: bytes, alignment: int) -> list[tuple[bytes, int, bytes]]:
+    """Each note's owner (with its final zero), type and description. Raises ValueError if one is damaged."""
+    notes = []
+    at = 0
+    while at + 12 <= len(contents):
+        owner_size, size, type = unpack_from("<III", contents, at)
+        start = align(at + 12 + owner_size, alignment)
+        if (start + size if size else at + 12 + owner_size) > len(contents):
+            raise ValueError
+        notes.append((contents[at + 12 : at + 12 + owner_size], type, contents[start : start + size]))
+        at = align(start + size, alignment)
+    return notes
+
+
+def split_properties(description: bytes, word_size: int) -> list[tuple[int, int, bytes]]:
+    """The type, stated size and data of each property in a note."""
+    properties = []
+    at = 0
+    while at + 8 <= len(description):
+        key, size = unpack_from("<II", description, at)
+        properties.append((key, size, description[at + 8 : at + 8 + size]))
+        at += 8 + align(size, word_size)
+    return properties
+
+
 def read_properties(contents: bytes, word_size: int) -> dict[int, int]:
     """The 32-bit properties in a section, by type. Raises ValueError if it is damaged."""
     properties: dict[int, int] = {}
-    at = 0
-    while at + 16 <= len(contents):
-        owner_size, size, type = unpack_from("<III", contents, at)
-        start = at + 12 + align(owner_size, 4)
-        if start + size > len(contents):
-            raise ValueError
-        if type == abi.NT_GNU_PROPERTY_TYPE_0 and contents[at + 12 : start] == b"GNU\0":
-            entry = start
-            while entry + 12 <= start + size:
-                key, width, value = unpack_from("<III", contents, entry)
-                if width == 4:
-                    properties[key] = properties.get(key, 0) | value
-                entry += 8 + align(width, word_size)
-        at = align(start + size, word_size)
+    for owner, type, description in read_notes(contents, word_size):
+        if type == abi.NT_GNU_PROPERTY_TYPE_0 and owner == b"GNU\0":
+            for key, size, value in split_properties(description, word_size):
+                if size == len(value) == 4:
+                    properties[key] = properties.get(key, 0) | int.from_bytes(value, "little")
     return properties
 
 

@@ -60,6 +60,14 @@ class Records:
         return load16(self.data, header + 18)
 
     @inline
+    def e_version(self, header: i64) -> i64:
+        return load32(self.data, header + 20)
+
+    @inline
+    def e_entry(self, header: i64) -> i64:
+        return self.word(header, 24, 24)
+
+    @inline
     def e_phoff(self, header: i64) -> i64:
         return self.word(header, 32, 28)
 
@@ -68,8 +76,24 @@ class Records:
         return self.word(header, 40, 32)
 
     @inline
+    def e_flags(self, header: i64) -> i64:
+        return load32(self.data, header + (48 if self.wide else 36))
+
+    @inline
+    def e_ehsize(self, header: i64) -> i64:
+        return load16(self.data, header + (52 if self.wide else 40))
+
+    @inline
+    def e_phentsize(self, header: i64) -> i64:
+        return load16(self.data, header + (54 if self.wide else 42))
+
+    @inline
     def e_phnum(self, header: i64) -> i64:
         return load16(self.data, header + (56 if self.wide else 44))
+
+    @inline
+    def e_shentsize(self, header: i64) -> i64:
+        return load16(self.data, header + (58 if self.wide else 46))
 
     @inline
     def e_shnum(self, header: i64) -> i64:
@@ -90,12 +114,28 @@ class Records:
         return load32(self.data, header + (4 if self.wide else 24))
 
     @inline
+    def p_offset(self, header: i64) -> i64:
+        return self.word(header, 8, 4)
+
+    @inline
     def p_vaddr(self, header: i64) -> i64:
         return self.word(header, 16, 8)
 
     @inline
+    def p_paddr(self, header: i64) -> i64:
+        return self.word(header, 24, 12)
+
+    @inline
+    def p_filesz(self, header: i64) -> i64:
+        return self.word(header, 32, 16)
+
+    @inline
     def p_memsz(self, header: i64) -> i64:
         return self.word(header, 40, 20)
+
+    @inline
+    def p_align(self, header: i64) -> i64:
+        return self.word(header, 48, 28)
 
     # A section header
 
@@ -110,6 +150,10 @@ class Records:
     @inline
     def sh_flags(self, header: i64) -> i64:
         return load32(self.data, header + 8)
+
+    @inline
+    def sh_addr(self, header: i64) -> i64:
+        return self.word(header, 16, 12)
 
     @inline
     def sh_offset(self, header: i64) -> i64:

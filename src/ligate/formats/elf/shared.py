@@ -13,8 +13,6 @@ from ligate.formats.elf.files import (
 )
 from ligate.formats.elf.records import Records
 
-VERDEF_SIZE, VD_NDX, VD_AUX, VD_NEXT = 20, 4, 12, 16
-
 
 def open_alone(data: Bytes, wide: bool, extents: list[tuple[int, int]]) -> ElfFiles:
     """Open files, given by position and size, that are known to be of this class."""
@@ -25,19 +23,22 @@ def open_alone(data: Bytes, wide: bool, extents: list[tuple[int, int]]) -> ElfFi
     return files
 
 
-def dynamic_entries(files: ElfFiles, file: i64) -> list[tuple[int, int]]:
-    """The tags and values of the dynamic section."""
-    elf: Records = files.elf
+def read_dynamic(elf: Records, start: i64, size: i64) -> list[tuple[int, int]]:
+    """The tags and values before the first DT_NULL."""
     entries = []
-    header = find_section(files, file, abi.SHT_DYNAMIC)
-    if header:
-        start = section_contents(files, file, header)
-        for index in range(elf.sh_size(header) // (2 * elf.word_size)):
-            entry = start + index * 2 * elf.word_size
-            if elf.word(entry, 0, 0) == abi.DT_NULL:
-                break
-            entries.append((elf.word(entry, 0, 0), elf.word(entry, 8, 4)))
+    for index in range(size // (2 * elf.word_size)):
+        entry = start + index * 2 * elf.word_size
+        if elf.word(entry, 0, 0) == abi.DT_NULL:
+            break
+        entries.append((elf.word(entry, 0, 0), elf.word(entry, 8, 4)))
     return entries
+
+
+def dynamic_entries(files: ElfFiles, file: i64) -> list[tuple[int, int]]:
+    header = find_section(files, file, abi.SHT_DYNAMIC)
+    if not header:
+        return []
+    return read_dynamic(files.elf, section_contents(files, file, header), files.elf.sh_size(header))
 
 
 def dynamic_string(files: ElfFiles, file: i64, offset: i64) -> bytes:
@@ -67,25 +68,32 @@ def defined_globals(files: ElfFiles, file: i64) -> list[tuple[bytes, int, int]]:
     return found
 
 
+def version_chain(data: Bytes, first: i64, end: i64, size: i64) -> list[int]:
+    """The positions of version records of any of the four kinds. Each ends with the step to the next."""
+    found = []
+    record: i64 = first
+    step: i64 = 1
+    while step:
+        require(record + size <= end, min(first, end - 1), b"damaged: a version lies outside its table")
+        found.append(record)
+        step = load32(data, record + size - 4)
+        record += step
+    return found
+
+
 def version_names(files: ElfFiles, file: i64) -> dict[int, bytes]:
     """The versions that the file defines, by index."""
     elf: Records = files.elf
     names = {}
     header = find_section(files, file, abi.SHT_GNU_VERDEF)
     if header:
-        start, size = section_contents(files, file, header), elf.sh_size(header)
-        offset: i64 = 0
-        step: i64 = 1
-        while step:
-            entry = start + offset
-            require(lies_within(offset, VERDEF_SIZE, size), header, b"damaged: bad version definitions")
-            name = load32(elf.data, entry + VD_AUX)
-            require(lies_within(offset + name, 4, size), header, b"damaged: bad version definitions")
-            names[load16(elf.data, entry + VD_NDX)] = dynamic_string(
-                files, file, load32(elf.data, entry + name)
-            )
-            step = load32(elf.data, entry + VD_NEXT)
-            offset += step
+        start = section_contents(files, file, header)
+        end = start + elf.sh_size(header)
+        entry: i64
+        for entry in version_chain(elf.data, start, end, abi.VERDEF_SIZE):
+            name = entry + load32(elf.data, entry + abi.VD_AUX)
+            require(name + 4 <= end, header, b"damaged: a version lies outside its table")
+            names[load16(elf.data, entry + abi.VD_NDX)] = dynamic_string(files, file, load32(elf.data, name))
     return names
 
 
