@@ -1,0 +1,65 @@
+"""The ad-hoc code signature, without which arm64 macOS runs nothing.
+
+It names no signer. It is a SuperBlob that holds one CodeDirectory: an identifier, and the SHA-256 of each
+4 KiB page of the file before the signature itself. Its numbers are big-endian.
+"""
+
+from hashlib import sha256
+from struct import Struct
+
+PAGE_SHIFT = 12
+PAGE_SIZE = 1 << PAGE_SHIFT
+HASH_SIZE = 32
+ALIGNMENT = 16  # of the signature's offset in the file, and of its size
+
+CSMAGIC_EMBEDDED_SIGNATURE, CSMAGIC_CODEDIRECTORY = 0xFADE0CC0, 0xFADE0C02
+CSSLOT_CODEDIRECTORY = 0
+CS_SUPPORTSEXECSEG = 0x20400
+CS_ADHOC, CS_LINKER_SIGNED = 0x2, 0x20000  # tools may replace a linker's signature without being told to
+CS_HASHTYPE_SHA256 = 2
+CS_EXECSEG_MAIN_BINARY = 1
+
+SUPER_BLOB = Struct(">5I")  # with its one index
+CODE_DIRECTORY = Struct(">9I4B16x4Q")
+
+_digest = type(sha256()).digest
+
+
+class Signature:
+    """`code_limit` is the signature's offset in the file. The identifier is by custom the file's name."""
+
+    def __init__(self, identifier: bytes, code_limit: int) -> None:
+        self.identifier, self.code_limit = identifier, code_limit
+        self.hashes = bytearray(-(-code_limit // PAGE_SIZE) * HASH_SIZE)
+        self._hashes_offset = CODE_DIRECTORY.size + len(identifier) + 1
+        self._length = SUPER_BLOB.size + self._hashes_offset + len(self.hashes)
+        self.size = self._length + -self._length % ALIGNMENT
+
+    def hash_pages(self, offset: int, piece: bytes | memoryview) -> None:
+        """Take a piece of the file that starts on a page, and ends on one or at the code limit.
+
+        Any thread may call this. hashlib lets go of the GIL for each page, and `map` keeps the time between
+        pages short. A page that is given again replaces what it was.
+        """
+        view = memoryview(piece)[: max(self.code_limit - offset, 0)]
+        if offset % PAGE_SIZE or (len(view) % PAGE_SIZE and offset + len(view) != self.code_limit):
+            raise ValueError("a piece to be signed must be whole pages")
+        pages = [view[at : at + PAGE_SIZE] for at in range(0, len(view), PAGE_SIZE)]
+        digests = b"".join(map(_digest, list(map(sha256, pages))))
+        start = offset // PAGE_SIZE * HASH_SIZE
+        self.hashes[start : start + len(digests)] = digests
+
+    def contents(self, text_offset: int, text_size: int, is_executable: bool) -> bytes:
+        """The signature, once every page is hashed. The arguments describe `__TEXT` in the file."""
+        is_huge = self.code_limit >> 32
+        blob = SUPER_BLOB.pack(
+            CSMAGIC_EMBEDDED_SIGNATURE, self._length, 1, CSSLOT_CODEDIRECTORY, SUPER_BLOB.size
+        )
+        directory = CODE_DIRECTORY.pack(
+            *(CSMAGIC_CODEDIRECTORY, self._length - SUPER_BLOB.size, CS_SUPPORTSEXECSEG),
+            *(CS_ADHOC | CS_LINKER_SIGNED, self._hashes_offset, CODE_DIRECTORY.size),
+            *(0, len(self.hashes) // HASH_SIZE, 0xFFFFFFFF if is_huge else self.code_limit),
+            *(HASH_SIZE, CS_HASHTYPE_SHA256, 0, PAGE_SHIFT, self.code_limit if is_huge else 0),
+            *(text_offset, text_size, CS_EXECSEG_MAIN_BINARY if is_executable else 0),
+        )
+        return b"".join([blob, directory, self.identifier, b"\0", self.hashes]).ljust(self.size, b"\0")
