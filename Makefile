@@ -14,7 +14,7 @@ SOURCE_BUILD_PACKAGES := g++ make dpkg-dev ccache cmake ninja-build meson autoco
 	libltdl-dev pkg-config dejagnu tcl-dev libatomic-ops-dev libbz2-dev libexpat1-dev libffi-dev liblzma-dev \
 	libmd-dev libsqlite3-dev libssl-dev zlib1g-dev
 LINUX_PACKAGES := linux-source bc bison flex libelf-dev xz-utils qemu-system-x86
-CONFORMANCE_PARTS := conformance-links conformance-packages conformance-linux conformance-self
+CONFORMANCE_PARTS := conformance-links conformance-packages conformance-linux conformance-self conformance-tools
 
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 export PIP_DISABLE_PIP_VERSION_CHECK := 1
@@ -69,6 +69,10 @@ conformance-linux: build
 conformance-self: build
 	@scripts/install-packages $(TEST_PACKAGES)
 	$(BIN)/python -m bench.self_hosting "$(WORKLOADS)/self" -n auto $(PYTEST_FLAGS)
+
+conformance-tools: build
+	@scripts/install-packages $(TEST_PACKAGES) dpkg-dev
+	$(BIN)/python -m bench.tool_conformance "$(WORKLOADS)" $(TOOLS_FLAGS)
 
 clean:
 	rm -rf build dist .venv src/*.egg-info .mypy_cache .ruff_cache .pytest_cache .import_linter_cache

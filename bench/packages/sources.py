@@ -1,4 +1,4 @@
-"""Fetch Debian source packages, through lists that leave the system's apt settings alone."""
+"""Fetch Debian packages, through lists that leave the system's apt settings alone."""
 
 import shutil
 import subprocess
@@ -19,7 +19,16 @@ def fetch(name: str, work: Path) -> Path:
     return next(path for path in folder.iterdir() if path.is_dir())
 
 
-def _private_apt(folder: Path) -> list[str]:
+def unpack_binary(name: str, architecture: str, work: Path, folder: Path) -> None:
+    """Put the files of a binary package, which may be for another machine, in an empty folder."""
+    _run([*_private_apt(work / f"apt-{architecture}", architecture), "download", name], folder)
+    for package in folder.glob("*.deb"):
+        subprocess.run(["dpkg-deb", "--extract", package, folder], check=True)
+        package.unlink()
+
+
+def _private_apt(folder: Path, architecture: str = "") -> list[str]:
+    """The command for the binary packages of an architecture, or else for sources."""
     places = {
         "Etc::SourceList": folder / "sources.list",
         "Etc::SourceParts": folder / "parts",
@@ -28,10 +37,13 @@ def _private_apt(folder: Path) -> list[str]:
         "Cache": folder / "cache",
     }
     apt = ["apt-get", "-qq", *(f"-oDir::{key}={place}" for key, place in places.items())]
-    if not any(folder.glob("lists/*Sources*")):
+    if architecture:
+        apt += [f"-oAPT::Architecture={architecture}", f"-oAPT::Architectures={architecture}"]
+    kind, index = ("deb", "Packages") if architecture else ("deb-src", "Sources")
+    if not any(folder.glob(f"lists/*{index}*")):
         for each in ("parts", "lists/partial", "cache"):
             (folder / each).mkdir(parents=True, exist_ok=True)
-        (folder / "sources.list").write_text(f"deb-src [signed-by={KEYRING}] {_mirror()} main\n")
+        (folder / "sources.list").write_text(f"{kind} [signed-by={KEYRING}] {_mirror()} main\n")
         _run([*apt, "update"], folder)
     return apt
 

@@ -1,0 +1,1 @@
+"""Compare the symbol tools with the originals, on files that others built."""
