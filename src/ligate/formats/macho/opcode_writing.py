@@ -113,6 +113,7 @@ class OpcodeWriter:
                 imported = names[index]
                 if uses[imported] & BIND:
                     self._set_symbol(imported, op.BIND_SYMBOL_FLAGS_NON_WEAK_DEFINITION)
+                    self._segment = UNSET  # LLVM's reader loses its place at such an entry
                 if uses[imported] & WEAK_BIND:
                     self._set_symbol(imported, 0)
                     self._bind_all(rows, starts[imported], starts[imported + 1])
