@@ -113,21 +113,18 @@ def test_opcodes_cannot_reach_a_seventeenth_segment():
         OpcodeWriter(fixups_of([(16 * 4096, -1, 0, REBASE)]), imports_of([]), segments).rebases()
 
 
-def wide_name(contents, entry):
+def wide_import(contents, entry):
+    """A dyld_chained_import_addend64's name and whether it is weak. LLVM 19 reads the wrong bits for both."""
     entries, names = struct.unpack_from("<2I", contents, 8)
-    (offset,) = struct.unpack_from("<I", contents, entries + 16 * entry + 4)
-    return contents[names + offset :].partition(b"\0")[0].decode()
+    flags, offset = struct.unpack_from("<2xHI", contents, entries + 16 * entry)
+    return {"symbol": contents[names + offset :].partition(b"\0")[0].decode(), "weak_import": flags == 1}
 
 
 def with_wide_names(file, contents):
-    """LLVM 19 takes the name of a dyld_chained_import_addend64 from the wrong bits."""
-    fixups = dict(file.fixups)
-    for address, fixup in fixups.items():
-        if fixup.value is None:
-            name = wide_name(contents, file.integer(address, 3))
-            is_weak = fixup.weak_import or fixup.symbol == "(weak import)"
-            fixups[address] = replace(fixup, symbol=name, weak_import=is_weak)
-    return fixups
+    return {
+        at: replace(fixup, **wide_import(contents, file.integer(at, 3))) if fixup.value is None else fixup
+        for at, fixup in file.fixups.items()
+    }
 
 
 @pytest.mark.parametrize(
@@ -164,7 +161,7 @@ def test_names_beyond_8_mib_take_the_widest_imports(tmp_path):
     fixups = fixups_of([(DATA, 0, 0, BIND), (DATA + 8, 1, 0, BIND)])
     contents = ChainWriter(fixups, imports_of(imports), image.segments, image.base, 4096, 2).contents
     assert struct.unpack_from("<2I", contents, 16) == (2, fixup_abi.DYLD_CHAINED_IMPORT_ADDEND64)
-    assert wide_name(contents, 1) == "_b"
+    assert wide_import(contents, 1)["symbol"] == "_b"
 
 
 def test_pointers_that_no_chain_can_hold_are_found():
