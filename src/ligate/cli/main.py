@@ -11,6 +11,7 @@ USAGE_ERROR = 2
 COMMANDS = {
     "run": ("ligate.cli.run", "run a build with Ligate as its linker: ligate run -- make"),
     "ld-dir": ("ligate.cli.ld_dir", 'print a folder that holds ld, for gcc -B"$(ligate ld-dir)"'),
+    "readelf": ("ligate.tools.readelf.command", "show the headers and tables of ELF files"),
 }
 
 

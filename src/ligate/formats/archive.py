@@ -14,6 +14,9 @@ THIN_SIGNATURE = b"!<thin>\n"
 SIGNATURE_SIZE = 8
 HEADER_SIZE = 60
 NAME_WIDTH = 16
+AR_DATE, DATE_WIDTH = 16, 12
+AR_UID, AR_GID, ID_WIDTH = 28, 34, 6
+AR_MODE, MODE_WIDTH = 40, 8
 AR_SIZE, SIZE_WIDTH = 48, 10
 AR_FMAG = 58
 
@@ -110,26 +113,61 @@ class Archive:
             self.size[self.count] = size - name_size
         self.count += 1
 
+    def index(self) -> list[tuple[bytes, int]] | None:
+        """Each name in the index, with the position of its member's header. None if there is no index."""
+        header: i64 = self._start + SIGNATURE_SIZE
+        if header + HEADER_SIZE > self._end or not self._is_table(header):
+            return None
+        name_size = self._inline_name_size(header)
+        size = _decimal(self._data, header + AR_SIZE, SIZE_WIDTH)
+        whole = name_size <= size <= self._end - header - HEADER_SIZE
+        require(whole, self._start, b"truncated: the archive ends inside its index")
+        contents = read_bytes(self._data, header + HEADER_SIZE + name_size, size - name_size)
+        from ligate.formats.archive_index import read_index
+
+        return read_index(self._name_at(header), contents, self._start)
+
     def indexed_names(self) -> dict[int, list[bytes]]:
-        """What a GNU index says that each member defines, by the position of the member's header."""
-        header = self._start + SIGNATURE_SIZE
-        if not starts_with(self._data, header, b"/ "):
-            return {}
-        index = read_bytes(
-            self._data, header + HEADER_SIZE, _decimal(self._data, header + AR_SIZE, SIZE_WIDTH)
-        )
-        end = 4 + 4 * int.from_bytes(index[:4], "big")
+        """What the index says that each member defines, by the position of the member's header."""
         names: dict[int, list[bytes]] = {}
-        for at, name in zip(range(4, end, 4), index[end:].split(b"\0"), strict=False):
-            names.setdefault(self._start + int.from_bytes(index[at : at + 4], "big"), []).append(name)
+        for name, header in self.index() or []:
+            names.setdefault(header, []).append(name)
         return names
 
-    def name(self, member: i64) -> bytes:
+    def attributes(self, member: i64) -> tuple[int, int, int, int]:
+        """A member's time of last change, owner, group and mode."""
         header = self.header[member]
+        mode = str(_decimal(self._data, header + AR_MODE, MODE_WIDTH))
+        return (
+            _decimal(self._data, header + AR_DATE, DATE_WIDTH),
+            _decimal(self._data, header + AR_UID, ID_WIDTH),
+            _decimal(self._data, header + AR_GID, ID_WIDTH),
+            0 if "8" in mode or "9" in mode else int(mode, 8),
+        )
+
+    def is_bsd(self) -> bool:
+        """GNU ends each name with a slash, or else starts it with one."""
+        header: i64 = self._start + SIGNATURE_SIZE
+        if header + HEADER_SIZE > self._end:
+            return False
+        return self._inline_name_size(header) > 0 or b"/" not in read_bytes(self._data, header, NAME_WIDTH)
+
+    def nests(self, member: i64) -> bool:
+        """Whether a member of a thin archive stands for a member of another, ordinary archive."""
+        return self.is_thin and b":" in read_bytes(self._data, self.header[member], NAME_WIDTH)
+
+    def name(self, member: i64) -> bytes:
+        return self._name_at(self.header[member])
+
+    def _name_at(self, header: i64) -> bytes:
         if self._inline_name_size(header):
             return read_bytes(self._data, header + HEADER_SIZE, self._inline_name_size(header)).rstrip(b"\0")
         start = self._long_names + _decimal(self._data, header + 1, NAME_WIDTH - 1)
-        if starts_with(self._data, header, b"/") and start < self._long_names_end:
+        if (
+            starts_with(self._data, header, b"/")
+            and not self._is_table(header)
+            and start < self._long_names_end
+        ):
             end = find_byte(self._data, 0x0A, start, self._long_names_end)
             return read_bytes(self._data, start, end - start).removesuffix(b"/")
         return read_bytes(self._data, header, NAME_WIDTH).rstrip(b" ").removesuffix(b"/")

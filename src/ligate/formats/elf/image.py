@@ -7,6 +7,7 @@ its segments, and finds the dynamic tables by address. Methods named `loaded_...
 from ligate.core.buffers import read_string
 from ligate.core.errors import BadInput, printable
 from ligate.formats.elf import abi
+from ligate.formats.elf.hash_tables import GnuHash, chain_lengths
 from ligate.formats.elf.properties import read_notes
 from ligate.formats.elf.records import Records
 from ligate.formats.elf.relocations import Relocations
@@ -23,6 +24,7 @@ from ligate.formats.elf.writing import ProgramHeader, SectionHeader
 
 NOTHING = memoryview(b"")
 RELOCATION_SECTIONS = (abi.SHT_RELA, abi.SHT_REL, abi.SHT_RELR, abi.SHT_CREL)
+MAPPED_SEGMENTS = (abi.PT_LOAD, abi.PT_DYNAMIC, abi.PT_GNU_EH_FRAME, abi.PT_GNU_STACK, abi.PT_GNU_RELRO)
 
 
 def is_elf(data: memoryview) -> bool:
@@ -40,6 +42,27 @@ class Segment(ProgramHeader):
     def __init__(self, fields: list[int]) -> None:
         self.type, self.flags, self.offset, self.address, self.load_address = fields[:5]
         self.file_size, self.memory_size, self.alignment = fields[5:]
+
+    def holds(self, section: Section) -> bool:
+        """Nothing records this. It follows from their places, in the way that GNU's tools work it out."""
+        if not self._suits(section):
+            return False
+        extents = []
+        if section.type != abi.SHT_NOBITS:
+            extents.append((section.offset - self.offset, self.file_size))
+        if section.flags & abi.SHF_ALLOC:
+            extents.append((section.address - self.address, self.memory_size))
+        # An empty section at the edge of one of these belongs to a neighbor.
+        least = self.type in (abi.PT_DYNAMIC, abi.PT_NOTE) and not section.size and self.memory_size > 0
+        return all(least <= start < (size or 1) and start + section.size <= size for start, size in extents)
+
+    def _suits(self, section: Section) -> bool:
+        if section.flags & abi.SHF_TLS:  # .tbss takes no room outside the template
+            in_memory = section.type != abi.SHT_NOBITS and self.type in (abi.PT_LOAD, abi.PT_GNU_RELRO)
+            return self.type == abi.PT_TLS or in_memory
+        if self.type in (abi.PT_TLS, abi.PT_PHDR):
+            return False
+        return bool(section.flags & abi.SHF_ALLOC) or self.type not in MAPPED_SEGMENTS
 
 
 class ElfHeader:
@@ -174,6 +197,9 @@ class Elf(ElfHeader):
     def segment_contents(self, segment: Segment) -> memoryview:
         return self.part(segment.offset, segment.file_size, "a segment")
 
+    def sections_of(self, segment: Segment) -> list[Section]:
+        return [each for each in self.sections[1:] if segment.holds(each)]
+
     def offset_of(self, address: int) -> int | None:
         for each in self.segments:
             if each.type == abi.PT_LOAD and 0 <= address - each.address < each.file_size:
@@ -231,19 +257,14 @@ class Elf(ElfHeader):
         if self.dynamic_value(abi.DT_HASH):
             return self.loaded_table(abi.DT_HASH, 8).cast("I")[1]
         table = self.loaded_table(abi.DT_GNU_HASH)
+        return GnuHash(table, self.word_size).symbol_count() if table else 0
+
+    def hash_chain_lengths(self, tag: int) -> list[int]:
+        """By bucket, of DT_HASH or DT_GNU_HASH. Empty if the file has no such table."""
+        table = self.loaded_table(tag)
         if not table:
-            return 0
-        words = table[: len(table) & -4].cast("I")
-        self.require(len(words) >= 4, "truncated or damaged: the hash table lies outside the file")
-        bucket_count, first_hashed, filter_size = words[:3]
-        buckets = 4 + filter_size * self.word_size // 4
-        last = max(words[buckets : buckets + bucket_count], default=0)
-        if not last:
-            return first_hashed
-        chain = words[buckets + bucket_count + last - first_hashed :] if last >= first_hashed else NOTHING
-        length = next((index + 1 for index, word in enumerate(chain) if word & 1), 0)
-        self.require(length > 0, "damaged: a hash chain has no end")
-        return last + length
+            return []
+        return chain_lengths(table) if tag == abi.DT_HASH else GnuHash(table, self.word_size).chain_lengths()
 
     def loaded_relocations(self) -> list[tuple[int, Relocations]]:
         """Each table that the dynamic section names, with its tag: DT_REL, DT_RELA, DT_RELR or DT_JMPREL."""

@@ -67,6 +67,7 @@ class Relocations:
     def __init__(self, contents: Bytes, wide: bool, encoding: i64) -> None:
         self._elf: Records = Records(contents, wide)
         self.encoding: i64 = encoding
+        self.size: i64 = len(contents)
         self.has_addends: bool = encoding == abi.SHT_RELA
         self._record_size: i64 = self._elf.relocation_size if self.has_addends else self._elf.rel_size
         self.count: i64 = len(contents) // self._record_size

@@ -17,6 +17,7 @@ class Version:
         self.offset, self.index, self.flags, self.name, self.library = offset, index, flags, name, library
         self.revision = 1
         self.hash = 0
+        self.name_offset = 0  # of a definition
         self.parents: list[tuple[int, bytes]] = []  # offsets and names
 
 
@@ -42,6 +43,7 @@ def read_definitions(table: memoryview, string: "Callable[[int], bytes]") -> lis
         index, flags = _half(table, at + abi.VD_NDX), _half(table, at + abi.VD_FLAGS)
         version = Version(at, index, flags, string(_word(table, first)), None)
         version.revision, version.hash = _half(table, at), _word(table, at + abi.VD_HASH)
+        version.name_offset = _word(table, first)
         parent_count = max(_half(table, at + abi.VD_CNT) - 1, 0)
         version.parents = [(each, string(_word(table, each))) for each in rest[:parent_count]]
         versions.append(version)

@@ -1,0 +1,1 @@
+"""`ligate readelf`: what an ELF file holds, in the words of GNU readelf."""
