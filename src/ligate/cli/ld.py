@@ -1,25 +1,26 @@
-"""`ld.ligate`."""
+"""`ld.ligate` and `ld64.ligate`."""
 
 import gc
 import os
 import sys
 
+from ligate.cli.startup import load_kernel_support
 from ligate.core.errors import LinkError
 
 INTERRUPTED = 130
 WITNESSES = "LIGATE_RUN_WITNESSES"  # a file for each `ligate run` that encloses this process
 
 
-def main() -> None:
+def main(linker: str = "elf") -> None:
+    """`linker` is the package that takes the command line: "elf" or "macho"."""
     gc.disable()  # a link makes few objects, and keeps them to the end
     if not (sys.stdout and sys.stderr):
         discard = open(os.devnull, "w")  # noqa: SIM115
         sys.stdout, sys.stderr = sys.stdout or discard, sys.stderr or discard
-    _load_kernel_support()
-    from ligate.elf.command import PROGRAM, run
-
+    load_kernel_support()
+    command = __import__(f"ligate.{linker}.command", fromlist=["run"])
     try:
-        run(sys.argv[1:], finished=_finish)
+        command.run(sys.argv[1:], finished=_finish)
         _exit(0)
     except LinkError as error:
         messages = error.messages
@@ -30,21 +31,10 @@ def main() -> None:
     except OSError as error:
         messages = [f"{error.filename or 'cannot write'}: {error.strerror}"]
     try:
-        sys.stderr.writelines(f"{PROGRAM}: error: {message}\n" for message in messages)
+        sys.stderr.writelines(f"{command.PROGRAM}: error: {message}\n" for message in messages)
         _exit(1)
     except OSError:
         os._exit(1)
-
-
-def _load_kernel_support() -> None:
-    """Cython would import `collections`, a twentieth of a small link, only to call its arrays sequences."""
-    if "collections.abc" not in sys.modules:
-        sys.modules["collections.abc"] = None  # type: ignore[assignment]
-        try:
-            __import__("ligate.core._cython")
-        except ImportError:
-            pass  # the kernels are not compiled
-        del sys.modules["collections.abc"]
 
 
 def _finish() -> None:
