@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 pytest.register_assert_rewrite("commands", "elf_file", "mac_toolchain", "macho_file", "toolchain")
+pytest.register_assert_rewrite("macho.structure")
 
 from mac_toolchain import ARCHITECTURES, ROOT, MacToolchain  # noqa: E402
 from toolchain import LINKERS, TARGETS, Toolchain  # noqa: E402
@@ -15,6 +16,7 @@ def pytest_addoption(parser):
     parser.addoption("--target", choices=list(TARGETS), default="x86-64", help="for tests that name none")
     parser.addoption("--arch", choices=ARCHITECTURES, default="x86_64", help="the same for Mach-O tests")
     parser.addoption("--workloads", type=Path, default=ROOT / "build/workloads", help="holds Apple's tools")
+    parser.addoption("--attempts", type=int, default=6, help="at damaging each Mach-O input")
 
 
 def pytest_configure(config):

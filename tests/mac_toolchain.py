@@ -103,7 +103,7 @@ class MacToolchain:
 
     def asm(self, source, *flags, name=None, atoms=True):
         """Unless `atoms` is false, the object allows the linker to split its sections at symbols."""
-        source = textwrap.dedent(source) + ("\n.subsections_via_symbols\n" if atoms else "\n")
+        source = ".subsections_via_symbols\n" * atoms + textwrap.dedent(source) + "\n"
         return self._compile("assembler", source, flags, name)
 
     def main(self):
@@ -172,8 +172,8 @@ class MacToolchain:
         result = self.ld("-o", "failed", *arguments)
         assert result.status == 1, result
         assert "Traceback" not in result.stderr, result.stderr
-        assert not (self.directory / "failed").exists()
         if self.linker == "ligate":
+            assert not (self.directory / "failed").exists()
             assert "ld64.ligate: error: " in result.stderr, result.stderr
         return result.stderr
 

@@ -19,6 +19,7 @@ from macho_listings import (
 )
 
 LIGATE = str(Path(sys.executable).with_name("ligate"))
+LOADER_RUNS = False  # Until `ligate dyld` exists.
 
 DEPENDENT_KINDS = {
     "LC_LOAD_DYLIB": "load",
@@ -53,6 +54,12 @@ class MachOFile:
 
     def run(self, *arguments, **env):
         return run_command(self.directory, LIGATE, "dyld", str(self.path), *arguments, env=env)
+
+    def check_run(self, stdout="", status=0):
+        """The test programs check themselves, and say so by their status."""
+        if LOADER_RUNS:
+            result = self.run()
+            assert (result.status, result.stdout) == (status, stdout), result
 
     def objdump(self, *options):
         return run_command(self.directory, "llvm-objdump-19", "--macho", *options, self.path).check().stdout
@@ -137,7 +144,11 @@ class MachOFile:
 
     @cached_property
     def exports(self):
-        return parse_exports(self.objdump("--exports-trie"))
+        places = [each["dataoff"] for each in self.commands("LC_DYLD_EXPORTS_TRIE")]
+        places += [each["export_off"] for each in self.commands("LC_DYLD_INFO_ONLY")]
+        if any(self.data[place : place + 2] == b"\0\0" for place in places):
+            return {}  # LLVM 19 rejects the bare root that ld64 writes for no exports.
+        return parse_exports(self.objdump("--exports-trie"), self.base)
 
     def address(self, name):
         return self.symbols[name].address
@@ -178,6 +189,19 @@ class MachOFile:
         offset = section.offset + address - section.address
         return self.data[offset : self.data.index(0, offset)].decode(errors="backslashreplace")
 
+    def calls(self, function):
+        """What a function calls or jumps to directly, outside itself, in order."""
+        listing = self.objdump(
+            "-d", "--dis-symname", function, "--no-symbolic-operands", "--no-show-raw-insn"
+        )
+        found = re.findall(r"\t(?:bl?|callq|jmp)\t0x(\w+)", listing)
+        targets = (self.describe(int(address, 16)) for address in found)
+        return [target for target in targets if not target.startswith(f"{function}+")]
+
+    def in_order(self, *names):
+        """The names, sorted by address."""
+        return sorted(names, key=self.address)
+
     @cached_property
     def _labels(self):
         """A section's name -> its symbols' addresses in order, and one name for each."""
@@ -211,8 +235,8 @@ class MachOFile:
     @cached_property
     def fixups(self):
         """Every pointer that dyld writes, by address, in either encoding."""
-        if self.commands("LC_DYLD_CHAINED_FIXUPS"):
-            return parse_chains(self.objdump("--dyld-info"))
+        for command in self.commands("LC_DYLD_CHAINED_FIXUPS"):
+            return parse_chains(self.objdump("--dyld-info"), self.data[command["dataoff"] :])
         return parse_opcodes(self.objdump("--rebase", "--bind", "--lazy-bind", "--weak-bind"), self.integer)
 
     def target(self, address):

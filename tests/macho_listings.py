@@ -1,6 +1,7 @@
 """Parse what llvm-objdump and llvm-nm print about a Mach-O file."""
 
 import re
+import struct
 from dataclasses import dataclass, replace
 
 STABS = {0x20: "GSYM", 0x24: "FUN", 0x26: "STSYM", 0x2E: "BNSYM", 0x32: "AST", 0x4E: "ENSYM"}
@@ -11,6 +12,7 @@ DEFINITION_FLAGS = {0x10: "referenced dynamically", 0x20: "no dead strip", 0x40:
 DEFINITION_FLAGS |= {0x100: "resolver", 0x200: "alt entry", 0x400: "cold"}
 REFERENCE_FLAGS = {0x40: "weak import", 0x80: "to weak"}
 SPECIAL_ORDINALS = {0: "this-image", 0xFE: "flat-namespace", 0xFF: "main-executable"}
+DYLD_CHAINED_IMPORT_ADDEND64 = 3
 
 TEXT_FIELDS = {"segname", "sectname", "name", "path", "uuid", "minos", "sdk", "version"}
 TWO_WORD_FIELDS = ("time stamp", "current version", "compatibility version", "string #")
@@ -85,7 +87,7 @@ def library_name(path):
 
 
 def _field(line):
-    line = re.sub(r" \(offset \d+\)$", "", line.strip())
+    line = re.sub(r" \((offset \d+|past end of file)\)$", "", line.strip())
     words = 2 if line.startswith(TWO_WORD_FIELDS) else 1
     *key, value = [*line.split(None, words), ""][: words + 1]
     key = " ".join(key)
@@ -128,27 +130,41 @@ def parse_symbols(text, sections, libraries, header):
     return symbols
 
 
-def parse_exports(text):
+def parse_exports(text, base):
     exports = {}
     row = r"^(?:0x(\w+) |\[re-export\]) (.*?)(?: \[([a-z_, =-]+(?:0x\w+)?)\])?(?: \((.*from .*)\))?$"
     for address, name, flags, source in re.findall(row, text, re.M):
         flags = frozenset(flags.split(", ")) - {""}
         source = f"{name} {source}" if source.startswith("from ") else source
-        exports[name] = Export(int(address, 16) if address else None, flags, source)
+        # llvm-objdump adds the base even to an absolute symbol.
+        address = int(address, 16) - base * ("absolute" in flags) if address else None
+        exports[name] = Export(address, flags, source)
     return exports
 
 
-def _signed(number):
-    return (number + (1 << 63)) % (1 << 64) - (1 << 63)
+def _signed(number, bits):
+    half = 1 << bits - 1
+    return (number + half) % (2 * half) - half
 
 
-def parse_chains(text):
+def _wide_import(table, index):
+    """The name of a DYLD_CHAINED_IMPORT_ADDEND64 and whether it is weak, both of which LLVM 19 misreads."""
+    imports, names = struct.unpack_from("<2I", table, 8)
+    _, weak, name = struct.unpack_from("<HHI", table, imports + 16 * index)
+    return table[names + name : table.index(0, names + name)].decode(), weak & 1
+
+
+def parse_chains(text, table):
     fixups = {}
     for address, value in re.findall(r" 0x(\w+) +0x\w+ +rebase +0x(\w+)$", text, re.M):
         fixups[int(address, 16)] = Fixup(int(value, 16))
-    bind = r" 0x(\w+) +0x\w+ +bind +0x(\w+) +(\S+) +(.*?)( \(weak import\))?$"
-    for address, addend, library, symbol, weak in re.findall(bind, text, re.M):
-        addend = _signed(int(addend, 16))
+    bind = r" 0x(\w+) +0x(\w+) +bind +0x(\w+) +(\S+) *(.*?)( \(weak import\))?$"
+    (import_format,) = struct.unpack_from("<I", table, 20)
+    for address, pointer, addend, library, symbol, weak in re.findall(bind, text, re.M):
+        wide = import_format == DYLD_CHAINED_IMPORT_ADDEND64
+        addend = _signed(int(addend, 16), 64 if wide else 32)
+        if wide:
+            symbol, weak = _wide_import(table, int(pointer, 16) & 0xFFFFFF)
         fixups[int(address, 16)] = Fixup(None, symbol, addend, library, bool(weak), library == "weak")
     return fixups
 
