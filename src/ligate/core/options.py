@@ -5,38 +5,40 @@ from ligate.core.errors import LinkError, printable
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
-    from typing import Any
 
 IMPLEMENTED, NO_EFFECT, REFUSED = "implemented", "no effect", "refused"
 
 
 class Option:
-    """One option. `spelling` is as in help: `-o --output FILE`, `--build-id[=STYLE]`, `-z now`."""
+    """One option. `spelling` is as in help: `-o --output FILE`, `--build-id[=STYLE]`, `-alias OLD NEW`."""
 
-    __slots__ = ("action", "help", "names", "optional", "spelling", "status", "takes_value")
+    __slots__ = ("action", "help", "names", "optional", "spelling", "status", "takes_value", "values")
 
     def __init__(
         self,
         spelling: str,
         help: str,
-        action: "Callable[[Any, str], object] | None",
+        action: "Callable[..., object] | None",
         status: str = IMPLEMENTED,
     ) -> None:
         self.spelling, self.help, self.action, self.status = spelling, help, action, status
         names, bracket, _ = spelling.partition("[")
         self.names = names.split()
         self.optional = bool(bracket)
-        self.takes_value = len(self.names) > 1 and self.names[-1].isupper() and self.names[-1][0] != "-"
-        if self.takes_value:
-            self.names.pop()
+        self.values: list[str] = []
+        while len(self.names) > 1 and self.names[-1].isupper() and self.names[-1][0] != "-":
+            self.values.insert(0, self.names.pop())
+        self.takes_value = bool(self.values)
 
-    def apply(self, settings: object, written: str, value: str) -> None:
+    def apply(self, settings: object, written: str, *values: str) -> None:
+        """An option without values is given one that is empty."""
         if self.status == REFUSED:
             raise LinkError(f"{printable(written)} is not supported: {self.help}")
         try:
             if self.action:
-                self.action(settings, value)
+                self.action(settings, *values)
         except ValueError as failure:
+            value = " ".join(values)
             subject = f"bad value '{printable(value)}': " if value or self.takes_value else ""
             raise LinkError(f"{printable(written)}: {subject}{failure}") from None
 
@@ -90,10 +92,17 @@ def number(text: str) -> int:
     return value
 
 
+def next_value(word: str, remaining: "Iterator[str]") -> str:
+    value = next(remaining, None)
+    if value is None:
+        raise LinkError(f"{printable(word)}: missing argument")
+    return value
+
+
 def spellings(option: Option, prefix: str) -> list[str]:
     """Each way to write an option. A `prefix`, such as `-z `, makes it a keyword."""
     if option.takes_value:
-        value = f"{'=' if prefix else ' '}{option.spelling.split()[-1]}"
+        value = f"{'=' if prefix else ' '}{' '.join(option.values)}"
     else:
         value = "".join(option.spelling.partition("[")[1:])
     return [prefix + name + value for name in option.names]

@@ -4,7 +4,7 @@ import os
 
 from ligate import __version__
 from ligate.core.errors import Diagnostics, LinkError, printable
-from ligate.core.options import Option, help_lines
+from ligate.core.options import Option, help_lines, next_value
 from ligate.core.text import expand_response_files
 from ligate.elf.arch import TARGETS, find_target
 from ligate.elf.driver import link
@@ -74,11 +74,11 @@ def parse(arguments: list[str]) -> Settings:
                 settings.requests.append(Request(word, False, settings.state))
                 settings.parsed.append((None, word))
             elif word.startswith("-z"):
-                _apply_keyword(settings, word[2:] or _next_value(word, remaining))
+                _apply_keyword(settings, word[2:] or next_value(word, remaining))
             else:
                 option, value = _recognize(word)
                 if value is None:
-                    value = _next_value(word, remaining) if option.takes_value else ""
+                    value = next_value(word, remaining) if option.takes_value else ""
                 option.apply(settings, word.partition("=")[0], value)
                 settings.parsed.append((option, value))
         except LinkError as error:
@@ -90,13 +90,6 @@ def parse(arguments: list[str]) -> Settings:
     if settings.emit_relocations and settings.strip_all and not settings.relocatable:
         raise LinkError("--emit-relocs needs the symbol table: use -S, not -s")
     return settings
-
-
-def _next_value(word: str, remaining: "Iterator[str]") -> str:
-    value = next(remaining, None)
-    if value is None:
-        raise LinkError(f"{printable(word)}: missing argument")
-    return value
 
 
 def _apply_keyword(settings: Settings, word: str) -> None:

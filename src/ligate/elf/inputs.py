@@ -126,12 +126,11 @@ class Inputs:
 
     def describe_position(self, position: int) -> str:
         """The name of the file or member that holds a position of the input space."""
+        from ligate.formats.archive_members import member_at
+
         for file in self.files:
             if file.start <= position < file.start + max(file.size, 1):
-                archive = file.archive
-                members = range(len(archive.start)) if archive else []
-                inside = [each for each in members if archive and archive.start[each] <= position]
-                return file.describe(inside[-1] if inside else -1)
+                return file.describe(member_at(file.archive, position))
         return "an input"
 
     def _protect_inputs(self) -> None:
@@ -195,12 +194,10 @@ class Inputs:
         file.archive = archive = Archive(self.space.data, file.start, file.size)
         self.files.append(file)
         if archive.is_thin:
-            archive.read()
+            from ligate.formats.archive_members import member_paths
+
             self.files.pop()
-            for index in range(archive.count):
-                path = os.path.join(
-                    os.path.dirname(file.path), os.fsdecode(archive.name(index).partition(b"\0")[0])
-                )
+            for path in member_paths(archive, file.path):
                 member = Input(
                     path, *self.space.add_path(path, f"{path}, a member of {file.path}"), file.state
                 )

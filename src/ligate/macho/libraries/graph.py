@@ -1,0 +1,189 @@
+"""Follow re-exports, and decide which library each name is imported from.
+
+A library offers its own exports and those of the libraries that it re-exports, to any depth. A client
+names only the outer one, and dyld searches the rest. But where an inner library is *public* (it lies
+directly in /usr/lib or /System/Library/Frameworks), the client links to it as well, *implicitly*, which
+saves dyld the search. In a flat namespace, every library that will be loaded can give a name.
+"""
+
+import os
+
+from ligate.core.errors import LinkError, printable
+from ligate.formats.macho import abi
+from ligate.macho.libraries.exports import Offer, joined, offer_of
+from ligate.macho.libraries.interfaces import Interface
+from ligate.macho.libraries.library import FORCED_WEAK, Library
+from ligate.macho.options.inputs import AUTOMATIC, BUNDLE_LOADER, NEEDED, REEXPORTED, UPWARD, WEAK
+from ligate.macho.paths import framework_part
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ligate.macho.libraries.reading import Reader
+
+KINDS = (
+    (WEAK, abi.LC_LOAD_WEAK_DYLIB),
+    (REEXPORTED, abi.LC_REEXPORT_DYLIB),
+    (UPWARD, abi.LC_LOAD_UPWARD_DYLIB),
+)
+FRAMEWORKS = "/System/Library/Frameworks/"
+
+
+def is_public(install_name: bytes) -> bool:
+    path = os.fsdecode(install_name).removeprefix("/System/iOSSupport")
+    return os.path.dirname(path) == "/usr/lib" or path == FRAMEWORKS + framework_part(path)
+
+
+class Libraries:
+    def __init__(self, reader: "Reader") -> None:
+        self.reader, self.settings, self.diagnostics = reader, reader.settings, reader.diagnostics
+        self._by_name: dict[bytes, Library] = {}
+        self._named: set[Library] = set()  # by the command line
+        self._unsettled: list[Library] = []
+
+    def others(self) -> list[Library]:
+        """Those that the command line does not name, in the order of their load commands."""
+        return [each for _, each in sorted(self._by_name.items()) if each not in self._named]
+
+    def add(self, interface: Interface, traits: int) -> Library | None:
+        """Link to a library. Return it if this is where the command line first names it."""
+        if traits & AUTOMATIC and (self._is_output(interface) or not self._may_link(interface)):
+            return None
+        self._check(interface)
+        library = self._library(interface)
+        library.traits |= traits | (REEXPORTED if self._is_sub_library(interface.path) else 0)
+        library.is_indirect = False
+        if traits & AUTOMATIC or library in self._named:
+            library.is_optional &= not traits & NEEDED
+            return None
+        self._named.add(library)
+        return library
+
+    def settle(self) -> None:
+        """Fill in the libraries that were added, and add those that they imply."""
+        for library in self._unsettled:  # which grows
+            self._describe(library)
+            self._gather(library)
+        self._unsettled = []
+
+    def check_sub_libraries(self) -> None:
+        paths = [each.path for each in self._named]
+        for name in self.settings.sub_libraries + self.settings.sub_umbrellas:
+            if not any(name in _short_names(path) for path in paths):
+                self.diagnostics.warn(f"no library to re-export is called {printable(name)}")
+
+    def flat_references(self) -> list[bytes]:
+        """In a flat namespace, what the flat libraries need can load an executable's archive members."""
+        if not (self.settings.flat_namespace and self.settings.is_executable):
+            return []
+        flat = [each.interface for each in self._by_name.values()]
+        return [name for each in flat if not each.header_flags & abi.MH_TWOLEVEL for name in each.undefined()]
+
+    def _library(self, interface: Interface, is_indirect: bool = False) -> Library:
+        if interface.install_name not in self._by_name:
+            self._by_name[interface.install_name] = library = Library(interface)
+            library.is_indirect = is_indirect
+            self._unsettled.append(library)
+        return self._by_name[interface.install_name]
+
+    def _describe(self, library: Library) -> None:
+        traits = library.traits
+        library.kind = next((kind for trait, kind in KINDS if traits & trait), abi.LC_LOAD_DYLIB)
+        library.is_bundle_loader = bool(traits & BUNDLE_LOADER)
+        can_go = (
+            self.settings.dead_strips_libraries
+            or library.interface.header_flags & abi.MH_DEAD_STRIPPABLE_DYLIB
+        )
+        library.is_optional = bool(can_go or library not in self._named) and not traits & (
+            NEEDED | REEXPORTED
+        )
+
+    def _gather(self, library: Library) -> None:
+        space, forced = self.reader.space, FORCED_WEAK if library.traits & WEAK else 0
+        parts = self._parts(library.interface)
+        offer = joined(space, [each.offer for each in parts], forced)
+        if hidden := [name for each in parts for name in each.hidden]:
+            offer.take(hidden)
+        for part in parts:
+            for (install_name, version), names in part.moved.items():
+                self._move(library, offer, names, install_name, version)
+        library.name_start, library.name_length, library.export_flags = offer.columns()
+
+    def _parts(self, outer: Interface) -> list[Interface]:
+        """A library and the private ones that it re-exports, in the order in which dyld searches them."""
+        parts: dict[Interface, None] = {}
+        pending = [outer]
+        while pending:
+            part = pending.pop()
+            if part in parts:
+                continue
+            parts[part] = None
+            inner = [self.reader.find(name, part, outer) for name in part.reexported]
+            pending += reversed([each for each in inner if each and not self._hoist(each)])
+            for name in part.dependents if self.settings.flat_namespace else ():
+                if found := self.reader.find(name, part, outer, is_needed=False):
+                    self._library(found, is_indirect=True)
+        return list(parts)
+
+    def _hoist(self, inner: Interface) -> bool:
+        """Link implicitly to a re-exported library, if that is right."""
+        settings = self.settings
+        if settings.flat_namespace or not settings.implicit_libraries or not is_public(inner.install_name):
+            return False
+        self._library(inner)
+        return True
+
+    def _move(
+        self, library: Library, offer: Offer, names: list[bytes], install_name: bytes, version: int
+    ) -> None:
+        """Import some of a library's names from where the deployment target has them."""
+        if install_name == library.install_name:
+            return
+        space, present = self.reader.space, offer.take(names)
+        forced = FORCED_WEAK if library.traits & WEAK else 0
+        moved = offer_of(space, {name: present.get(name, forced) for name in names})
+        earlier = Interface(library.path, install_name, Offer(space, 0))
+        earlier.current_version = earlier.compatibility_version = version
+        home = self._library(earlier)
+        home.interface.offer = joined(space, [home.interface.offer, moved])
+        if home not in self._unsettled[self._unsettled.index(library) :]:
+            self._unsettled.append(home)
+
+    def _is_output(self, interface: Interface) -> bool:
+        return self.settings.is_dylib and interface.install_name == self.settings.install_name
+
+    def _is_sub_library(self, path: str) -> bool:
+        leaf, stem = _short_names(path)
+        return leaf in self.settings.sub_umbrellas or stem in self.settings.sub_libraries
+
+    def _may_link(self, interface: Interface) -> bool:
+        """A list of clients admits only those, the library's umbrella, and that umbrella's other parts."""
+        settings = self.settings
+        if not interface.clients:
+            return True
+        own = (
+            os.path.basename(settings.install_name).removeprefix(b"lib").partition(b".")[0].partition(b"_")[0]
+        )
+        is_family = interface.umbrella and interface.umbrella in (own, settings.umbrella)
+        return bool(is_family) or any(
+            each.startswith(settings.client_name or own) for each in interface.clients
+        )
+
+    def _check(self, interface: Interface) -> None:
+        name = printable(interface.path)
+        if self._is_output(interface):
+            raise LinkError(f"{name}: a dylib cannot link to itself, and this has the output's install name")
+        if not self._may_link(interface):
+            clients = ", ".join(map(printable, interface.clients))
+            advice = f"\n>>> link to {printable(interface.umbrella)} instead" if interface.umbrella else ""
+            raise LinkError(f"{name}: the output is not an allowed client; those are: {clients}{advice}")
+        if (
+            self.settings.header_flags & ~interface.header_flags & abi.MH_APP_EXTENSION_SAFE
+            and interface.install_name
+        ):
+            self.diagnostics.warn(f"{name} is not safe for use in application extensions")
+
+
+def _short_names(path: str) -> tuple[str, str]:
+    """What `-sub_umbrella` and `-sub_library` call a file."""
+    leaf = os.path.basename(path)
+    return leaf.removesuffix(".tbd"), leaf.partition(".")[0]

@@ -1,0 +1,94 @@
+"""Read each dylib and text stub once, and find those that other libraries name."""
+
+import os
+
+from ligate.core.errors import LinkError, printable
+from ligate.formats.macho import abi
+from ligate.formats.macho.image import MachO, is_macho
+from ligate.formats.macho.platforms import platform_name
+from ligate.formats.macho.tbd import Stub, read_tbd
+from ligate.macho.libraries.directives import obey_directives
+from ligate.macho.libraries.interfaces import Interface, image_interface, stub_interface
+from ligate.macho.targets import WrongArchitecture, check_platforms, platforms_of
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ligate.macho.inputs import Input, Inputs
+
+
+class Reader:
+    def __init__(self, inputs: "Inputs") -> None:
+        self.inputs, self.space = inputs, inputs.space
+        self.settings, self.diagnostics = inputs.settings, inputs.diagnostics
+        self._by_position: dict[int, Interface] = {}
+        self._by_name: dict[bytes, Interface | None] = {}
+
+    def read(self, file: "Input") -> Interface:
+        """`file` is a dylib, an executable or a text stub."""
+        if file.start not in self._by_position:
+            data = self.space.data[file.start : file.start + file.size]
+            interface = self._read_image(file, data) if is_macho(data) else self._read_stub(file, data)
+            self._by_position[file.start] = self._enter(interface)
+        return self._by_position[file.start]
+
+    def find(
+        self, name: bytes, user: Interface, outer: Interface, is_needed: bool = True
+    ) -> Interface | None:
+        """The library that `user`, which is `outer` or is re-exported by it, loads as `name`."""
+        if self.settings.is_dylib and name == self.settings.install_name:
+            return None  # a cycle through the output
+        key = name if not name.startswith(b"@loader_path") else os.fsencode(user.path) + b"\0" + name
+        if key not in self._by_name:
+            self._by_name[key] = found = self._look_for(name, user, outer)
+            if not found and is_needed:
+                self.diagnostics.warn(
+                    f"cannot find {printable(name)}, which {printable(user.path)} re-exports\n"
+                    f">>> add its folder with -L or -F, or name its file with -dylib_file"
+                )
+        return self._by_name[key]
+
+    def _look_for(self, name: bytes, user: Interface, outer: Interface) -> Interface | None:
+        for owner in (user, outer):
+            if stub := owner.inlined.get(name):
+                return self._enter(stub_interface(self.space, owner.path, stub, owner.inlined))
+        rpaths = [
+            os.fsdecode(each).replace("@loader_path", os.path.dirname(os.path.realpath(owner.path)))
+            for owner in (user, outer)
+            for each in owner.rpaths
+        ]
+        path = self.inputs.paths.find_indirect(os.fsdecode(name), user.path, rpaths)
+        try:
+            return self.read(self.inputs.open_library(path)) if path else None
+        except WrongArchitecture as failure:
+            self.inputs.pass_over(failure)
+            return None
+
+    def _enter(self, interface: Interface) -> Interface:
+        if not self._by_name.get(interface.install_name):
+            self._by_name[interface.install_name] = interface
+        obey_directives(interface, self.settings, self.diagnostics)
+        return interface
+
+    def _read_image(self, file: "Input", data: memoryview) -> Interface:
+        image = MachO(data, file.start)
+        if image.cpu_type != self.inputs.arch.cpu_type or not image.wide:
+            raise WrongArchitecture(file.describe(), [image.architecture], self.inputs.arch.name)
+        if image.type not in (abi.MH_DYLIB, abi.MH_DYLIB_STUB, abi.MH_EXECUTE):
+            raise LinkError(f"{file.describe()}: not a dynamic library")
+        check_platforms(self.settings, self.diagnostics, file.describe(), platforms_of(image))
+        return image_interface(self.space, file.path, image)
+
+    def _read_stub(self, file: "Input", data: memoryview) -> Interface:
+        arch, platform = self.inputs.arch.name, self.settings.platform
+        main, *others = read_tbd(bytes(data), arch, platform, file.start)
+        if not main.is_suitable:
+            raise self._mismatch(file, main)
+        inlined = {each.install_name: each for each in others}
+        return stub_interface(self.space, file.path, main, inlined)
+
+    def _mismatch(self, file: "Input", stub: Stub) -> Exception:
+        wanted = self.settings.platform
+        if architectures := [architecture for architecture, platform in stub.targets if platform == wanted]:
+            return WrongArchitecture(file.describe(), architectures, self.inputs.arch.name)
+        platforms = " and ".join(dict.fromkeys(platform_name(each) for _, each in stub.targets))
+        return LinkError(f"{file.describe()} is for {platforms or 'no target'}, not {platform_name(wanted)}")

@@ -1,0 +1,99 @@
+"""How names are resolved, which are exported, and which stay in the symbol table."""
+
+import os
+
+from ligate.core.options import Option, flag, one_of, repeated, setting
+from ligate.macho.options.values import bad_line, listed, read_lines
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ligate.macho.settings import Settings
+
+
+class SymbolSettings:
+    chosen_flat_namespace = False
+    undefined_treatment = "error"
+    weak_mismatches = "non-weak"
+    exports_nothing = False
+    export_dynamic = False
+    keeps_private_externs = False
+    defines_commons = False  # under -r
+    strips_debug = False
+    strips_locals = False
+    oso_prefix = b""
+    # Lists of patterns for `core.globs`, or None if no option gave one. An empty list matches nothing.
+    exported: list[bytes] | None = None
+    unexported: list[bytes] | None = None
+    interposable: list[bytes] | None = None
+    stripped_locals: list[bytes] | None = None
+    kept_locals: list[bytes] | None = None
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.required: list[bytes] = []
+        self.allowed_undefined: list[bytes] = []
+        self.reexported: list[bytes] = []
+        self.aliases: list[tuple[bytes, bytes]] = []  # the existing name, and the new one
+
+
+def _add_alias(settings: "Settings", name: str, alias: str) -> None:
+    settings.aliases.append((os.fsencode(name), os.fsencode(alias)))
+
+
+def _read_aliases(settings: "Settings", path: str) -> None:
+    for place, line in read_lines(settings, path):
+        names = line.split()
+        if len(names) != 2:
+            raise bad_line(path, place, "expected a symbol and its alias")
+        _add_alias(settings, *names)
+
+
+def _oso_prefix(text: str) -> bytes:
+    return os.fsencode(os.path.join(os.getcwd(), "") if text == "." else text)
+
+
+TITLE = "Symbols"
+OPTIONS = [
+    flag("-twolevel_namespace", "chosen_flat_namespace", False, "Record each import's library (default)"),
+    flag("-flat_namespace", "chosen_flat_namespace", True, "Let dyld search every library for each import"),
+    setting(
+        "-undefined TREATMENT",
+        "undefined_treatment",
+        "error (default); or dynamic_lookup, suppress or warning, which leave the search to dyld",
+        one_of("error", "warning", "suppress", "dynamic_lookup"),
+    ),
+    repeated("-u SYMBOL", "required", "Require SYMBOL, and load the member that defines it", os.fsencode),
+    repeated(
+        "-U SYMBOL", "allowed_undefined", "If SYMBOL is undefined, leave the search to dyld", os.fsencode
+    ),
+    setting(
+        "-weak_reference_mismatches TREATMENT",
+        "weak_mismatches",
+        "What an import is if only some references are weak: non-weak (default), weak or error",
+        one_of("non-weak", "weak", "error"),
+    ),
+    listed("-exported_symbol PATTERN", "exported", "Export only these symbols"),
+    listed("-exported_symbols_list FILE", "exported", "The same, a pattern a line"),
+    listed("-unexported_symbol PATTERN", "unexported", "Do not export these symbols"),
+    listed("-unexported_symbols_list FILE", "unexported", "The same, a pattern a line"),
+    flag("-no_exported_symbols", "exports_nothing", True, "Export nothing"),
+    flag("-export_dynamic", "export_dynamic", True, "Keep an executable's globals from LTO and -dead_strip"),
+    listed(
+        "-reexported_symbols_list FILE", "reexported", "Re-export these symbols of libraries", os.fsencode
+    ),
+    Option("-alias SYMBOL ALIAS", "Give SYMBOL a second name. An import is re-exported", _add_alias),
+    Option("-alias_list FILE", "The same, a pair a line", _read_aliases),
+    Option(
+        "-interposable",
+        "Let dyld bind the output's references to its own exports",
+        lambda settings, _: setattr(settings, "interposable", [b"*"]),
+    ),
+    listed("-interposable_list FILE", "interposable", "The same, for these patterns only"),
+    flag("-keep_private_externs", "keeps_private_externs", True, "With -r, do not make hidden symbols local"),
+    flag("-d", "defines_commons", True, "With -r, allocate tentative definitions"),
+    flag("-S", "strips_debug", True, "Omit the debug map"),
+    flag("-x", "strips_locals", True, "Omit local symbols"),
+    listed("-non_global_symbols_strip_list FILE", "stripped_locals", "Omit these local symbols"),
+    listed("-non_global_symbols_no_strip_list FILE", "kept_locals", "Omit all other local symbols"),
+    setting("-oso_prefix PREFIX", "oso_prefix", "Remove PREFIX from paths in the debug map", _oso_prefix),
+]
