@@ -11,18 +11,24 @@ if TYPE_CHECKING:
     from os import PathLike
 
 
-def link(arguments: "Iterable[str | PathLike[str]]") -> None:
-    """Link as `ld.ligate` would with these arguments. Raises `LinkError` if the link fails."""
+def link(arguments: "Iterable[str | PathLike[str]]", format: str | None = None) -> None:
+    """Link as `ld.ligate` or `ld64.ligate` would with these arguments. Raises `LinkError` on failure.
+
+    `format` is "elf" or "macho". By default the arguments show which is meant.
+    """
     import gc
     import os
 
-    from ligate.elf.command import run
+    from ligate.core.dialects import FORMATS, format_of
 
     if isinstance(arguments, str):
         raise TypeError("link() takes a list of arguments, not one string")
+    if format not in (None, *FORMATS):
+        raise ValueError('format is "elf" or "macho"')
+    words = [os.fsdecode(argument) for argument in arguments]
     messages = None
     try:
-        run([os.fsdecode(argument) for argument in arguments])
+        __import__(f"ligate.{format or format_of(words)}.command", fromlist=["run"]).run(words)
     except LinkError as error:
         messages = error.messages  # without its traceback, which holds every table
     gc.collect()  # the tables form cycles, of too few objects for the collector to come soon by itself

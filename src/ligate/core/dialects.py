@@ -1,0 +1,40 @@
+"""Tell GNU ld's command line from ld64's, where one name stands for both linkers."""
+
+import os
+import sys
+
+from ligate.core.errors import LinkError
+from ligate.core.text import expand_response_files
+
+FORMATS = ("elf", "macho")
+
+# Compiler drivers pass one of these to ld64, and GNU ld has none of them.
+LD64_OPTIONS = {
+    "-arch",
+    "-bundle",
+    "-dylib",
+    "-filelist",
+    "-macos_version_min",
+    "-macosx_version_min",
+    "-platform_version",
+    "-syslibroot",
+    "-version_details",
+}
+SIGNATURES = {b"\x7fELF": "elf", b"\xcf\xfa\xed\xfe": "macho", b"\xca\xfe\xba\xbe": "macho"}
+
+
+def format_of(arguments: list[str]) -> str:
+    """Judges by the options, then by the first object, then by the system that this runs on."""
+    try:
+        words = expand_response_files(arguments)
+    except LinkError:  # the linker will say so
+        words = arguments
+    words = [word for before, word in zip(["", *words], words, strict=False) if before != "-o"]
+    if not LD64_OPTIONS.isdisjoint(words):
+        return "macho"
+    native = "macho" if sys.platform == "darwin" else "elf"
+    for word in words:
+        if word.endswith(".o") and os.path.isfile(word) and os.access(word, os.R_OK):
+            with open(word, "rb", buffering=0) as file:
+                return SIGNATURES.get(file.read(4), native)
+    return native
