@@ -2,13 +2,15 @@
 
 from ligate.core.errors import LinkError
 
-__all__ = ["LinkError", "link"]
+__all__ = ["LinkError", "link", "open"]
 __version__ = "0.1.0"
 
 TYPE_CHECKING = False  # importing `typing` takes longer than a small link
 if TYPE_CHECKING:
     from collections.abc import Iterable
     from os import PathLike
+
+    from ligate.tools.api import Binary
 
 
 def link(arguments: "Iterable[str | PathLike[str]]", format: str | None = None) -> None:
@@ -34,3 +36,14 @@ def link(arguments: "Iterable[str | PathLike[str]]", format: str | None = None) 
     gc.collect()  # the tables form cycles, of too few objects for the collector to come soon by itself
     if messages is not None:
         raise LinkError(*messages)
+
+
+def open(path: "str | PathLike[str]", architecture: str | None = None) -> "Binary":
+    """Read an ELF or Mach-O object, executable, library or archive. See docs/api.md.
+
+    Of a universal file, it gives the part for `architecture`: by default this machine's, or else the first.
+    Raises `OSError` if the file cannot be opened, and a `LinkError` if it is damaged or of another format.
+    """
+    from ligate.tools.api import open_path
+
+    return open_path(path, architecture)

@@ -1,8 +1,10 @@
 """`ligate`, which hands its arguments to a command. Only that command is imported."""
 
+import os
 import sys
 
 from ligate import __version__
+from ligate.cli.startup import load_kernel_support
 from ligate.core.errors import LinkError, printable
 
 USAGE_ERROR = 2
@@ -11,6 +13,9 @@ USAGE_ERROR = 2
 COMMANDS = {
     "run": ("ligate.cli.run", "run a build with Ligate as its linker: ligate run -- make"),
     "ld-dir": ("ligate.cli.ld_dir", 'print a folder that holds ld, for gcc -B"$(ligate ld-dir)"'),
+    "nm": ("ligate.tools.nm.command", "list symbols"),
+    "objdump": ("ligate.tools.objdump.command", "show sections, symbols, relocations, fixups and code"),
+    "dyld_info": ("ligate.tools.dyld_info.command", "show what dyld reads of a Mach-O file"),
     "readelf": ("ligate.tools.readelf.command", "show the headers and tables of ELF files"),
 }
 
@@ -27,11 +32,19 @@ def main() -> int:
         complaint = f"unknown command: {printable(name)}" if name else "name a command"
         print(f"{_usage()}\nligate: error: {complaint}", file=sys.stderr)
         return USAGE_ERROR
+    module = COMMANDS[name][0]
+    is_tool = module.startswith("ligate.tools.")
+    if is_tool:
+        load_kernel_support()
     try:
-        status: int = __import__(COMMANDS[name][0], fromlist=["main"]).main(arguments)
+        status: int = __import__(module, fromlist=["main"]).main(arguments)
     except (LinkError, OSError) as failure:
         print(f"ligate: error: {failure}", file=sys.stderr)
         return 1
+    if is_tool:
+        os._exit(
+            status
+        )  # A tool has written everything, and the system frees memory faster than Python does.
     return status
 
 

@@ -63,6 +63,7 @@ class Input:
         self.parent = parent
         self.member: bytes | None = parent.member if parent else None
         self.architecture: str = parent.architecture if parent else ""  # set in a universal file only
+        self.has_rivals: bool = bool(parent and parent.has_rivals)  # other architectures are chosen too
         self.depth: int = parent.depth + 1 if parent else 0
         self.source = path  # the file that holds the bytes, which differs in a thin archive
         self._data = data
@@ -89,6 +90,11 @@ class Input:
         architecture = self.architecture and f" (for architecture {self.architecture})"
         return printable(self.path) + member + architecture
 
+    @property
+    def member_path(self) -> bytes:
+        """A member's name as GNU's tools give it, which in a thin archive is the way to its file."""
+        return os.fsencode(self.source) if self.source != self.path else self.member or b""
+
     def children(self) -> "list[Input]":
         """An archive's members or a universal file's slices, in the file's order."""
         if self.kind not in (ARCHIVE, UNIVERSAL):
@@ -104,6 +110,15 @@ class Input:
                 yield from child.objects()
         else:
             yield self
+
+    def index(self) -> list[tuple[bytes, bytes]]:
+        """Each symbol in an archive's index, with the name of its member."""
+        from ligate.formats.archive import Archive
+
+        archive = Archive(self.data, 0, len(self.data))
+        archive.read()
+        names = {header: archive.name(row) for row, header in enumerate(archive.header)}
+        return [(symbol, names[header]) for symbol, header in archive.index() or [] if header in names]
 
     def _slices(self) -> "list[Input]":
         from ligate.formats.macho.universal import read_slices
@@ -128,3 +143,29 @@ class Input:
                 child.source = os.path.join(os.path.dirname(self.source), os.fsdecode(child.member))
             children.append(child)
         return children
+
+
+def choose_slices(source: Input, wanted: list[str], prefers_host: bool = False) -> list[Input]:
+    """The parts of a universal file that `-arch` names. By default all, or the host's if it is preferred."""
+    slices = source.children()
+    if wanted and "all" not in wanted:
+        present = [each.architecture for each in slices]
+        require_architectures(present, wanted)
+        slices = [slices[present.index(name)] for name in wanted]
+    elif prefers_host and not wanted:
+        slices = [each for each in slices if each.architecture == os.uname().machine][:1] or slices
+    for each in slices:
+        each.has_rivals = len(slices) > 1
+    return slices
+
+
+def require_architectures(present: list[str], wanted: list[str]) -> None:
+    for name in wanted:
+        if name not in present and name != "all":
+            raise BadInput(0, f"it has no architecture {printable(name)}, only {', '.join(present)}")
+
+
+def check_architecture(architecture: str, wanted: list[str]) -> None:
+    """A file of one architecture must be of one that `-arch` names."""
+    if architecture not in wanted and "all" not in wanted:
+        require_architectures([architecture], wanted)

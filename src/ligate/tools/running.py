@@ -12,7 +12,7 @@ from ligate.tools.pages import Page
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable
+    from collections.abc import Callable, Iterable, Mapping
 
 STDOUT, STDERR = 1, 2
 BUFFER_SIZE = 64 << 10
@@ -27,6 +27,7 @@ class Run:
         self.pool = Pool(available_cores())
         self._pending = bytearray()
         self._pages: list[Page] = []
+        self._json_count = -1  # of the elements written, once an array is open
 
     def write(self, text: bytes | memoryview) -> None:
         if len(text) >= BUFFER_SIZE:
@@ -77,6 +78,32 @@ class Run:
             return self._pages.pop()
         except IndexError:
             return Page()
+
+    def start_json(self) -> None:
+        """Open the array that is the whole output of `--json`."""
+        self.write(b"[")
+        self._json_count = 0
+
+    def json(self, source: Input, architecture: str, fields: "Mapping[str, object]") -> None:
+        """Write the element for one object file, on a line of its own."""
+        import json
+
+        member = None if source.member is None else text_of(source.member)
+        head = {"path": source.path, "member": member, "architecture": architecture, "format": source.kind}
+        self.write(b"%b\n%b" % (b"," * bool(self._json_count), json.dumps({**head, **fields}).encode()))
+        self._json_count += 1
+
+    def finish(self) -> None:
+        if self._json_count >= 0:
+            self.write(b"\n]\n")
+        self.flush()
+
+    def unrecognized(self, source: Input) -> None:
+        """Complain of what is no object file. In an archive, which may hold anything, that is no error."""
+        is_bitcode = bytes(source.data[:4]) in (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
+        cause = "LLVM bitcode is not read" if is_bitcode else "file format not recognized"
+        complain = self.error if source.member is None else self.warn
+        complain(f"{source.label}: {cause if len(source.data) else 'the file is empty'}")
 
     def note(self, message: str) -> None:
         """Say something on standard error, after whatever was written before it."""
@@ -132,7 +159,7 @@ def run_tool(name: str, body: "Callable[[Run, list[str]], object]", arguments: l
         except LinkError as failure:
             for message in failure.messages:
                 run.error(message)
-        run.flush()
+        run.finish()
     except BrokenPipeError:
         return PIPE_CLOSED
     except KeyboardInterrupt:

@@ -1,0 +1,86 @@
+"""Names as the source code spells them: C++, Rust and Swift.
+
+C++ has two spellings, and scripts depend on each. LLVM's comes from pycxxfilt. GNU's comes from the C++
+runtime that pycxxfilt itself loads, which on Linux holds the same demangler as GNU binutils. Swift, and
+Rust in GNU's form without hashes, come from multi-demangle. Each library is loaded at its first use.
+"""
+
+SWIFT_PREFIXES = (b"$s", b"$S", b"$e", b"_T0", b"@__swiftmacro_")
+RUST_HASH = b"17h"  # then 16 digits and an "E", in Rust's older scheme
+BUFFER_SIZE = 1 << 16
+
+
+def llvm_spelling(name: bytes) -> bytes:
+    """As LLVM's tools print it, or `name` if it is not mangled. Mach-O's leading `_` must be gone."""
+    if name.startswith((b"_Z", b"___Z", b"_R")):  # the second is a block's function
+        import pycxxfilt
+
+        demangle = pycxxfilt.rust_demangle if name.startswith(b"_R") else pycxxfilt.itanium_demangle
+        try:
+            return (demangle(name.decode()) or "").encode() or name
+        except ValueError:
+            return name
+    return _by_multi_demangle(name) if name.startswith(SWIFT_PREFIXES) else name
+
+
+def macho_spelling(name: bytes) -> bytes:
+    """The same for a name that has Mach-O's leading `_`, which stays if nothing is mangled."""
+    bare = name.removeprefix(b"_")
+    spelled = llvm_spelling(bare)
+    return llvm_spelling(name) if spelled == bare else spelled
+
+
+def _by_multi_demangle(name: bytes) -> bytes:
+    import multi_demangle
+
+    try:
+        return str(multi_demangle.demangle_symbol(name.decode())).encode()
+    except ValueError:
+        return name
+
+
+class GnuSpelling:
+    """Spells names as GNU's tools do. It is for one thread."""
+
+    def __init__(self) -> None:
+        import ctypes
+
+        from pycxxfilt import _cxxfilt
+
+        runtime = ctypes.PyDLL(_cxxfilt.__file__)
+        self._allocate, self._demangle = runtime["malloc"], runtime["__cxa_demangle"]
+        self._allocate.restype, self._demangle.restype = ctypes.c_void_p, ctypes.c_char_p
+        self._buffer, self._room = ctypes.c_void_p(), ctypes.c_size_t()
+        self._room_address = ctypes.byref(self._room)
+
+    def spell(self, name: bytes) -> bytes:
+        """Any name, with its `@VERSION` kept."""
+        if name.startswith(SWIFT_PREFIXES) and (spelled := llvm_spelling(name)) != name:
+            return spelled
+        rest = name.lstrip(b".$")
+        base, at, version = rest.partition(b"@")
+        if base.startswith(b"_R") or _has_rust_hash(base):
+            bare = base.partition(b".")[0] if base.startswith(b"_R") else base[: base.rindex(RUST_HASH) + 20]
+            spelled = llvm_spelling(bare) if base.startswith(b"_R") else _by_multi_demangle(bare)
+            base = base if spelled == bare else spelled
+        elif base.startswith((b"_Z", b"_GLOBAL_")):
+            (base,) = self.spell_cxx([base])
+        return name[: len(name) - len(rest)] + base + at + version
+
+    def spell_cxx(self, names: list[bytes]) -> list[bytes]:
+        """Many names, which can be nothing but C++."""
+        demangle, buffer, room, room_address = self._demangle, self._buffer, self._room, self._room_address
+        spelled = []
+        for name in names:
+            if room.value != BUFFER_SIZE:  # a name has outgrown the buffer, which is then freed
+                buffer.value = self._allocate(BUFFER_SIZE)
+                room.value = BUFFER_SIZE
+            spelled.append(demangle(name, buffer, room_address, None) or name)
+        return spelled
+
+
+def _has_rust_hash(name: bytes) -> bool:
+    rest = name.rpartition(RUST_HASH)[2]
+    digits, ending = rest[:16], rest[16:18]
+    is_hash = not digits.strip(b"0123456789abcdef") and len(set(digits)) >= 5
+    return name.startswith(b"_ZN") and is_hash and ending in (b"E", b"E.")

@@ -1,0 +1,326 @@
+"""The reports of `ligate dyld_info`. Each can write its text, or give its fields for JSON."""
+
+from collections.abc import Iterator
+from functools import cached_property, partial
+
+from ligate.formats.elf.relocation_names import numbered
+from ligate.formats.macho import abi
+from ligate.formats.macho import fixup_abi as fx
+from ligate.formats.macho.chains import Chains, has_chains
+from ligate.formats.macho.image import MachO
+from ligate.tools import macho_tables
+from ligate.tools.api.macho import MachOBinary
+from ligate.tools.api.records import as_json, decoded, stored
+from ligate.tools.dyld_info.opcodes import read_program
+from ligate.tools.inputs import Input
+from ligate.tools.listing import MARK, OFFSET, UPPER_HEX, number, padded
+from ligate.tools.macho_symbols import protection_text, short_name
+from ligate.tools.macho_tables import OPCODE_TABLES, ExportRows, Fixup, fixup_tables, library_names
+from ligate.tools.objdump.load_commands import short_version, uuid_text
+from ligate.tools.running import Run
+
+Fields = dict[str, object]
+
+PLATFORMS = numbered("""
+    =1 macOS iOS tvOS watchOS bridgeOS MacCatalyst iOS-sim tvOS-sim watchOS-sim driverKit visionOS
+    visionOS-sim
+""")
+ATTRIBUTES = {
+    abi.LC_LOAD_WEAK_DYLIB: "weak-link",
+    abi.LC_REEXPORT_DYLIB: "re-export",
+    abi.LC_LOAD_UPWARD_DYLIB: "upward",
+    abi.LC_LAZY_LOAD_DYLIB: "lazy",
+}
+POINTER_FORMATS = {
+    fx.DYLD_CHAINED_PTR_64: "DYLD_CHAINED_PTR_64",
+    fx.DYLD_CHAINED_PTR_64_OFFSET: "DYLD_CHAINED_PTR_64_OFFSET",
+}
+SPECIAL_LIBRARIES = {
+    abi.BIND_SPECIAL_DYLIB_SELF: b"<this-image>",
+    abi.BIND_SPECIAL_DYLIB_MAIN_EXECUTABLE: b"<main-executable>",
+    abi.BIND_SPECIAL_DYLIB_FLAT_LOOKUP: b"<flat-namespace>",
+    abi.BIND_SPECIAL_DYLIB_WEAK_LOOKUP: b"<weak-def-coalesce>",
+}
+
+
+class Image:
+    """What the reports of one file share."""
+
+    def __init__(self, run: Run, source: Input, file: MachO) -> None:
+        self.run, self.file, self.binary = run, file, MachOBinary(source)
+        self.base = file.base_address()
+        self.libraries = library_names(file) | SPECIAL_LIBRARIES
+
+    @cached_property
+    def names(self) -> dict[int, str]:
+        """Of functions, by address. A global name is preferred."""
+        functions = [each for each in self.binary.symbols if each.kind == "function"]
+        return {
+            each.address: each.name for each in sorted(functions, key=lambda each: each.binding != "local")
+        }
+
+
+class Report:
+    title = ""
+
+    def __init__(self, image: Image) -> None:
+        self.image, self.run, self.file, self.binary = image, image.run, image.file, image.binary
+
+    def fields(self) -> Fields:
+        raise NotImplementedError
+
+    def lines(self) -> Iterator[str]:
+        yield from ()
+
+    def write(self) -> None:
+        self.run.print(f"    -{self.title}:")
+        for line in self.lines():
+            self.run.print(" " * 8 + line)
+
+
+class Platform(Report):
+    title = "platform"
+
+    def _rows(self) -> list[tuple[str, str, str]]:
+        return [
+            (PLATFORMS.get(platform, str(platform)), short_version(minimum), short_version(sdk))
+            for platform, minimum, sdk in self.file.platforms()
+        ]
+
+    def fields(self) -> Fields:
+        return {
+            "platforms": [dict(zip(("name", "minimum", "sdk"), each, strict=True)) for each in self._rows()]
+        }
+
+    def lines(self) -> Iterator[str]:
+        for name, minimum, sdk in [("platform", "minOS", "sdk"), *self._rows()]:
+            yield f"{name:>8}     {minimum:10}{sdk}"
+
+
+class Uuid(Report):
+    title = "uuid"
+
+    def fields(self) -> Fields:
+        return {"uuid": next(self.lines(), None)}
+
+    def lines(self) -> Iterator[str]:
+        if self.binary.identifier:
+            yield uuid_text(self.binary.identifier)
+
+
+class Segments(Report):
+    title = "segments"
+
+    def fields(self) -> Fields:
+        return {
+            "segments": list(map(as_json, self.binary.segments)),
+            "sections": list(map(as_json, self.binary.sections)),
+        }
+
+    def lines(self) -> Iterator[str]:
+        yield "load-offset   segment section        sect-size  seg-size perm"
+        for each in self.file.segments:
+            if (offset := each.address - self.image.base) >= 0:  # which leaves out __PAGEZERO
+                size, protection = f"{each.size // 1024}KB", protection_text(each.protection, ".")
+                yield f"0x{offset:08X}    {decoded(each.name):31}{size:>11} {protection}"
+            for section in each.sections:
+                offset = section.address - self.image.base
+                yield f"0x{offset:08X}            {decoded(section.name):16}{section.size:8}"
+
+
+class LinkedDylibs(Report):
+    title = "linked_dylibs"
+
+    def fields(self) -> Fields:
+        return {
+            "name": self.binary.name,
+            "libraries": list(map(as_json, self.binary.libraries)),
+            "rpaths": self.binary.rpaths,
+        }
+
+    def lines(self) -> Iterator[str]:
+        yield "attributes     load path"
+        for each in self.file.dependents():
+            yield f"{ATTRIBUTES.get(each.kind, ''):14} {decoded(each.name)}"
+
+    def write(self) -> None:
+        super().write()
+        if self.binary.rpaths:
+            self.run.print("\n        ".join(["    -rpaths:", *self.binary.rpaths]))
+
+
+class Functions(Report):
+    """A list of addresses, each with its offset from the header and its name if it has one."""
+
+    def addresses(self) -> list[int]:
+        raise NotImplementedError
+
+    def fields(self) -> Fields:
+        return {
+            self.title: [{"address": each, "name": self.image.names.get(each)} for each in self.addresses()]
+        }
+
+    def lines(self) -> Iterator[str]:
+        for each in self.addresses():
+            yield f"0x{each - self.image.base:08X}  {self.image.names.get(each, '')}".rstrip(" ")
+
+
+class Inits(Functions):
+    title = "inits"
+
+    def addresses(self) -> list[int]:
+        from ligate.tools.dyld_info.objc import load_methods
+
+        methods = load_methods(self.binary)
+        self.image.names = methods | self.image.names
+        return [*methods, *self.binary.initializers]
+
+
+class FunctionStarts(Functions):
+    title = "function_starts"
+
+    def addresses(self) -> list[int]:
+        return macho_tables.function_starts(self.file)
+
+
+class Exports(Report):
+    title = "exports"
+
+    def fields(self) -> Fields:
+        return {"exports": list(map(as_json, self.binary.exports))}
+
+    def write(self) -> None:
+        self.run.print("    -exports:\n        offset      symbol")
+        exports, words = ExportRows(self.file), (b"weak-def", b"per-thread", b"absolute")
+        listing = exports.listing(
+            lambda row: [b" " * 8, *exports.template(row, words, self.image.libraries), b"\n"]
+        )
+        self.run.write_rows(listing.put, listing.count)
+
+
+class Imports(Report):
+    title = "imports"
+
+    def fields(self) -> Fields:
+        return {"imports": list(map(as_json, self.binary.imports))}
+
+    def lines(self) -> Iterator[str]:
+        """With chains, the whole table, whose rows the binds give by number."""
+        if has_chains(self.file):
+            table = Chains(self.file).imports
+            for row in range(table.count):
+                addend = f"{table.addend[row]:+#x}" if table.addend[row] else ""
+                name, library = decoded(table.name_of(row)) + addend, self.image.libraries[table.ordinal[row]]
+                yield f"0x{row:04X}  {_import_text(name, bool(table.flags[row] & 1), library)}"
+            return
+        ordinals: dict[bytes, int] = {}
+        for fixups in fixup_tables(self.file):
+            if fixups.name != "weak_bind":
+                ordinals |= {each.name: each.ordinal for each in fixups.samples}
+        for each in self.binary.imports:
+            ordinal = ordinals.get(stored(each.name), abi.BIND_SPECIAL_DYLIB_FLAT_LOOKUP)
+            library = short_name(stored(each.library)) if each.library else self.image.libraries[ordinal]
+            yield _import_text(each.name, each.binding == "weak", library)
+
+
+def _import_text(name: str, is_weak: bool, library: bytes) -> str:
+    return f"{name}{' [weak-import]' * is_weak}  (from {decoded(library)})"
+
+
+class Fixups(Report):
+    title = "fixups"
+
+    def fields(self) -> Fields:
+        return {"fixups": [as_json(each) for each in self.binary.relocations if each.kind != "static"]}
+
+    def write(self) -> None:
+        self.run.print(
+            "    -fixups:\n        segment      section          address          type       target"
+        )
+        for fixups in fixup_tables(self.file):
+            listing = fixups.listing(partial(self._template, fixups.name))
+            self.run.write_rows(listing.put, listing.count)
+
+    def _template(self, table: str, fixup: Fixup) -> list[bytes | int]:
+        place = b"        %-12b %-16b " % (fixup.segment.name, fixup.section_name)
+        start: list[bytes | int] = [place, MARK, b"0x", number(UPPER_HEX, 0, 8), padded(16)]
+        if fixup.is_rebase:
+            return [*start, b" rebase     0x", number(UPPER_HEX, 1, 8), b"\n"]
+        library = self.image.libraries[
+            abi.BIND_SPECIAL_DYLIB_WEAK_LOOKUP if table == "weak_bind" else fixup.ordinal
+        ]
+        target = b" %-10b %b/%b" % (b"lazy-bind" if table == "lazy_bind" else b"bind", library, fixup.name)
+        return [*start, target, number(OFFSET, 1), b" [weak-import]\n" if fixup.is_weak else b"\n"]
+
+
+class FixupChains(Report):
+    title = "fixup_chains"
+
+    def fields(self) -> Fields:
+        return {
+            "fixup_chains": [
+                {
+                    "segment": decoded(self.file.segments[each.segment].name),
+                    "page_size": each.page_size,
+                    "pointer_format": POINTER_FORMATS[each.pointer_format],
+                    "segment_offset": each.segment_offset,
+                    "max_pointer": each.max_valid_pointer,
+                    "starts": [
+                        None if start == fx.DYLD_CHAINED_PTR_START_NONE else start for start in each.pages
+                    ],
+                }
+                for each in (Chains(self.file).starts if has_chains(self.file) else [])
+            ]
+        }
+
+    def lines(self) -> Iterator[str]:
+        for each in Chains(self.file).starts if has_chains(self.file) else []:
+            yield f"seg[{each.segment}]: {decoded(self.file.segments[each.segment].name)}"
+            yield f"  page_size:       0x{each.page_size:04X}"
+            yield f"  pointer_format:  {each.pointer_format} ({POINTER_FORMATS[each.pointer_format]})"
+            yield f"  segment_offset:  0x{each.segment_offset:08X}"
+            yield f"  max_pointer:     0x{each.max_valid_pointer:08X}"
+            yield f"  pages:           {len(each.pages)}"
+            for page in each.chained_pages():
+                yield f"    start[{page:2}]:     0x{each.pages[page]:04X}"
+
+
+class Opcodes(Report):
+    title = "opcodes"
+
+    def fields(self) -> Fields:
+        keys = ("offset", "opcode", "operands")
+        return {
+            "opcodes": {
+                name: [dict(zip(keys, each, strict=True)) for each in read_program(self.file, name)]
+                for name in OPCODE_TABLES
+            }
+        }
+
+    def lines(self) -> Iterator[str]:
+        for name in OPCODE_TABLES:
+            title = f"{name.replace('_', ' ')} opcodes"
+            yield f"{title}:" if len(self.file.dyld_info(name)) else f"no {title}"
+            for offset, opcode, operands in read_program(self.file, name):
+                words = (
+                    f"{each:#x}" if isinstance(each, int) and each > 15 else str(each) for each in operands
+                )
+                yield f"    0x{offset:04X} {opcode}({', '.join(words)})"
+
+
+REPORTS: dict[str, type[Report]] = {
+    each.title: each
+    for each in (
+        Platform,
+        Uuid,
+        Segments,
+        LinkedDylibs,
+        Inits,
+        Exports,
+        Imports,
+        Fixups,
+        FixupChains,
+        Opcodes,
+        FunctionStarts,
+    )
+}

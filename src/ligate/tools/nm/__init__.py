@@ -1,0 +1,1 @@
+"""`ligate nm`: GNU nm's text for ELF, and llvm-nm's for Mach-O."""

@@ -1,0 +1,1 @@
+"""`ligate objdump`, in llvm-objdump's text."""
