@@ -1,11 +1,18 @@
-"""Print docs/options.md from the option tables: `python scripts/options_page.py > docs/options.md`."""
+"""Print a page from the option tables.
 
+python scripts/options_page.py > docs/options.md
+python scripts/options_page.py macho > docs/macho-options.md
+"""
+
+import sys
 from collections.abc import Iterator
+from types import ModuleType
 
 from ligate.core.options import Option, spellings
-from ligate.elf.command import all_topics
+from ligate.elf import command as elf
+from ligate.macho import command as macho
 
-INTRODUCTION = """\
+ELF_INTRODUCTION = """\
 # Options
 
 `ld.ligate` takes GNU ld's command line. This page is made from the same tables as the parser and `--help`.
@@ -16,6 +23,20 @@ INTRODUCTION = """\
 - An option is *implemented*, has *no effect* on Ligate's output, or is *refused* by name. Any other is an
   error, as are GNU ld's options for Windows."""
 
+MACHO_INTRODUCTION = """\
+# Mach-O options
+
+`ld64.ligate` takes the command line of Apple's ld64. This page is made from the same tables as the parser and
+`--help`. It has every option in the manual of ld64 956, and the others that compilers and Xcode pass.
+
+- A value can follow `-l`, `-L`, `-F` and the options that end in `-l` without a blank: `-lz`, `-weak-lz`.
+- Addresses, sizes and alignments are hexadecimal, with or without `0x`.
+- `@FILE` reads more arguments from FILE. Blanks separate them; quotes and backslashes escape.
+- `-Wl,A,B` means `A B`.
+- In a list of symbols, `#` starts a comment, and `*`, `?` and `[a-z]` are wildcards.
+- An option is *implemented*, has *no effect* on Ligate's output, or is *refused* by name. Any other is an
+  error. That includes `--version`, whose failure tells Meson that this is not a GNU linker."""
+
 
 def rows(options: list[Option], prefix: str) -> Iterator[str]:
     for option in options:
@@ -24,9 +45,9 @@ def rows(options: list[Option], prefix: str) -> Iterator[str]:
         yield f"| {names} | {option.status} | {meaning} |"
 
 
-def page() -> str:
-    lines = [INTRODUCTION]
-    for topic in all_topics():
+def page(introduction: str, topics: list[ModuleType]) -> str:
+    lines = [introduction]
+    for topic in topics:
         lines += [
             "",
             f"## {topic.TITLE}",
@@ -34,9 +55,12 @@ def page() -> str:
             "| Option | Status | Meaning, or reason |",
             "| --- | --- | --- |",
         ]
-        lines += [*rows(topic.OPTIONS, ""), *rows(topic.KEYWORDS, "-z ")]
+        lines += [*rows(topic.OPTIONS, ""), *rows(getattr(topic, "KEYWORDS", []), "-z ")]
     return "\n".join(lines)
 
 
 if __name__ == "__main__":
-    print(page())
+    if sys.argv[1:] == ["macho"]:
+        print(page(MACHO_INTRODUCTION, macho.all_topics()))
+    else:
+        print(page(ELF_INTRODUCTION, elf.all_topics()))

@@ -22,12 +22,13 @@ def link(arguments: "Iterable[str | PathLike[str]]", format: str | None = None) 
     import os
 
     from ligate.core.dialects import FORMATS, format_of
+    from ligate.core.text import expand_response_files
 
     if isinstance(arguments, str):
         raise TypeError("link() takes a list of arguments, not one string")
     if format not in (None, *FORMATS):
         raise ValueError('format is "elf" or "macho"')
-    words = [os.fsdecode(argument) for argument in arguments]
+    words = expand_response_files([os.fsdecode(argument) for argument in arguments])
     messages = None
     try:
         __import__(f"ligate.{format or format_of(words)}.command", fromlist=["run"]).run(words)

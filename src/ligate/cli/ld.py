@@ -12,15 +12,23 @@ WITNESSES = "LIGATE_RUN_WITNESSES"  # a file for each `ligate run` that encloses
 
 
 def main(linker: str = "elf") -> None:
-    """`linker` is the package that takes the command line: "elf" or "macho"."""
+    """`linker` is the package that takes the command line: "elf", "macho", or "" for whichever it suits."""
     gc.disable()  # a link makes few objects, and keeps them to the end
     if not (sys.stdout and sys.stderr):
         discard = open(os.devnull, "w")  # noqa: SIM115
         sys.stdout, sys.stderr = sys.stdout or discard, sys.stderr or discard
     load_kernel_support()
-    command = __import__(f"ligate.{linker}.command", fromlist=["run"])
+    arguments, program = sys.argv[1:], "ld.ligate"
     try:
-        command.run(sys.argv[1:], finished=_finish)
+        if not linker:
+            from ligate.core.dialects import format_of
+            from ligate.core.text import expand_response_files
+
+            arguments = expand_response_files(arguments)  # once, since one may be a pipe
+            linker = format_of(arguments)
+        command = __import__(f"ligate.{linker}.command", fromlist=["run"])
+        program = command.PROGRAM
+        command.run(arguments, finished=_finish)
         _exit(0)
     except LinkError as error:
         messages = error.messages
@@ -31,7 +39,7 @@ def main(linker: str = "elf") -> None:
     except OSError as error:
         messages = [f"{error.filename or 'cannot write'}: {error.strerror}"]
     try:
-        sys.stderr.writelines(f"{command.PROGRAM}: error: {message}\n" for message in messages)
+        sys.stderr.writelines(f"{program}: error: {message}\n" for message in messages)
         _exit(1)
     except OSError:
         os._exit(1)

@@ -33,25 +33,25 @@ if sys.version != {version!a}:
 
 
 def main(arguments: list[str]) -> int:
-    description = "Print a folder that holds Ligate under the name ld."
+    description = "Print a folder that holds Ligate under the names ld and ld64."
     argparse.ArgumentParser(prog="ligate ld-dir", description=description).parse_args(arguments)
     print(make_ld_dir())
     return 0
 
 
 def make_ld_dir() -> Path:
-    return install_launchers({"ld": []})
+    return install_launchers({"ld": [], "ld64": []})
 
 
 def install_launchers(launchers: dict[str, list[str]]) -> Path:
     """Write scripts that run Ligate, given each one's relative path and the options that it adds."""
-    name = xxhash.xxh64_hexdigest(_launcher([]))
+    name = xxhash.xxh64_hexdigest(_launcher("", []))
     failures = []
     for home in _homes():
         try:
             _claim(home)
             for path, options in launchers.items():
-                _write_script(home / name / path, _launcher(options))
+                _write_script(home / name / path, _launcher(_linker_called(Path(path).name), options))
             return home / name
         except OSError as failure:
             failures.append(f">>> {home}: {failure.strerror or failure}")
@@ -91,7 +91,14 @@ def _write_script(path: Path, script: bytes) -> None:
         raise OSError("its file system does not run programs")
 
 
-def _launcher(options: list[str]) -> bytes:
+def _linker_called(name: str) -> str:
+    """A plain `ld` serves both formats, and goes by its arguments."""
+    if name.startswith("ld64") or "-apple-" in name:
+        return "macho"
+    return "" if name == "ld" else "elf"
+
+
+def _launcher(linker: str, options: list[str]) -> bytes:
     """A script that a build's PYTHONPATH, PYTHONHOME and working folder cannot disturb."""
     shebang = f"#!{sys.executable} -IS"
     if len(shebang) > SHEBANG_LIMIT or any(each.isspace() for each in sys.executable):
@@ -102,4 +109,4 @@ def _launcher(options: list[str]) -> bytes:
     lines = [shebang, "import sys", restart, f"sys.path += {list(dict.fromkeys(folders))!a}"]
     if options:
         lines.append(f"sys.argv[1:1] = {options!a}")
-    return os.fsencode("\n".join([*lines, "from ligate.cli.ld import main", "main()\n"]))
+    return os.fsencode("\n".join([*lines, "from ligate.cli.ld import main", f"main({linker!a})\n"]))

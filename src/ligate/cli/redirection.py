@@ -9,10 +9,13 @@ No flag is added to CFLAGS, LDFLAGS or RUSTFLAGS: builds override those, and rec
   one. For -flto, clang then names its plugin, as it would not for lld.
 - A build that runs the linker itself finds it in PATH. Only linkers that are installed are shadowed
   there, lest a configure script settle on one that exists only under `ligate run`.
+- clang runs a plain `ld` for Apple's targets too, so that one takes either command line.
+- For those targets rustc would run `cc`, which elsewhere cannot link for them. Cargo is told to use `ld`.
 """
 
 import os
 import re
+import sys
 from collections.abc import Iterator
 
 from ligate.cli.ld_dir import install_launchers
@@ -25,18 +28,22 @@ QUIETLY = "#"
 EMULATIONS = {"x86_64": "elf_x86_64", "aarch64": "aarch64linux", "i386": "elf_i386", "i686": "elf_i386"}
 LINKER_NAME = re.compile(
     rf"(?:({'|'.join(EMULATIONS)})-(?:\w+-)?(?:linux(?:-gnu|-musl)?|elf)-)?ld(?:\.(?:bfd|gold|mold|lld(?:-\d+)?))?"
+    r"|ld64(?:\.lld(?:-\d+)?)?|(?:arm64|aarch64|x86_64h?)-apple-[\w.]+-ld(?:64)?"
 )
+CARGO_LINKERS = ("CARGO_TARGET_AARCH64_APPLE_DARWIN_LINKER", "CARGO_TARGET_X86_64_APPLE_DARWIN_LINKER")
 
 
 def redirect(environment: dict[str, str]) -> dict[str, str]:
     """The variables to change."""
     path = environment.get("PATH", os.defpath)
     launchers: dict[str, list[str]] = {f"drivers/{name}": [] for name in DRIVER_NAMES}
-    launchers |= {"path/ld": [], "path/ld.ligate": []}
+    launchers |= {"path/ld": [], "path/ld.ligate": [], "path/ld64.ligate": []}
     for found in _installed_linkers(path):
         launchers[f"path/{found[0]}"] = ["-m", EMULATIONS[found[1]]] if found[1] else []
     folder = install_launchers(launchers)
+    unset = [name for name in CARGO_LINKERS if name not in environment and sys.platform != "darwin"]
     return {
+        **dict.fromkeys(unset, str(folder / "path/ld")),
         "PATH": prepend(str(folder / "path"), path),
         "COMPILER_PATH": prepend(str(folder / "drivers"), environment.get("COMPILER_PATH")),
         "CCC_OVERRIDE_OPTIONS": f"{environment.get('CCC_OVERRIDE_OPTIONS') or QUIETLY} {CLANG_EDIT}",

@@ -71,17 +71,26 @@ def _original_environment() -> dict[str, str]:
 def _supervise(command: list[str], environment: dict[str, str]) -> int:
     """The command's exit status, or the negated signal that ended it."""
     awaited = {*RELAYED, signal.SIGCHLD}
-    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    signal.signal(signal.SIGCHLD, lambda *_: None)  # macOS discards a signal that would be ignored
     child = _spawn(command, environment, signal.pthread_sigmask(signal.SIG_BLOCK, awaited))
     while True:
-        received = signal.sigwaitinfo(awaited)
-        if received.si_signo == signal.SIGCHLD:
+        number, is_from_terminal = _next_signal(awaited)
+        if number == signal.SIGCHLD:
             ended, status = os.waitpid(child, os.WNOHANG)
             if ended:
                 return os.waitstatus_to_exitcode(status)
-        elif received.si_code != SI_KERNEL or received.si_signo == signal.SIGHUP:
+        elif not is_from_terminal:
             # A terminal's Ctrl-C has reached the command already, and a second can cut its clean-up short.
-            os.kill(child, received.si_signo)
+            os.kill(child, number)
+
+
+def _next_signal(awaited: set[signal.Signals]) -> tuple[int, bool]:
+    """A signal, and whether a key sent it. macOS does not tell, so there a terminal is suspected."""
+    if sys.platform == "darwin":
+        number = signal.sigwait(awaited)
+        return number, number in (signal.SIGINT, signal.SIGQUIT) and os.isatty(sys.stderr.fileno())
+    received = signal.sigwaitinfo(awaited)
+    return received.si_signo, received.si_code == SI_KERNEL and received.si_signo != signal.SIGHUP
 
 
 def _spawn(command: list[str], environment: dict[str, str], mask: set[int | signal.Signals]) -> int:

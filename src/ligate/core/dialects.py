@@ -3,9 +3,6 @@
 import os
 import sys
 
-from ligate.core.errors import LinkError
-from ligate.core.text import expand_response_files
-
 FORMATS = ("elf", "macho")
 
 # Compiler drivers pass one of these to ld64, and GNU ld has none of them.
@@ -24,12 +21,8 @@ SIGNATURES = {b"\x7fELF": "elf", b"\xcf\xfa\xed\xfe": "macho", b"\xca\xfe\xba\xb
 
 
 def format_of(arguments: list[str]) -> str:
-    """Judges by the options, then by the first object, then by the system that this runs on."""
-    try:
-        words = expand_response_files(arguments)
-    except LinkError:  # the linker will say so
-        words = arguments
-    words = [word for before, word in zip(["", *words], words, strict=False) if before != "-o"]
+    """Judges by the options, then the first object, then this system. Response files are already read."""
+    words = [word for before, word in zip(["", *arguments], arguments, strict=False) if before != "-o"]
     if not LD64_OPTIONS.isdisjoint(words):
         return "macho"
     native = "macho" if sys.platform == "darwin" else "elf"

@@ -5,6 +5,7 @@ import os
 from ligate.core.errors import LinkError, printable
 
 RESPONSE_DEPTH_LIMIT = 64
+DYLD_PREFIXES = ("@rpath", "@loader_path", "@executable_path")  # these start paths, in options' values
 BLANKS = " \t\r\n\f\v"
 
 
@@ -28,7 +29,8 @@ def expand_response_files(arguments: list[str], parents: tuple[str, ...] = ()) -
     """Replace each `@FILE` by the arguments in that file."""
     expanded = []
     for argument in arguments:
-        if not argument.startswith("@") or not os.path.exists(argument[1:]):
+        is_reference = argument.startswith("@") and argument.partition("/")[0] not in DYLD_PREFIXES
+        if not is_reference or not os.path.exists(argument[1:]):
             expanded.append(argument)  # as in GNU ld, it may be a name that starts with "@"
         elif argument in parents or len(parents) >= RESPONSE_DEPTH_LIMIT:
             raise LinkError(f"{printable(argument[1:])}: response files include each other without end")

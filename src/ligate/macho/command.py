@@ -62,7 +62,7 @@ def run(arguments: list[str], finished: "Callable[[], None]" = lambda: None) -> 
 def parse(arguments: list[str]) -> Settings:
     settings = Settings()
     errors = []
-    remaining = iter(expand_response_files(arguments))
+    remaining = iter(_unwrapped(expand_response_files(arguments)))
     errors += [f"an argument holds a zero byte: {printable(word)}" for word in arguments if "\0" in word]
     for word in () if errors else remaining:
         try:
@@ -77,6 +77,12 @@ def parse(arguments: list[str]) -> Settings:
     if errors := errors or list(_conflicts(settings)):
         raise LinkError(*errors)
     return settings
+
+
+def _unwrapped(words: list[str]) -> "Iterator[str]":
+    """Crates' build scripts write `-Wl,` for a compiler driver, even when rustc runs the linker itself."""
+    for word in words:
+        yield from expand_response_files(word.split(",")[1:]) if word.startswith("-Wl,") else [word]
 
 
 def _recognize(word: str) -> tuple[Option, list[str]]:
