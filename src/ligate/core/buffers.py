@@ -205,6 +205,14 @@ class InputSpace:
         return start, self._memory[start : start + size]
 
 
+def map_contents(descriptor: int, size: int) -> memoryview:
+    """A file's contents. Python's own mapping would keep a descriptor open for as long as it lives."""
+    view = memoryview(mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE))
+    region: Bytes = view
+    map_file(region, 0, size, descriptor)
+    return view.toreadonly()
+
+
 def _reserve(size: int) -> mmap.mmap:
     no_reserve = 0x4000 if sys.platform == "linux" else 0  # MAP_NORESERVE, which Python 3.11 does not name
     return mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE | no_reserve)

@@ -76,15 +76,12 @@ def printable(name: str | bytes) -> str:
 def demangled_or_same(name: bytes) -> bytes:
     if not name.startswith((b"_Z", b"_R")):
         return name
-    import pycxxfilt
+    from ligate.core.demangling import llvm_spelling
 
-    try:
-        return (pycxxfilt.demangle(name.decode()) or name.decode()).encode()
-    except ValueError:
-        return name
+    base, at, version = name.partition(b"@")
+    return llvm_spelling(base) + at + version
 
 
 def demangle(name: bytes) -> str:
     """A symbol's name as the source code spells it, with any `@VERSION` kept."""
-    base, at, version = name.partition(b"@")
-    return printable(demangled_or_same(base) + at + version)
+    return printable(demangled_or_same(name))

@@ -4,11 +4,10 @@ A universal file holds a slice for each architecture, and an archive holds membe
 archive, and a member of a thin archive is a file of its own.
 """
 
-import mmap
 import os
 import stat
 
-from ligate.core.buffers import SMALL
+from ligate.core.buffers import SMALL, map_contents
 from ligate.core.errors import BadInput, LinkError, printable
 
 TYPE_CHECKING = False
@@ -47,7 +46,7 @@ def read_file(path: str) -> memoryview:
             if stat.S_ISCHR(status.st_mode):
                 raise BadInput(0, "not an ordinary file")
             if stat.S_ISREG(status.st_mode) and status.st_size >= SMALL:
-                return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+                return map_contents(file.fileno(), status.st_size)
             return memoryview(file.readall())
     except OSError as failure:
         raise BadInput(0, failure.strerror or str(failure)) from None

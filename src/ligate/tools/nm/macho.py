@@ -86,7 +86,7 @@ class Table:
                 heading = b"\n%b%b (for architecture %b):\n" % (path, member, source.architecture.encode())
             elif member:
                 heading = b"\n%b:\n" % (path + member if source.architecture else source.member_path)
-        elif settings.several_files and settings.format != SYSV:
+        elif settings.several_files and settings.format not in (SYSV, DARWIN):
             heading = b"\n%b:\n" % path
         if settings.format == SYSV:
             value, size = (

@@ -106,6 +106,8 @@ class ElfDump(Dump):
     def _write_dynamic(self) -> None:
         from ligate.tools.readelf.dynamic import tag_name
 
+        if self.elf.segment(abi.PT_DYNAMIC) and not self.elf.dynamic_extent()[1]:
+            return  # a file of debug information
         entries = self.elf.dynamic()
         names = [tag_name(self.elf, tag) for tag, _ in entries]
         names = [
