@@ -102,6 +102,12 @@ def new_ints(rows: int) -> memoryview:
     return new_bytes(4 * rows).cast("i")
 
 
+def sparse_column(rows: int) -> memoryview:
+    """A column of which few rows will be used. Only the pages that are touched cost anything."""
+    size = 8 * rows
+    return (new_bytes(size) if size < SMALL else memoryview(_map_zeros(size))[:size]).cast("l")
+
+
 def clear(out: MutableBytes) -> None:
     with cython.nogil:
         fill(out, 0, len(out), 0)

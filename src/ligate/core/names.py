@@ -120,12 +120,16 @@ class Names:
                 return other
             slot = slot + 1 if slot + 1 < len(self._slots) else 0
 
+    @inline
+    def look_up(self, data: Bytes, start: i64, length: i64) -> i64:
+        """The id of a string in scope 0, or -1."""
+        return self._probe(data, start, length, hash_bytes(data, start, length), -1)
+
     def find(self, name: bytes) -> int:
-        """The id of a name in scope 0, or -1."""
         data: Bytes = memoryview(name)
         length: i64 = len(name)
         with cython.nogil:
-            found = self._probe(data, 0, length, hash_bytes(data, 0, length), -1)
+            found = self.look_up(data, 0, length)
         return found
 
     def text(self, row: i64) -> bytes:

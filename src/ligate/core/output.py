@@ -51,6 +51,9 @@ class OutputFile:
             written = os.pwrite(self.descriptor, remaining, offset)
             remaining, offset = remaining[written:], offset + written
 
+    def read(self, offset: int, size: int) -> bytes:
+        return os.pread(self.descriptor, size, offset)
+
     def _create(self) -> None:
         if is_stream(self.path):
             import tempfile

@@ -33,6 +33,23 @@ class Graph:
         while stacks := self._deal(stacks, 2 * pool.threads):
             stacks = pool.map(self._drain, stacks)
 
+    def trace(self, stack: i64) -> memoryview:
+        """Explore breadth first, on one thread. For each node, give 1 + the one that led to it."""
+        result = new_ints(len(self.reached))
+        referrer: Ints = result
+        with cython.nogil:
+            following = EMPTY
+            while stack != EMPTY:
+                node, before = stack, following
+                stack = self.below[node]
+                found = following = self.visit(node, following)
+                while found != before:
+                    referrer[found] = node + 1
+                    found = self.below[found]
+                if stack == EMPTY:
+                    stack, following = following, EMPTY
+        return result
+
     def _drain(self, stack: i64, visits: i64 = ROUND) -> int:
         with cython.nogil:
             while stack != EMPTY and visits:

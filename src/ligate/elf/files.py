@@ -9,6 +9,7 @@ from ligate.core.native import Column, Ints, find_byte, i64, inline, native, sta
 from ligate.core.threads import Pool
 from ligate.elf.inputs import Input, Inputs
 from ligate.formats.archive import Archive
+from ligate.formats.bitcode import is_bitcode
 from ligate.formats.elf import abi
 from ligate.formats.elf.files import ElfFiles, is_elf, open_file
 from ligate.formats.elf.identity import IDENTITY_SIZE, describe, identify
@@ -16,7 +17,6 @@ from ligate.formats.elf.records import Records
 
 INTERNAL_FILE = 0  # the linker's own object comes first
 FILES_PER_TASK = 128
-BYTES_PER_TASK = 4 << 20
 
 # `code`: intermediate code, for link-time optimization.
 BITCODE = 1  # LLVM's, with no ELF around it
@@ -87,13 +87,8 @@ class Files(ElfFiles):
             for file in range(first, last):
                 if is_elf(self, file):
                     self._open(file)
-                elif self.size[file] >= 4 and self._is_bitcode(self.start[file]):
+                elif self.size[file] >= 4 and is_bitcode(self.elf.data, self.start[file]):
                     self.code[file] = BITCODE
-
-    @inline
-    def _is_bitcode(self, start: i64) -> bool:
-        is_wrapped = starts_with(self.elf.data, start, b"\xde\xc0\x17\x0b")
-        return is_wrapped or starts_with(self.elf.data, start, b"BC\xc0\xde")
 
     def find_fat(self, rows: memoryview, limit: i64, pool: Pool) -> list[int]:
         """Those of `rows` that have sections of intermediate code."""
@@ -153,17 +148,7 @@ def read_files(inputs: Inputs, pool: Pool) -> Files:
 
 def list_files(inputs: Inputs, pool: Pool) -> Files:
     """Give each object, archive member and shared object a row with its start and size."""
-    archives = [each for each in inputs.files if each.archive]
-    sizes = new_column(len(archives))
-    for index, each in enumerate(archives):
-        sizes[index] = each.size
-
-    def read_archives(first: int, last: int) -> None:
-        for each in archives[first:last]:
-            assert each.archive
-            each.archive.read()
-
-    pool.over_groups(read_archives, running_totals(sizes), BYTES_PER_TASK)
+    pool.map(Archive.read, [each.archive for each in inputs.files if each.archive])
     files: Files = Files(inputs, sum([each.archive.count if each.archive else 1 for each in inputs.files]))
     file: i64 = 0
     for index, each in enumerate(inputs.files):

@@ -85,23 +85,6 @@ class _SectionGraph(Graph):
                     stack = self._reach_symbol(row, stack)
         return stack
 
-    def trace(self, stack: i64) -> memoryview:
-        """Explore breadth first, on one thread. For each section, give 1 + the one that led to it."""
-        result = new_ints(self._sections.count)
-        referrer: Ints = result
-        with cython.nogil:
-            following = EMPTY
-            while stack != EMPTY:
-                node, before = stack, following
-                stack = self.below[node]
-                found = following = self.visit(node, following)
-                while found != before:
-                    referrer[found] = node + 1
-                    found = self.below[found]
-                if stack == EMPTY:
-                    stack, following = following, EMPTY
-        return result
-
     def sweep(self) -> None:
         """Afterwards, `reached` is set only for the sections that were removed."""
         with cython.nogil:

@@ -8,6 +8,7 @@ from ligate.core.options import Option, help_lines, next_value
 from ligate.core.text import expand_response_files
 from ligate.formats.macho import abi
 from ligate.macho.architectures import ARCHITECTURES
+from ligate.macho.driver import link
 from ligate.macho.options.inputs import BUNDLE_LOADER, REEXPORTED, Request
 from ligate.macho.settings import TOPICS, Settings
 
@@ -56,7 +57,7 @@ def run(arguments: list[str], finished: "Callable[[], None]" = lambda: None) -> 
     diagnostics.is_silent = not settings.warnings
     for note in settings.notes:
         diagnostics.warn(note)
-    __import__("ligate.macho.driver", fromlist=["link"]).link(settings, diagnostics, finished)
+    link(settings, diagnostics, finished)
 
 
 def parse(arguments: list[str]) -> Settings:

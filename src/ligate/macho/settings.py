@@ -21,6 +21,7 @@ SOURCE_VERSION = ("10.8", "6", "0", "0")
 BUILD_VERSION = ("10.14", "12", "12", "5")
 DATA_CONST = ("10.15", "13", "13", "6")
 CHAINS = ("12", "13.4", "14", "7")
+OFFSETS_IN_CHAINS = ("12", "15", "15", "8")
 CHAINS_IN_SIMULATORS = ("12", "15", "15", "8")
 CHAINS_IN_INTEL_EXECUTABLES = ("13", "16", "16", "9")
 
@@ -64,6 +65,39 @@ class Settings(
     @property
     def is_pie(self) -> bool:
         return self.is_executable and (self.is_arm64 or self.chosen_pie is not False)
+
+    @property
+    def is_movable(self) -> bool:
+        return self.is_pie or not self.is_executable
+
+    @property
+    def entry_name(self) -> bytes:
+        return self.entry if self.is_executable else b""
+
+    @property
+    def keeps_exports(self) -> bool:
+        """Whether exports count as used. An executable's do only if options speak of them."""
+        return not self.is_executable or self.export_dynamic or self.exported is not None
+
+    @property
+    def interposes_all(self) -> bool:
+        """In a flat namespace, a library's references to its own exports are looked up like any other."""
+        return self.flat_namespace and not self.is_executable
+
+    @property
+    def may_bind_lazily(self) -> bool:
+        return not (self.uses_chains or self.binds_at_load or self.is_relocatable)
+
+    @property
+    def chains_hold_offsets(self) -> bool:
+        return self.targets_at_least(OFFSETS_IN_CHAINS)
+
+    @property
+    def has_audits(self) -> bool:
+        checks_weak = self.weak_exports or self.weak_imports_are_errors or self.weak_mismatches == "error"
+        return bool(
+            checks_weak or self.initializers_are_errors or self.warns_unused_libraries or self.prints_folded
+        )
 
     @property
     def pagezero_size(self) -> int:

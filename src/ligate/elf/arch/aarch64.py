@@ -8,11 +8,23 @@ import cython
 
 from ligate.core.buffers import new_bytes
 from ligate.core.errors import LinkError
-from ligate.core.native import Bytes, MutableBytes, i64, inline, load32, native, store32, table, wrap
+from ligate.core.native import Bytes, MutableBytes, i64, load32, native, store32, table
 from ligate.elf import actions as act
 from ligate.elf.arch import aarch64_types as types
 from ligate.elf.arch import base as r
 from ligate.elf.arch.base import Architecture, DynamicTypes, Plt
+from ligate.formats.arm64 import (
+    BR,
+    BRANCH_REACH,
+    NOP,
+    SOURCE,
+    X16,
+    X17,
+    add_low_bits,
+    load_at_low_bits,
+    store_adrp,
+    with_adr_field,
+)
 
 DYNAMIC = DynamicTypes(
     copy=1024,
@@ -31,41 +43,13 @@ DT_AARCH64_BTI_PLT, DT_AARCH64_PAC_PLT, DT_AARCH64_VARIANT_PCS = 0x70000001, 0x7
 STO_AARCH64_VARIANT_PCS = 0x80
 
 # Instructions. Those that take registers are given for x0, unless they name others.
-NOP, BTI_C, AUTIA1716 = 0xD503201F, 0xD503245F, 0xD503219F
-B, BR = 0x14000000, 0xD61F0000
-ADRP, ADD, LDR = 0x90000000, 0x91000000, 0xF9400000
+BTI_C, AUTIA1716 = 0xD503245F, 0xD503219F
 MOVZ_HIGH, MOVK = 0xD2A00000, 0xF2800000
 PUSH_X16_X30 = 0xA9BF7BF0
-X16, X17 = 16, 17  # free between a call and its destination
-SOURCE = 5  # the position of the base or first source register
 MOVE_KEEPS, MOVE_DOES_NOT_INVERT = 1 << 29, 1 << 30
 
-BRANCH_REACH = 1 << 27
 THREAD_CONTROL_BLOCK_SIZE = 16
 PLT_HEADER_SIZE = 32
-
-
-@inline
-def with_adr_field(instruction: i64, bits: i64) -> i64:
-    return instruction & ~(3 << 29 | 0x7FFFF << 5) | (bits & 3) << 29 | (bits >> 2 & 0x7FFFF) << 5
-
-
-@inline
-def store_adrp(out: MutableBytes, at: i64, register: i64, place: i64, target: i64) -> bool:
-    """Tell whether the target is within its reach."""
-    pages = wrap(target - (place & r.PAGE_MASK)) >> 12
-    store32(out, at, with_adr_field(ADRP | register, pages))
-    return pages >> 20 in (0, -1)
-
-
-@inline
-def add_low_bits(register: i64, target: i64) -> i64:
-    return ADD | (target & 0xFFF) << 10 | register << SOURCE | register
-
-
-@inline
-def _load_at_low_bits(register: i64, base: i64, target: i64) -> i64:
-    return LDR | (target & 0xFFF) >> 3 << 10 | base << SOURCE | register
 
 
 @table
@@ -109,7 +93,7 @@ class AArch64(Architecture):
         """Every code model puts a descriptor's address in x0 and calls. Only those two steps remain."""
         is_constant = action == act.RELAX_TO_LOCAL_EXEC
         if r_type == types.TLSDESC_CALL:
-            store32(out, at, MOVK | (value & 0xFFFF) << 5 if is_constant else _load_at_low_bits(0, 0, value))
+            store32(out, at, MOVK | (value & 0xFFFF) << 5 if is_constant else load_at_low_bits(0, 0, value))
         elif r_type not in (types.TLSDESC_ADD_LO12, types.TLSDESC_ADR_PREL21, types.TLSDESC_ADD):
             store32(out, at, NOP)
         elif is_constant:
@@ -156,7 +140,7 @@ def _jump_through_slot(out: MutableBytes, at: i64, plt: Plt, slot: i64, authenti
     address = plt.slots + 8 * slot
     if not store_adrp(out, at, X16, plt.address + at, address):
         raise LinkError("the PLT is out of range of .got.plt: code and data exceed 4 GiB")
-    store32(out, at + 4, _load_at_low_bits(X17, X16, address))
+    store32(out, at + 4, load_at_low_bits(X17, X16, address))
     store32(out, at + 8, add_low_bits(X16, address))
     store32(out, at + 12, AUTIA1716)  # overwritten if it is not wanted
     store32(out, at + (16 if authenticates else 12), BR | X17 << SOURCE)

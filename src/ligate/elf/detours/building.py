@@ -33,12 +33,13 @@ from ligate.elf import sections as sec
 from ligate.elf.addresses import Addresses
 from ligate.elf.applying import Applier
 from ligate.elf.arch import base as kinds
-from ligate.elf.arch.aarch64 import BR, BTI_C, SOURCE, X16, B, add_low_bits, store_adrp
+from ligate.elf.arch.aarch64 import BTI_C
 from ligate.elf.detours.errata import PAGE_SIZE
 from ligate.elf.detours.finding import PAD, PATCH, THUNK, Finder, Requests
 from ligate.elf.outputs import OutputSection
 from ligate.elf.relocations import Relocations
 from ligate.elf.sections import Sections
+from ligate.formats.arm64 import BR, SOURCE, X16, B, add_low_bits, store_adrp
 from ligate.formats.elf import abi
 from ligate.formats.elf.records import Records
 

@@ -14,10 +14,10 @@ from ligate.core.buffers import new_ints
 from ligate.core.native import Bytes, Ints, i64, inline, load32, native, starts_with, table
 from ligate.core.threads import Pool
 from ligate.elf import symbols as sym
-from ligate.elf.arch.aarch64 import ADRP
 from ligate.elf.files import Files
 from ligate.elf.sections import Sections
 from ligate.elf.symbols import Symbols
+from ligate.formats.arm64 import ADRP
 from ligate.formats.elf import abi
 from ligate.formats.elf.files import symbol_name
 

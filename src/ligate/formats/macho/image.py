@@ -152,6 +152,14 @@ class MachO:
     def rpaths(self) -> list[bytes]:
         return [self.text(each) for each in self.find_all(abi.LC_RPATH)]
 
+    def linker_options(self) -> list[list[bytes]]:
+        """The arguments that an object adds to the linker's, such as `-framework` and a name."""
+        found = []
+        for each in self.find_all(abi.LC_LINKER_OPTION):
+            (count,) = self.fields(each, "I")
+            found.append(bytes(self.data[each.offset + 12 : each.offset + each.size]).split(b"\0")[:count])
+        return found
+
     def platforms(self) -> list[tuple[int, int, int]]:
         """Each platform that it is built for, with the minimum version and the SDK's."""
         found = [self.fields(each, "3I") for each in self.find_all(abi.LC_BUILD_VERSION)]

@@ -1,0 +1,81 @@
+"""What the options demand of symbols, and the errors that stop a link."""
+
+from ligate.core.errors import printable
+from ligate.macho import problems
+from ligate.macho import symbols as sym
+from ligate.macho.program import Program
+from ligate.macho.resolution import ALIASING, LOST
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ligate.macho.reporting import Reporter
+
+
+def _reporter(program: Program) -> "Reporter":
+    from ligate.macho.reporting import Reporter
+
+    return Reporter(program)
+
+
+def meet_demands(program: Program) -> list[int]:
+    """Check the names that options give, mark the imports among them, and return the rows of all."""
+    settings, symbols, flags = program.settings, program.symbols, program.symbols.flags
+    listed = settings.exported_names
+    demands = {
+        "the entry point": [settings.entry_name] if settings.entry_name else [],
+        "-init": [settings.init] if settings.init else [],
+        "-u": settings.required,
+        "-alias": [original for original, _ in settings.aliases],
+        "the list of exports": listed,
+        "the list of re-exports": settings.reexported,
+    }
+    rows: dict[int, None] = {}
+    for option, names in demands.items():
+        for row in map(symbols.find, names):
+            if flags[row] & sym.UNDEFINED and row not in rows:
+                _reporter(program).undefined_by_option(row, option)
+            elif flags[row] & sym.IMPORTED and names is not listed:
+                flags[row] |= sym.REFERENCED | (sym.NEEDS_STUB if option == "the entry point" else 0)
+            rows[row] = None
+    for name in listed:
+        if flags[symbols.find(name)] & sym.HIDDEN:
+            program.diagnostics.warn(f"cannot export the hidden symbol {printable(name)}")
+    _mark_reexports(program)
+    return list(rows)
+
+
+def _mark_reexports(program: Program) -> None:
+    symbols, flags = program.symbols, program.symbols.flags
+    reexports = [
+        (row, row) for row in map(symbols.find, program.settings.reexported) if flags[row] & sym.IMPORTED
+    ]
+    reexports += [
+        (row, symbols.value[row]) for row in program.resolver.found(ALIASING) if flags[row] & sym.ALIAS
+    ]
+    for row, original in reexports:
+        if row == original:
+            flags[row] |= sym.EXPORTED
+        if flags[row] & sym.EXPORTED:
+            flags[original] |= sym.REFERENCED
+            if not program.files.gives_ordinal(symbols.file[original]):
+                program.diagnostics.error(
+                    f"cannot re-export {printable(symbols.name(original))}: no library defines it"
+                )
+
+
+def check_duplicates(program: Program) -> None:
+    """Under -dead_strip, two definitions do no harm if neither is used."""
+    symbols, atoms = program.symbols, program.atoms
+
+    def matters(row: int) -> bool:
+        target = symbols.target[row]
+        return not symbols.flags[target] & sym.DEFINED or bool(atoms.is_live[symbols.atom[target]])
+
+    if rows := list(filter(matters, program.resolver.found(LOST))):
+        _reporter(program).duplicates(rows)
+
+
+def check_references(program: Program, found: list[problems.Problem]) -> None:
+    if found:
+        _reporter(program).reference_problems(found)
+    program.diagnostics.stop_on_errors()

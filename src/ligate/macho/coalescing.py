@@ -1,0 +1,72 @@
+"""Keep one copy of each literal: a string or a constant. The best aligned copy stays, or else the first."""
+
+import cython
+
+from ligate.core.buffers import log2, new_column, new_ints
+from ligate.core.names import ROW_LIMIT, Names
+from ligate.core.native import Column, Ints, i64, inline, store_max, table
+from ligate.core.threads import Pool
+from ligate.macho import atoms as atom_is
+from ligate.macho import kinds
+from ligate.macho.atoms import Atoms
+from ligate.macho.sections import Sections
+
+
+@inline
+def is_anonymous(atoms: Atoms, atom: i64) -> bool:
+    """One with a name of its own keeps an address of its own."""
+    return not atoms.flags[atom] & (atom_is.NAMED | atom_is.GLUED) and atoms.leader[atom] == atom
+
+
+def atoms_with_role(atoms: Atoms, role: i64) -> memoryview:
+    """The anonymous atoms of all sections that have a role."""
+    sections: Sections = atoms.sections
+    chosen: Ints = sections.with_role(role)
+    count: i64 = 0
+    for index in range(len(chosen)):
+        count += sections.first_atom[chosen[index] + 1] - sections.first_atom[chosen[index]]
+    result = new_ints(count)
+    found: Ints = result
+    count = 0
+    with cython.nogil:
+        for index in range(len(chosen)):
+            for atom in range(sections.first_atom[chosen[index]], sections.first_atom[chosen[index] + 1]):
+                found[count] = atom
+                count += is_anonymous(atoms, atom)
+    return result[:count]
+
+
+@table
+class _Literals:
+    def __init__(self, atoms: Atoms) -> None:
+        self._atoms: Atoms = atoms
+        self.atom: Ints = atoms_with_role(atoms, kinds.LITERALS)
+        self._names: Names = Names(atoms.sections.files.data, len(self.atom))
+        self._keeper: Column = new_column(len(self.atom))  # by id: its alignment << 32 | ROW_LIMIT - the atom
+
+    def compare(self, first: i64, last: i64) -> None:
+        with cython.nogil:
+            for row in range(first, last):
+                atom = self.atom[row]
+                section = self._atoms.section[atom]
+                is_plain = self._atoms.first_reference[atom] == self._atoms.last_reference[atom]
+                scope = self._atoms.sections.kind[section] if is_plain else ROW_LIMIT - row
+                self._names.describe(row, self._atoms.start(atom), self._atoms.size[atom], scope)
+            self._names.intern(first, last)
+            for row in range(first, last):
+                atom = self.atom[row]
+                bits = self._atoms.original_address(atom) | self._atoms.alignment(atom)
+                store_max(self._keeper, self._names.id[row], log2(bits & -bits) << 32 | ROW_LIMIT - atom)
+
+    def replace(self, first: i64, last: i64) -> None:
+        with cython.nogil:
+            for row in range(first, last):
+                self._atoms.leader[self.atom[row]] = ROW_LIMIT - (
+                    self._keeper[self._names.id[row]] & ROW_LIMIT
+                )
+
+
+def merge_literals(atoms: Atoms, pool: Pool) -> None:
+    literals = _Literals(atoms)
+    pool.over_rows(literals.compare, len(literals.atom))
+    pool.over_rows(literals.replace, len(literals.atom))

@@ -1,0 +1,160 @@
+"""The link, pass by pass."""
+
+from ligate.core.buffers import sparse_column
+from ligate.core.errors import BadInput, Diagnostics, LinkError, describe_failure, printable
+from ligate.core.threads import Pool, available_cores
+from ligate.core.timing import Stopwatch
+from ligate.formats.arm64 import BRANCH_REACH
+from ligate.formats.macho import abi
+from ligate.macho.checks import check_duplicates, check_references, meet_demands
+from ligate.macho.coalescing import merge_literals
+from ligate.macho.commands import Commands
+from ligate.macho.decoding import read_references
+from ligate.macho.definitions import Boundaries, settle_missing
+from ligate.macho.exports import decide_exports
+from ligate.macho.folding import deduplicate_functions, merge_pointer_literals
+from ligate.macho.generated import Generated
+from ligate.macho.imports import Bindings
+from ligate.macho.inputs import Inputs
+from ligate.macho.internal import add_internal_object
+from ligate.macho.layout import Layout
+from ligate.macho.linkedit import LinkEdit
+from ligate.macho.liveness import Liveness, keep_everything
+from ligate.macho.members import Members
+from ligate.macho.outputs import DATA, HUGE, Outputs
+from ligate.macho.program import Program
+from ligate.macho.reading import resolve_inputs
+from ligate.macho.scanning import Scan, live_size
+from ligate.macho.sections import Sections
+from ligate.macho.settings import Settings
+from ligate.macho.splitting import split_sections
+from ligate.macho.writing import write_output
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from ligate.macho.writing import Patch
+
+
+def link(settings: Settings, diagnostics: Diagnostics, finished: "Callable[[], None]") -> None:
+    clock = Stopwatch()
+    pool = Pool(settings.threads or available_cores())
+    inputs = Inputs(settings, diagnostics)
+
+    def finish() -> None:
+        if settings.time_passes:
+            clock.report()
+        finished()
+
+    try:
+        _run_passes(inputs, pool, clock, finish)
+    except (BadInput, IndexError, MemoryError) as failure:
+        raise LinkError(*diagnostics.errors, describe_failure(failure, inputs.describe_position)) from failure
+    finally:
+        pool.close()
+
+
+def _run_passes(inputs: Inputs, pool: Pool, clock: Stopwatch, finish: "Callable[[], None]") -> None:
+    settings, lap = inputs.settings, clock.lap
+    inputs.open_all()
+    add_internal_object(inputs)
+    lap("open inputs")
+
+    # Choose the archive members, and one definition for each name.
+    symbols, resolver = resolve_inputs(inputs, pool, clock)
+
+    # Cut the sections into atoms, and find what each refers to.
+    outputs = Outputs(settings)
+    sections = Sections(symbols.files, outputs.admit, pool)
+    atoms = split_sections(symbols, sections, pool)
+    lap("split sections")
+    boundaries = settle_missing(symbols, resolver, outputs)
+    references = read_references(symbols, atoms, pool)
+    program = Program(symbols, resolver, atoms, references)
+    lap("read relocations")
+
+    # Drop what is repeated or unreachable.
+    decide_exports(symbols, settings, pool)
+    wanted = meet_demands(program)
+    merge_literals(atoms, pool)
+    merge_pointer_literals(references, pool)
+    lap("merge literals")
+    _mark_live(program, wanted, pool)
+    check_duplicates(program)
+    lap("mark live atoms")
+    if settings.deduplicates:
+        deduplicate_functions(references, sparse_column(atoms.count), pool)
+        lap("deduplicate")
+
+    # Learn from the references what the linker must add.
+    scan = Scan(references, settings.is_movable, live_size(atoms))
+    scan.run(pool)
+    check_references(program, scan.problems)
+    generated = Generated(program, outputs)
+    generated.size()
+    bindings = Bindings(symbols, settings)
+    lap("scan references")
+
+    # Give everything an address.
+    layout = Layout(program, outputs, _order_members(program, outputs, scan.is_huge, pool))
+    linkedit = LinkEdit(layout, generated, scan, bindings)
+    commands = Commands(linkedit)
+    patches = _lay_out(commands, boundaries, pool)
+    lap("lay out")
+
+    linkedit.build(pool, clock)
+    if settings.has_audits:
+        from ligate.macho.audits import audit
+
+        audit(linkedit)
+    write_output(commands, patches, pool, lambda: check_references(program, scan.problems))
+    lap("relocate and write")
+    finish()  # while the tables are alive: the command exits here, and never frees them
+
+
+def _mark_live(program: Program, wanted: list[int], pool: Pool) -> None:
+    settings = program.settings
+    if not settings.dead_strips:
+        keep_everything(program.atoms, pool)
+        return
+    graph = Liveness(program.references)
+    if settings.why_live:
+        from ligate.macho.audits import print_chains
+
+        traces: list[memoryview] = []
+        graph.mark(wanted, settings.keeps_exports, lambda stack: traces.append(graph.trace(stack)))
+        print_chains(program, traces)
+    else:
+        graph.mark(wanted, settings.keeps_exports, lambda stack: graph.explore(stack, pool))
+
+
+def _order_members(program: Program, outputs: Outputs, is_huge: bool, pool: Pool) -> Members:
+    """In a huge image, large arrays of zeros go last, where they keep nothing else out of reach."""
+    huge = outputs.get(DATA, HUGE, abi.S_ZEROFILL).index if is_huge else -1
+    members = Members(program.atoms, len(outputs.sections), huge, pool)
+    if lines := program.settings.order:
+        from ligate.macho.ordering import rank_atoms
+
+        rank, unmatched = rank_atoms(program.symbols, program.atoms, lines, pool)
+        members.put_first(rank)
+        for line in unmatched if program.settings.prints_order_statistics else []:
+            program.diagnostics.warn(f"-order_file names {printable(lines[line][1])}, which no input defines")
+    return members
+
+
+def _lay_out(commands: Commands, boundaries: Boundaries, pool: Pool) -> "list[Patch]":
+    """Branch islands depend on addresses, so this repeats until none grows."""
+    layout, generated, room = commands.layout, commands.linkedit.generated, commands.room()
+    may_need_islands = layout.settings.is_arm64 and layout.settings.has_branch_islands
+    islands = None
+    while True:
+        layout.place(room, pool)
+        generated.locate()
+        boundaries.locate(layout)
+        if may_need_islands and not islands and layout.code_span >= BRANCH_REACH:
+            from ligate.macho.islands import BranchIslands
+
+            islands = BranchIslands(layout, generated.slots)
+        if not (islands and islands.grow()):
+            return [islands.write] if islands else []

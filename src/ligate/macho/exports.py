@@ -1,0 +1,100 @@
+"""Decide which definitions the output exports, and which of those the loader may replace."""
+
+import cython
+
+from ligate.core.buffers import new_column, new_ints, sparse_column
+from ligate.core.globs import NO_MATCH, Globs
+from ligate.core.native import Ints, i64, inline, table
+from ligate.core.threads import Pool
+from ligate.formats.macho import abi
+from ligate.formats.macho.trie_writing import ExportList
+from ligate.macho import symbols as sym
+from ligate.macho.files import Files
+from ligate.macho.imports import Bindings
+from ligate.macho.settings import Settings
+from ligate.macho.symbols import Symbols
+
+
+@table
+class _Policy:
+    def __init__(self, symbols: Symbols, settings: Settings) -> None:
+        self._symbols: Symbols = symbols
+        self._files: Files = symbols.files
+        self._has_list: bool = settings.exported is not None
+        self._listed: Globs = Globs(settings.exported or [], symbols.files.data)
+        self._has_exclusions: bool = bool(settings.unexported)
+        self._excluded: Globs = Globs(settings.unexported or [], symbols.files.data)
+        self._binds_all: bool = settings.interposes_all
+        self._has_interposed: bool = bool(settings.interposable)
+        self._interposed: Globs = Globs(settings.interposable or [], symbols.files.data)
+
+    def decide(self, first: i64, last: i64) -> None:
+        with cython.nogil:
+            for file in range(first, last):
+                end = self._files.first_symbol[file + 1] if self._files.is_loaded_object(file) else 0
+                for row in range(self._files.first_global[file], end):
+                    flags = self._symbols.flags[row]
+                    is_visible = flags & (sym.GLOBAL | sym.HIDDEN | sym.TEMPORARY) == sym.GLOBAL
+                    is_definition = flags & (sym.DEFINED | sym.ABSOLUTE | sym.ALIAS | sym.BOUNDARY)
+                    if is_visible and is_definition and self._symbols.target[row] == row:
+                        self._symbols.flags[row] = flags | self._verdict(row, flags)
+
+    @inline
+    def _matches(self, patterns: Globs, row: i64) -> bool:
+        return (
+            patterns.first_match(self._symbols.names.start[row], self._symbols.names.length[row], 0)
+            != NO_MATCH
+        )
+
+    @inline
+    def _verdict(self, row: i64, flags: i64) -> i64:
+        if not (self._matches(self._listed, row) if self._has_list else not flags & sym.CAN_HIDE):
+            return 0
+        if self._has_exclusions and self._matches(self._excluded, row):
+            return 0
+        if not flags & sym.DEFINED:
+            return sym.EXPORTED
+        if (
+            flags & sym.WEAK
+            or self._binds_all
+            or (self._has_interposed and self._matches(self._interposed, row))
+        ):
+            return sym.EXPORTED | sym.BOUND
+        return sym.EXPORTED
+
+
+def decide_exports(symbols: Symbols, settings: Settings, pool: Pool) -> None:
+    if not settings.exports_nothing:
+        pool.over_groups(_Policy(symbols, settings).decide, symbols.files.first_symbol)
+
+
+def describe_exports(symbols: Symbols, bindings: Bindings, rows: Ints, base: i64, pool: Pool) -> ExportList:
+    """The columns from which the trie is built."""
+    exports: ExportList = ExportList(
+        symbols.files.data,
+        symbols.names.start,
+        symbols.names.length,
+        new_ints(symbols.count),
+        new_column(symbols.count),
+        sparse_column(symbols.count),
+    )
+    pool.over_rows(
+        lambda first, last: _describe(symbols, bindings, exports, rows[first:last], base), len(rows)
+    )
+    return exports
+
+
+def _describe(symbols: Symbols, bindings: Bindings, exports: ExportList, rows: Ints, base: i64) -> None:
+    with cython.nogil:
+        for index in range(len(rows)):
+            row = rows[index]
+            flags, value = symbols.flags[row], symbols.address[row] - base
+            kind = abi.EXPORT_SYMBOL_FLAGS_KIND_THREAD_LOCAL if flags & sym.THREAD_LOCAL else 0
+            if flags & sym.ABSOLUTE:
+                kind, value = abi.EXPORT_SYMBOL_FLAGS_KIND_ABSOLUTE, symbols.address[row]
+            elif flags & (sym.ALIAS | sym.IMPORTED):
+                original = symbols.value[row] if flags & sym.ALIAS else row
+                kind, value = abi.EXPORT_SYMBOL_FLAGS_REEXPORT, bindings.library_ordinal(original)
+                exports.other[row] = symbols.names.start[original] if flags & sym.ALIAS else 0
+            exports.flags[row] = kind | (abi.EXPORT_SYMBOL_FLAGS_WEAK_DEFINITION if flags & sym.WEAK else 0)
+            exports.value[row] = value

@@ -1,0 +1,118 @@
+"""Find atoms that are the same in their bytes and in what they refer to, and keep the first of each.
+
+This serves two kinds: literals that hold pointers, such as selector references, and functions whose address
+nothing compares. The search itself is `core.folding`.
+"""
+
+import cython
+
+from ligate.core.buffers import new_column, new_ints, sparse_column
+from ligate.core.columns import rows_with
+from ligate.core.folding import ITEM_SIZE, NO_NODE, Shapes, find_leaders, items_for
+from ligate.core.native import Column, Ints, fill, i64, inline, native, table
+from ligate.core.threads import Pool
+from ligate.macho import atoms as atom_is
+from ligate.macho import kinds
+from ligate.macho import references as ref
+from ligate.macho import symbols as sym
+from ligate.macho.atoms import Atoms
+from ligate.macho.coalescing import atoms_with_role
+from ligate.macho.references import References
+
+SYMBOL, ATOM, NODE = range(3)  # what a reference's target is
+ATOMS_PER_TASK = 4096
+
+
+@table
+class _Comparison:
+    def __init__(self, references: References, candidates: Ints, unwinding: Column) -> None:
+        self._references: References = references
+        self._atoms: Atoms = references.atoms
+        self._candidates: Ints = candidates
+        self._unwinding: Column = unwinding
+        self._node: Ints = new_ints(references.atoms.count)  # by atom: 1 + its place among the candidates
+        counts: Column = new_column(len(candidates))
+        with cython.nogil:
+            for node in range(len(candidates)):
+                atom = candidates[node]
+                self._node[atom] = node + 1
+                references_count = self._atoms.last_reference[atom] - self._atoms.first_reference[atom]
+                counts[node] = 1 + items_for(self._atoms.size[atom]) + references_count
+        self._shapes: Shapes = Shapes(counts)
+
+    def fold(self, pool: Pool) -> None:
+        pool.over_rows(self._describe, len(self._candidates), ATOMS_PER_TASK)
+        leaders: Ints = find_leaders(self._shapes, pool)
+        with cython.nogil:
+            for node in range(len(leaders)):
+                atom = self._candidates[node]
+                if leaders[node] != node:
+                    self._atoms.leader[atom] = self._candidates[leaders[node]]
+                    self._atoms.flags[atom] |= atom_is.FOLDED if self._atoms.is_live[atom] else 0
+                    self._atoms.is_live[atom] = False
+
+    def _describe(self, first: i64, last: i64) -> None:
+        with cython.nogil:
+            for node in range(first, last):
+                self._describe_atom(self._candidates[node], self._shapes.first[node])
+
+    @native
+    def _describe_atom(self, atom: i64, item: i64) -> None:
+        size, kind = self._atoms.size[atom], self._atoms.sections.kind[self._atoms.section[atom]]
+        alignment = self._atoms.alignment(atom)
+        placement = alignment | self._atoms.original_address(atom) & alignment - 1
+        item = self._shapes.put(item, size, kind, placement, self._unwinding[atom], NO_NODE)
+        contents = item * ITEM_SIZE
+        item = self._shapes.put_bytes(item, self._atoms.sections.files.data, self._atoms.start(atom), size)
+        for row in range(self._atoms.first_reference[atom], self._atoms.last_reference[atom]):
+            kind = self._references.kind[row]
+            if self._references.target[row] < 0 and (
+                kind == ref.POINTER or ref.RELATIVE <= kind <= ref.RELATIVE_4
+            ):
+                # The field holds an address in its object, which the target and addend now stand for.
+                fill(
+                    self._shapes.facts,
+                    contents + self._references.offset[row],
+                    8 if kind == ref.POINTER else 4,
+                    0,
+                )
+            item = self._describe_reference(item, row, self._references.offset[row] << 8 | kind)
+
+    @inline
+    def _describe_reference(self, item: i64, row: i64, use: i64) -> i64:
+        atom = self._references.atom(row)
+        if atom < 0 or self._references.flags(row) & sym.BOUND:
+            target, addend = self._references.target[row], self._references.addend[row]
+            return self._shapes.put(item, use, SYMBOL, target, addend, NO_NODE)
+        atom, offset = self._atoms.final(atom), self._references.offset_in_atom(row)
+        if self._node[atom]:
+            return self._shapes.put(item, use, NODE, 0, offset, self._node[atom] - 1)
+        return self._shapes.put(item, use, ATOM, atom, offset, NO_NODE)
+
+
+def merge_pointer_literals(references: References, pool: Pool) -> None:
+    candidates = atoms_with_role(references.atoms, kinds.POINTER_LITERALS)
+    if len(candidates) > 1:
+        _Comparison(references, candidates, sparse_column(references.atoms.count)).fold(pool)
+
+
+def deduplicate_functions(references: References, unwinding: Column, pool: Pool) -> None:
+    """`unwinding` has, by atom, a number that is equal only for functions that unwind alike."""
+    atoms: Atoms = references.atoms
+    is_candidate = new_ints(atoms.count)
+    pool.over_rows(lambda first, last: _choose(references, is_candidate, first, last), atoms.count)
+    candidates = rows_with(is_candidate, 1)
+    if len(candidates) > 1:
+        _Comparison(references, candidates, unwinding).fold(pool)
+
+
+def _choose(references: References, is_candidate: Ints, first: i64, last: i64) -> None:
+    atoms: Atoms = references.atoms
+    with cython.nogil:
+        for atom in range(first, last):
+            if (
+                atoms.flags[atom] & (atom_is.CAN_HIDE | atom_is.GLUED) == atom_is.CAN_HIDE
+                and atoms.is_live[atom]
+            ):
+                is_exported = references.symbols.flags[atoms.symbol[atom]] & sym.EXPORTED
+                is_candidate[atom] = atoms.role(atom) & kinds.CODE != 0 and not is_exported

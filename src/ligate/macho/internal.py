@@ -1,0 +1,40 @@
+"""The linker's own object. It holds what options define and refer to, so that no pass treats those apart."""
+
+from ligate.formats.macho import abi
+from ligate.formats.macho.writing import ObjectBuilder, SectionHeader
+from ligate.macho.inputs import Inputs
+from ligate.macho.settings import Settings
+
+NAME = "the command line"
+EXECUTABLE_HEADER = b"__mh_execute_header"
+BINDER = b"dyld_stub_binder"
+LOADER_CACHE_SYMBOL = 0  # a word of data for the loader's use, if there are lazy bindings
+
+
+def required_names(settings: Settings) -> list[bytes]:
+    """Those that options name, which must be defined and stay alive."""
+    names = [settings.entry_name, settings.init, *settings.required, *settings.reexported]
+    names += settings.exported_names
+    names += [original for original, _ in settings.aliases]
+    return [each for each in dict.fromkeys(names) if each]
+
+
+def add_internal_object(inputs: Inputs) -> None:
+    settings = inputs.settings
+    builder = ObjectBuilder(inputs.arch.cpu_type, inputs.arch.cpu_subtype)
+    if settings.may_bind_lazily:
+        section = builder.add_section(SectionHeader(b"__DATA", b"__data", alignment=3), bytes(8))
+        builder.add_symbol(b"__dyld_private", abi.N_SECT, section)
+        builder.add_symbol(BINDER, abi.N_EXT)
+    for segment_name, name, path in settings.created_sections:
+        start, size = inputs.space.add_path(path) if path else (0, 0)
+        inputs.opened_paths += [path] if path else []
+        header = SectionHeader(segment_name, name, abi.S_ATTR_NO_DEAD_STRIP)
+        builder.add_section(header, bytes(inputs.space.data[start : start + size]))
+    if settings.is_executable:
+        builder.add_symbol(EXECUTABLE_HEADER, abi.N_EXT)
+    for name in [*required_names(settings), *inputs.libraries.flat_references()]:
+        builder.add_symbol(name, abi.N_EXT)
+    for original, alias in settings.aliases:
+        builder.add_symbol(alias, abi.N_INDR | abi.N_EXT, value=builder.add_string(original))
+    inputs.insert(inputs.new_object(NAME, builder.pack()), first=True)

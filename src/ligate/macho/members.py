@@ -1,0 +1,141 @@
+"""The live atoms in the order of the output, and their addresses."""
+
+import cython
+
+from ligate.core.buffers import new_bytes, new_column, new_ints, sparse_column
+from ligate.core.columns import gather, group_rows, last_at_most, sorted_rows
+from ligate.core.native import Column, Ints, MutableBytes, i64, table
+from ligate.core.threads import Pool
+from ligate.macho import atoms as atom_is
+from ligate.macho import kinds
+from ligate.macho import symbols as sym
+from ligate.macho.atoms import Atoms
+from ligate.macho.files import Files
+from ligate.macho.symbols import Symbols
+
+UNRANKED = 1 << 31
+HUGE_ATOM = 1 << 20
+ATOMS_PER_TASK = 1 << 16
+
+
+@table
+class Members:
+    """An output section's atoms come in the order of the inputs, but cold functions last."""
+
+    def __init__(self, atoms: Atoms, output_count: i64, huge_output: i64, pool: Pool) -> None:
+        """Large atoms of zeros go to `huge_output`, unless that is -1."""
+        self._atoms: Atoms = atoms
+        self._huge_output: i64 = huge_output
+        self._group: Ints = new_ints(atoms.count)  # twice the output section, plus one if it is cold
+        pool.over_rows(self._assign, atoms.count, ATOMS_PER_TASK)
+        order, starts = group_rows(self._group, 2 * output_count)
+        self.atom: Ints = order
+        self.first: Column = starts  # by group
+        self.offset: Column = new_column(len(order))  # in its output section
+        self.room_before: Column = sparse_column(len(order))  # for a branch island
+        self._bases: Column = new_column(0)
+        self._numbers: MutableBytes = new_bytes(0)
+
+    def of(self, output: i64) -> tuple[int, int]:
+        return self.first[2 * output], self.first[2 * output + 2]
+
+    def _assign(self, first: i64, last: i64) -> None:
+        with cython.nogil:
+            for atom in range(first, last):
+                section, flags = self._atoms.section[atom], self._atoms.flags[atom]
+                output = self._atoms.sections.output[section]
+                if (
+                    self._huge_output >= 0
+                    and self._atoms.size[atom] > HUGE_ATOM
+                    and not flags & atom_is.GLUED
+                ):
+                    is_plain = self._atoms.sections.role[section] & kinds.PLAIN_ZEROS
+                    output = self._huge_output if is_plain else output
+                is_cold = flags & (atom_is.COLD | atom_is.GLUED) == atom_is.COLD
+                self._group[atom] = 2 * output + is_cold if self._atoms.is_live[atom] and output >= 0 else -1
+
+    def put_first(self, rank: Ints) -> None:
+        """Move the atoms that have a rank, which counts from 1, to the start of their sections."""
+        keys: Column = new_column(len(self.atom))
+        with cython.nogil:
+            for member in range(len(keys)):
+                atom, group = self.atom[member], self._group[self.atom[member]]
+                keys[member] = group >> 1 << 32 | (rank[atom] or UNRANKED + (group & 1))
+        self.atom = gather(self.atom, sorted_rows(keys))
+
+    def place(self, first: i64, last: i64) -> tuple[int, int, bool]:
+        """Give offsets to a section's members. Return its size and alignment, and whether it has symbols."""
+        size: i64 = 0
+        marks: i64 = 0
+        strictest: i64 = 0
+        with cython.nogil:
+            for member in range(first, last):
+                atom = self.atom[member]
+                size += self.room_before[member]
+                size += self._atoms.original_address(atom) - size & self._atoms.alignment(atom) - 1
+                self.offset[member] = size
+                size += self._atoms.size[atom]
+                marks |= self._atoms.flags[atom]
+                strictest = max(strictest, self._atoms.flags[atom] >> atom_is.ALIGNMENT_SHIFT)
+        return size, strictest, marks & atom_is.NAMED != 0
+
+    def runs(self, first: i64, last: i64, size: i64) -> list[int]:
+        """Boundaries that cut a section's members into runs of about `size` bytes."""
+        offsets: Column = self.offset[:last]
+        cuts = [first]
+        while first < last:
+            first += max(last_at_most(offsets[first:], offsets[first] + size), 1)
+            cuts.append(first)
+        return cuts
+
+    def locate(self, symbols: Symbols, bases: Column, numbers: MutableBytes, pool: Pool) -> None:
+        """Give atoms and symbols their addresses, given each output section's address and number."""
+        self._bases, self._numbers = bases, numbers
+        pool.over_rows(self._locate_members, len(self.atom), ATOMS_PER_TASK)
+        pool.over_rows(self._locate_replaced, self._atoms.count, ATOMS_PER_TASK)
+        pool.over_groups(
+            lambda first, last: self._locate_symbols(symbols, first, last), symbols.files.first_symbol
+        )
+
+    def _locate_members(self, first: i64, last: i64) -> None:
+        with cython.nogil:
+            for member in range(first, last):
+                atom = self.atom[member]
+                self._atoms.address[atom] = self._bases[self._group[atom] >> 1] + self.offset[member]
+
+    def _locate_replaced(self, first: i64, last: i64) -> None:
+        with cython.nogil:
+            for atom in range(first, last):
+                if self._atoms.leader[atom] != atom:
+                    leader = self._atoms.final(atom)
+                    self._atoms.address[atom], self._group[atom] = (
+                        self._atoms.address[leader],
+                        self._group[leader],
+                    )
+
+    def _locate_symbols(self, symbols: Symbols, first: i64, last: i64) -> None:
+        files: Files = symbols.files
+        with cython.nogil:
+            for file in range(first, last):
+                for row in range(
+                    files.first_symbol[file], files.first_symbol[file + 1] if files.is_loaded[file] else 0
+                ):
+                    flags, atom, address = symbols.flags[row], symbols.atom[row], 0
+                    if flags & sym.DEFINED and atom >= 0 and self._group[atom] >= 0:
+                        address = self._atoms.address[atom] + symbols.value[row]
+                        symbols.section_number[row] = self._numbers[self._group[atom] >> 1]
+                    symbols.address[row] = symbols.value[row] if flags & sym.ABSOLUTE else address
+
+    def starts(self, runs: list[tuple[int, int]]) -> memoryview:
+        """The addresses of the members of some sections, less those without contents."""
+        result = new_column(sum([end - start for start, end in runs]))
+        found: Column = result
+        count: i64 = 0
+        for each in runs:
+            first: i64 = each[0]
+            last: i64 = each[1]
+            with cython.nogil:
+                for member in range(first, last):
+                    found[count] = self._atoms.address[self.atom[member]]
+                    count += self._atoms.size[self.atom[member]] != 0
+        return result[:count]

@@ -1,0 +1,177 @@
+"""Read the global symbols of every file, give their names ids, and choose the archive members.
+
+ld64 loads all objects first. It then takes each name that they lack from the first library or archive
+that has it, except that it looks past a library's weak definition for a strong one.
+"""
+
+import cython
+
+from ligate.core.buffers import new_bytes, new_column, new_ints, require
+from ligate.core.columns import group_rows
+from ligate.core.names import ROW_LIMIT
+from ligate.core.native import (
+    Bytes,
+    Column,
+    Ints,
+    MutableBytes,
+    find_byte,
+    i64,
+    inline,
+    native,
+    store_max,
+    table,
+)
+from ligate.core.selection import DEFINES, DEFINES_COMMON, DEFINES_SHARED, REPLACES_COMMON, WANTS, Selection
+from ligate.core.threads import Pool
+from ligate.formats.macho import abi
+from ligate.formats.macho.objects import section_header, symbol_name
+from ligate.formats.macho.records import n_desc, n_sect, n_type, n_value, section_flags
+from ligate.macho import symbols as sym
+from ligate.macho.files import LIBRARY, OBJECT, Files
+from ligate.macho.libraries.library import FORCED_WEAK
+from ligate.macho.symbols import Symbols
+
+
+@inline
+def symbol_flags(files: Files, file: i64, entry: i64) -> i64:
+    """What an entry of an object's symbol table says."""
+    bits, desc = n_type(files.data, entry), n_desc(files.data, entry)
+    if bits & abi.N_STAB:
+        return 0
+    flags = sym.GLOBAL if bits & abi.N_EXT else 0
+    if bits & abi.N_TYPE == abi.N_UNDF:
+        require(flags != 0, entry, b"damaged: a local symbol is undefined")
+        if not n_value(files.data, entry):
+            return flags | sym.UNDEFINED | (sym.WEAK_IMPORT if desc & abi.N_WEAK_REF else 0)
+        flags |= sym.COMMON
+    elif bits & abi.N_TYPE == abi.N_SECT:
+        index = n_sect(files.data, entry) - 1
+        require(0 <= index < files.section_count[file], entry, b"damaged: a symbol has a bad section number")
+        require(not desc & abi.N_SYMBOL_RESOLVER, entry, b"symbol resolvers are not supported")
+        section_type = section_flags(files.data, section_header(files, file, index)) & abi.SECTION_TYPE
+        flags |= sym.DEFINED | (sym.THREAD_LOCAL if section_type == abi.S_THREAD_LOCAL_VARIABLES else 0)
+        flags |= sym.UNUSUAL if desc & (abi.N_ALT_ENTRY | abi.N_COLD_FUNC | abi.REFERENCED_DYNAMICALLY) else 0
+        if desc & abi.N_WEAK_DEF and flags & sym.GLOBAL:
+            flags |= sym.WEAK | (sym.CAN_HIDE if desc & abi.N_WEAK_REF else 0)
+    else:
+        require(bits & abi.N_TYPE in (abi.N_ABS, abi.N_INDR), entry, b"damaged: a symbol has a bad type")
+        flags |= sym.ABSOLUTE if bits & abi.N_TYPE == abi.N_ABS else sym.ALIAS
+    if bits & abi.N_PEXT or (files.is_hidden[file] and flags & sym.GLOBAL):
+        flags |= sym.HIDDEN
+    return flags | (sym.KEPT if desc & (abi.N_NO_DEAD_STRIP | abi.REFERENCED_DYNAMICALLY) else 0)
+
+
+@table
+class _Reader:
+    def __init__(self, symbols: Symbols) -> None:
+        self._symbols: Symbols = symbols
+        self._files: Files = symbols.files
+        self._data: Bytes = symbols.files.data
+        self.says: MutableBytes = new_bytes(symbols.count)
+
+    def read(self, first: i64, last: i64) -> None:
+        with cython.nogil:
+            for file in range(first, last):
+                if self._files.kind[file] == OBJECT:
+                    self._read_object(file)
+                else:
+                    self._files.first_global[file] = self._files.first_symbol[file]
+                self._symbols.names.intern(self._files.first_global[file], self._files.first_symbol[file + 1])
+
+    @native
+    def _read_object(self, file: i64) -> None:
+        first, last = self._files.first_symbol[file], self._files.first_symbol[file + 1]
+        entry = self._files.symbols[file]
+        while first < last and n_type(self._data, entry) & (abi.N_STAB | abi.N_EXT) != abi.N_EXT:
+            first, entry = first + 1, entry + abi.NLIST_SIZE
+        self._files.first_global[file] = first
+        for row in range(first, last):  # local symbols seldom come among these, and their names go unused
+            flags = symbol_flags(self._files, file, entry)
+            start = symbol_name(self._files, file, entry)
+            end = find_byte(self._data, 0, start, self._files.strings_end[file])
+            self._symbols.names.describe(row, start, end - start, 0)
+            self._symbols.file[row], self._symbols.flags[row] = file, flags
+            self.says[row] = self._what_it_says(file, entry, flags) if flags & sym.GLOBAL else 0
+            entry += abi.NLIST_SIZE
+
+    @inline
+    def _what_it_says(self, file: i64, entry: i64, flags: i64) -> i64:
+        if flags & (sym.UNDEFINED | sym.COMMON):
+            return WANTS if flags & sym.UNDEFINED else DEFINES_COMMON
+        if not flags & sym.DEFINED:
+            return DEFINES
+        header = section_header(self._files, file, n_sect(self._data, entry) - 1)
+        is_code = section_flags(self._data, header) & abi.S_ATTR_PURE_INSTRUCTIONS
+        return DEFINES if is_code else DEFINES | REPLACES_COMMON
+
+    def describe_exports(self, file: i64, starts: Column, lengths: Ints, export_flags: Ints) -> None:
+        with cython.nogil:
+            for index in range(len(starts)):
+                row, bits = self._files.first_symbol[file] + index, export_flags[index]
+                flags = sym.GLOBAL | sym.IMPORTED | sym.BOUND | (sym.WEAK_IMPORT if bits & FORCED_WEAK else 0)
+                if bits & abi.EXPORT_SYMBOL_FLAGS_KIND_MASK == abi.EXPORT_SYMBOL_FLAGS_KIND_THREAD_LOCAL:
+                    flags |= sym.THREAD_LOCAL
+                if bits & abi.EXPORT_SYMBOL_FLAGS_WEAK_DEFINITION:
+                    flags |= sym.WEAK
+                self._symbols.names.describe(row, starts[index], lengths[index], 0)
+                self._symbols.file[row], self._symbols.flags[row] = file, flags
+                self.says[row] = 0 if flags & sym.WEAK else DEFINES_SHARED
+
+    def prefer_earlier_archives(self, libraries: list[int], pool: Pool) -> None:
+        """A library does not stop an archive that comes before it from giving a name."""
+        offers = new_column(self._symbols.count)  # by name id: ROW_LIMIT - the first row
+        pool.over_groups(lambda first, last: self._offer(offers, first, last), self._files.first_symbol)
+        for file in libraries:
+            self._withdraw(offers, file)
+
+    def _offer(self, offers: Column, first: i64, last: i64) -> None:
+        with cython.nogil:
+            for file in range(first, last):
+                end = self._files.first_symbol[file + 1] if self._files.is_lazy[file] else 0
+                for row in range(self._files.first_global[file], end):
+                    if self.says[row] & (DEFINES | DEFINES_COMMON):
+                        store_max(offers, self._symbols.names.id[row], ROW_LIMIT - row)
+
+    def _withdraw(self, offers: Column, file: i64) -> None:
+        with cython.nogil:
+            for row in range(self._files.first_symbol[file], self._files.first_symbol[file + 1]):
+                if offers[self._symbols.names.id[row]] > ROW_LIMIT - row:
+                    self.says[row] = 0
+
+
+def read_symbols(files: Files, pool: Pool) -> Symbols:
+    """Read the global symbols of all files, and mark the files that are loaded."""
+    symbols: Symbols = Symbols(files)
+    reader: _Reader = _Reader(symbols)
+    libraries = files.of_kind(LIBRARY)
+    for file in libraries:
+        library = files.library(file)
+        reader.describe_exports(file, library.name_start, library.name_length, library.export_flags)
+    pool.over_groups(reader.read, files.first_symbol)
+    if any(memoryview(files.is_lazy)):
+        reader.prefer_earlier_archives(libraries, pool)
+        _select(symbols, reader.says)
+    else:
+        for file in range(files.count):
+            files.is_loaded[file] = True
+    return symbols
+
+
+def _select(symbols: Symbols, says: MutableBytes) -> None:
+    files: Files = symbols.files
+    is_searched: Ints = new_ints(files.count)
+    for file in range(files.count):
+        is_searched[file] = files.is_lazy[file] != 0 or files.kind[file] == LIBRARY
+    order: Ints = group_rows(is_searched, 2)[0]
+    first: Column = new_column(files.count)
+    last: Column = new_column(files.count)
+    is_lazy: Ints = new_ints(files.count)
+    for place in range(files.count):
+        file = order[place]
+        first[place], last[place] = files.first_global[file], files.first_symbol[file + 1]
+        is_lazy[place] = files.is_lazy[file]
+    selection: Selection = Selection(first, last, is_lazy, symbols.names.id, says)
+    selection.run()
+    for place in range(files.count):
+        files.is_loaded[order[place]] = selection.rank[place] != 0
+        files.wanted_name[order[place]] = selection.wanted_name[place] + 1 if is_lazy[place] else 0

@@ -1,0 +1,77 @@
+"""Read the inputs until the set of loaded files is complete, and resolve the names in them."""
+
+from ligate.core.threads import Pool
+from ligate.core.timing import Stopwatch
+from ligate.formats.macho.image import MachO
+from ligate.macho import files as file_is
+from ligate.macho.files import Files, read_files
+from ligate.macho.inputs import Inputs
+from ligate.macho.naming import read_symbols
+from ligate.macho.resolution import MISSING, Resolver
+from ligate.macho.symbols import Symbols
+from ligate.macho.targets import WrongArchitecture, check_platforms
+
+SELECTOR_STUB_PREFIX = b"_objc_msgSend$"
+
+
+def resolve_inputs(inputs: Inputs, pool: Pool, clock: Stopwatch) -> tuple[Symbols, Resolver]:
+    """A loaded object can ask for more inputs, which can load more members. Then reading starts over."""
+    while True:
+        files = read_files(inputs, pool)
+        if _follow_linker_options(files, are_selected=False):
+            continue
+        symbols = read_symbols(files, pool)
+        clock.lap("read symbols")
+        if _follow_linker_options(files, are_selected=True):
+            continue
+        resolver = Resolver(symbols, pool)
+        clock.lap("resolve symbols")
+        if not _add_selector_stubs(symbols, resolver):
+            _check_files(files)
+            resolver.size_commons(inputs.settings.common_alignment_limit)
+            return symbols, resolver
+
+
+def _image(files: Files, file: int) -> MachO:
+    start = files.start[file]
+    return MachO(files.inputs.space.data[start : start + files.size[file]], start)
+
+
+def _follow_linker_options(files: Files, are_selected: bool) -> bool:
+    has_added = False
+    for file in files.rows_with(files.has_linker_options):
+        if files.is_loaded[file] if are_selected else not files.is_lazy[file]:
+            options = _image(files, file).linker_options()
+            has_added |= files.inputs.add_linker_options(options, files.describe(file))
+    return has_added
+
+
+def _add_selector_stubs(symbols: Symbols, resolver: Resolver) -> bool:
+    inputs = symbols.files.inputs
+    if inputs.settings.is_relocatable:
+        return False
+    names = [
+        name for name in map(symbols.name, resolver.found(MISSING)) if name.startswith(SELECTOR_STUB_PREFIX)
+    ]
+    if names:
+        from ligate.macho.objc import selector_stubs
+
+        inputs.insert(inputs.new_object("the selector stubs", selector_stubs(names, inputs)))
+    return bool(names)
+
+
+def _check_files(files: Files) -> None:
+    diagnostics, settings = files.inputs.diagnostics, files.inputs.settings
+    for file in files.of_kind(file_is.FOREIGN):
+        if files.is_loaded[file]:
+            found = [_image(files, file).architecture]
+            files.inputs.pass_over(WrongArchitecture(files.describe(file), found, files.inputs.arch.name))
+    for file in files.of_kind(file_is.UNKNOWN):
+        if files.is_loaded[file]:
+            diagnostics.warn(f"{files.describe(file)} is not an object file, and is ignored")
+    for file in files.of_kind(file_is.BITCODE):
+        diagnostics.error(f"{files.describe(file)}: bitcode needs -lto_library")
+    for file in files.unsuited(settings.platform, settings.minimum_version):
+        platforms = [(files.platform[file], files.minimum_version[file], 0)]
+        check_platforms(settings, diagnostics, files.describe(file), platforms)
+    diagnostics.stop_on_errors()

@@ -1,0 +1,106 @@
+"""Put the link's errors into words. Imported only when there is something to say."""
+
+from ligate.core.errors import demangle, printable
+from ligate.macho import kinds, problems
+from ligate.macho import symbols as sym
+from ligate.macho.layout import Layout
+from ligate.macho.program import Program
+
+REFERENCES_SHOWN = 3
+
+COMPLAINTS = {
+    problems.NEEDS_GOT: "is in a library, but is not reached through the GOT; declare it without hiding it",
+    problems.NOT_WRITABLE: "has a pointer to it in a read-only segment; move the pointer to __DATA",
+    problems.ABSOLUTE_ADDRESS: "has a 32-bit address, in an image that can move; recompile with -fPIC",
+    problems.THREAD_LOCAL_MISMATCH: "is thread-local in its definition or in a use, but not in both",
+    problems.CALL_WITH_ADDEND: "is in a library, and a call to it cannot have an offset",
+    problems.NOT_A_LOAD: "is reached through the GOT by an instruction that is not a 64-bit load: {:#x}",
+    problems.OUT_OF_RANGE: "is out of range of a reference to it: the distance is {}",
+    problems.MISALIGNED: "is not aligned to the {} bytes that a load or store of it requires",
+}
+
+
+class Reporter:
+    def __init__(self, program: Program) -> None:
+        self.program, self.diagnostics = program, program.diagnostics
+        self.symbols, self.atoms, self.references = program.symbols, program.atoms, program.references
+
+    def name(self, row: int) -> str:
+        name = self.symbols.name(row)
+        if not self.program.settings.demangle:
+            return printable(name)
+        return demangle(name[1:]) if name.startswith((b"__Z", b"__R")) else printable(name)
+
+    def duplicates(self, rows: list[int]) -> None:
+        by_target: dict[int, list[int]] = {}
+        for row in rows:
+            by_target.setdefault(self.symbols.target[row], []).append(row)
+        for target, losers in by_target.items():
+            places = [f"defined in {self.symbols.describe_file(row)}" for row in [target, *losers]]
+            self._error(f"duplicate symbol: {self.name(target)}", places)
+
+    def undefined_by_option(self, row: int, option: str) -> None:
+        self._error(f"undefined symbol: {self.name(row)}", [f"referenced by {option}"])
+
+    def reference_problems(self, found: list[problems.Problem]) -> None:
+        """Once for each target and cause."""
+        groups: dict[tuple[int, int], list[problems.Problem]] = {}
+        for problem in sorted(found):
+            groups.setdefault((problem[2], self.references.target[problem[1]]), []).append(problem)
+        for (cause, target), group in groups.items():
+            subject = self.name(target) if target >= 0 else self.describe_atom(~target)
+            if cause == problems.UNDEFINED:
+                headline = f"undefined symbol: {subject}"
+            else:
+                headline = f"{subject} {COMPLAINTS[cause].format(group[0][3])}"
+            is_elsewhere = target >= 0 and self.symbols.file[target] != self.atoms_file(group[0][0])
+            is_defined = is_elsewhere and not self.symbols.flags[target] & (sym.UNDEFINED | sym.BOUNDARY)
+            hints = self.program.inputs.unmet_options if cause == problems.UNDEFINED else []
+            origin = [f"defined in {self.symbols.describe_file(target)}"] if is_defined else []
+            self._error(headline, [*self._users([atom for atom, _, _, _ in group]), *origin, *hints])
+
+    def misplaced_pointers(self, addresses: list[int], layout: Layout) -> None:
+        from bisect import bisect_right
+
+        members, atoms = layout.members, []
+        for address in addresses[: 10 * REFERENCES_SHOWN]:
+            output = next(each for each in layout.sections if 0 <= address - each.address < each.size)
+            span = output.members.start, output.members.stop
+            atoms.append(
+                members.atom[bisect_right(memoryview(members.offset), address - output.address, *span) - 1]
+            )
+        lines = [line.replace("referenced by", "it is in", 1) for line in self._users(atoms)]
+        self._error(
+            "a pointer is not aligned as chained fixups require",
+            [*lines, "align it, or link with -no_fixup_chains"],
+        )
+        self.diagnostics.stop_on_errors()
+
+    def atoms_file(self, atom: int) -> int:
+        return self.atoms.sections.file[self.atoms.section[atom]]
+
+    def describe_file(self, atom: int) -> str:
+        return self.program.files.describe(self.atoms_file(atom))
+
+    def describe_atom(self, atom: int) -> str:
+        row = self.atoms.symbol[atom]
+        if row >= 0:
+            return self.name(row)
+        return f"{self.atoms.sections.describe(self.atoms.section[atom])}+{self.atoms.offset[atom]:#x}"
+
+    def _users(self, atoms: list[int]) -> list[str]:
+        distinct = list(dict.fromkeys(atoms))
+        lines = [f"referenced by {self._place(atom)}" for atom in distinct[:REFERENCES_SHOWN]]
+        shown = set(distinct[:REFERENCES_SHOWN])
+        more = sum(atom not in shown for atom in atoms)
+        return [*lines, f"referenced {more} more times"] if more else lines
+
+    def _place(self, atom: int) -> str:
+        origin = self.describe_file(atom)
+        if self.atoms.symbol[atom] < 0:
+            return f"{origin}, at {self.describe_atom(atom)}"
+        is_code = self.atoms.sections.role[self.atoms.section[atom]] & kinds.CODE
+        return f"{origin}, in {'function' if is_code else 'variable'} {self.describe_atom(atom)}"
+
+    def _error(self, headline: str, lines: list[str]) -> None:
+        self.diagnostics.error("\n>>> ".join([headline, *lines]))

@@ -1,0 +1,95 @@
+"""The table of symbols: a row for each entry of each object, and for each export of each library."""
+
+from ligate.core.buffers import new_bytes, new_column, new_ints
+from ligate.core.names import Names
+from ligate.core.native import Column, Ints, MutableBytes, find_byte, i64, inline, table
+from ligate.formats.macho import abi
+from ligate.formats.macho.objects import symbol_name
+from ligate.formats.macho.records import n_value
+from ligate.macho.files import Files
+
+# A symbol's kind: one of these bits is set, or none in a debugging entry.
+UNDEFINED = 1 << 0  # as the winner of its name: nothing defines it
+DEFINED = 1 << 1  # in an atom
+ABSOLUTE = 1 << 2
+COMMON = 1 << 3  # a tentative definition. The winner becomes DEFINED
+IMPORTED = 1 << 4  # a library's export, or else an undefined symbol that the loader is to look up
+ALIAS = 1 << 5  # another name for a symbol. One that names a definition takes its kind
+BOUNDARY = 1 << 6  # the linker defines it: the header, or an end of a section or segment
+KIND = (1 << 7) - 1
+
+# What its file says of it
+GLOBAL = 1 << 7
+HIDDEN = 1 << 8  # a private extern
+WEAK = 1 << 9  # a weak definition
+CAN_HIDE = 1 << 10  # a weak definition whose address nothing compares
+WEAK_IMPORT = 1 << 11  # may be missing at run time
+KEPT = 1 << 12  # from dead stripping
+THREAD_LOCAL = 1 << 13
+TEMPORARY = 1 << 14  # a label that the output does not list
+UNUSUAL = 1 << 24  # its `n_desc` has bits that the output repeats
+
+# What the link learns about the winner of a name
+REQUIRED = 1 << 15  # some reference is not a weak one
+OVERRIDES = 1 << 16  # it is strong, and a library has a weak definition of it
+EXPORTED = 1 << 17
+BOUND = 1 << 18  # the loader decides its address
+REFERENCED = 1 << 19  # by live code or data. Set only on what is BOUND or UNDEFINED
+NEEDS_SLOT = 1 << 20  # in the GOT
+NEEDS_STUB = 1 << 21
+OPTIONAL = 1 << 22  # some reference is a weak one
+LISTED = 1 << 23  # the output's symbol table has it
+
+LINKER_LABEL, ASSEMBLER_LABEL = 0x6C, 0x4C  # "l" and "L" start the names of temporary symbols
+
+
+@table
+class Symbols:
+    def __init__(self, files: Files) -> None:
+        count = files.first_symbol[files.count]
+        self.files: Files = files
+        self.count: i64 = count
+        self.names: Names = Names(files.data, count)  # of global symbols
+        self.file: Ints = new_ints(count)
+        self.flags: Ints = new_ints(count)
+        self.target: Ints = new_ints(count)  # the row that won its name. A local symbol's is its own
+        self.winner: Column = new_column(count)  # by name id: the highest bid, which ends in ~row
+        self.atom: Ints = new_ints(count)
+        self.value: Column = new_column(count)  # an offset in the atom, an absolute value, or an alias's row
+        self.address: Column = new_column(count)
+        self.section_number: MutableBytes = new_bytes(count)  # in the output
+
+    @inline
+    def entry(self, row: i64) -> i64:
+        """The position of an object's symbol in its table."""
+        file = self.file[row]
+        return self.files.symbols[file] + (row - self.files.first_symbol[file]) * abi.NLIST_SIZE
+
+    @inline
+    def winner_of(self, name: i64) -> i64:
+        return ~self.winner[name] & 0x7FFFFFFF if self.winner[name] else -1
+
+    @inline
+    def locate_name(self, row: i64) -> None:
+        """Give a local symbol its row of `names`, which few links need for all of them."""
+        if not self.flags[row] & GLOBAL:
+            file = self.file[row]
+            start = self.names.start[row] = symbol_name(self.files, file, self.entry(row))
+            self.names.length[row] = (
+                find_byte(self.files.data, 0, start, self.files.strings_end[file]) - start
+            )
+
+    def find(self, name: bytes) -> int:
+        """The row that won a name, or -1 if no loaded file mentions it."""
+        found = self.names.find(name)
+        return self.winner_of(found) if found >= 0 else -1
+
+    def name(self, row: i64) -> bytes:
+        self.locate_name(row)
+        return self.names.text(row)
+
+    def stored_value(self, row: i64) -> int:
+        return n_value(self.files.data, self.entry(row))
+
+    def describe_file(self, row: i64) -> str:
+        return self.files.describe(self.file[row])
