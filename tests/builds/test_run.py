@@ -65,7 +65,8 @@ def test_users_own_search_path_and_edits_still_apply(toolchain, build, linked):
 def test_environment_gains_only_the_redirection(toolchain):
     printed = toolchain.run("env", "-i", "PATH=/usr/bin", LIGATE, "run", "env").check().stdout
     names = {line.partition("=")[0] for line in printed.splitlines()}
-    assert names == {"PATH", "COMPILER_PATH", "CCC_OVERRIDE_OPTIONS", "LIGATE_RUN_WITNESSES"}
+    cargo = {f"CARGO_TARGET_{each}_APPLE_DARWIN_LINKER" for each in ("AARCH64", "X86_64")}
+    assert names == {"PATH", "COMPILER_PATH", "CCC_OVERRIDE_OPTIONS", "LIGATE_RUN_WITNESSES", *cargo}
 
 
 def test_recorded_linker_works_after_the_run(toolchain, linked):
