@@ -1,4 +1,4 @@
-"""Print a Markdown table of Ligate beside GNU ld, lld and mold on the benchmark links.
+"""Print a Markdown table of Ligate beside GNU ld, lld, mold and ld64 on the benchmark links.
 
 Ligate is the one installed for the interpreter that runs this.
 """
@@ -13,7 +13,7 @@ from pathlib import Path
 
 from bench.timing import Cost, measure, median, time_linkers
 
-LINKS = ("hello", "python", "clang", "libllvm")
+LINKS = ("hello", "python", "clang", "libllvm", "mac-hello", "mac-llvm", "mac-exports")
 LIGATE = "Ligate"
 
 
@@ -24,13 +24,33 @@ def require_compiled_kernels() -> None:
         sys.exit("Ligate's kernels are not compiled, so timing them means nothing: run `make build`")
 
 
+def linkers_for(link: str, workloads: Path) -> dict[str, str]:
+    scripts, peers = Path(sysconfig.get_path("scripts")), workloads / "bin"
+    if not link.startswith("mac-"):
+        return {
+            LIGATE: f"{scripts}/ld.ligate",
+            "GNU ld": "ld.bfd",
+            "lld": f"{peers}/ld.lld",
+            "mold": f"{peers}/mold",
+        }
+    linkers = {LIGATE: f"{scripts}/ld64.ligate", "ld64.lld": f"{peers}/ld64.lld"}
+    return linkers | ({"ld64": f"{peers}/ld64"} if (peers / "ld64").exists() else {})
+
+
+def version(name: str, linker: str) -> str:
+    command = [linker, "-v" if name == "ld64" else "--version"]
+    return subprocess.check_output(command, text=True, stderr=subprocess.STDOUT).splitlines()[0]
+
+
 def print_setting(linkers: dict[str, str], runs: int) -> None:
     cpuinfo = Path("/proc/cpuinfo").read_text().splitlines()
     models = (line.partition(": ")[2] for line in cpuinfo if line.startswith("model name"))
     print(f"- Machine: {next(models, platform.machine())}, {len(os.sched_getaffinity(0))} cores")
     print(f"- Python: {platform.python_version()}")
     for name, linker in linkers.items():
-        print(f"- {name}: {subprocess.check_output([linker, '--version'], text=True).splitlines()[0]}")
+        print(f"- {name}: {version(name, linker)}")
+    if "ld64.lld" in linkers and "ld64" not in linkers:
+        print("- ld64: left out, as installing it needs micromamba")
     print(f"- Figures: medians of {runs} runs, with a warm page cache")
 
 
@@ -41,11 +61,11 @@ def print_rows(link: str, costs: dict[str, Cost]) -> None:
         print(f"| `{link}` | {name} | {figures} |", flush=True)
 
 
-def describe_start_up(hello: Cost, runs: int) -> str:
+def describe_start_up(link: str, hello: Cost, runs: int) -> str:
     """Compare the smallest link with its floor, the interpreter's own start."""
     floor = median([measure([sys.executable, "-c", "pass"]) for _ in range(runs)]).wall
     return (
-        f"`hello` takes {hello.wall / floor:.2f} times `python -c pass` "
+        f"`{link}` takes {hello.wall / floor:.2f} times `python -c pass` "
         f"({hello.wall * 1e3:.1f} ms against {floor * 1e3:.1f} ms)."
     )
 
@@ -60,24 +80,19 @@ def main() -> None:
         parser.error("--runs must be at least 1")
     require_compiled_kernels()
 
-    linkers = {
-        LIGATE: str(Path(sysconfig.get_path("scripts"), "ld.ligate")),
-        "GNU ld": "ld.bfd",
-        "lld": str(options.workloads / "bin/ld.lld"),
-        "mold": str(options.workloads / "bin/mold"),
-    }
-    print_setting(linkers, options.runs)
+    linkers = {link: linkers_for(link, options.workloads) for link in options.links}
+    print_setting({name: path for each in linkers.values() for name, path in each.items()}, options.runs)
     print("\n| Link | Linker | Wall (ms) | CPU (ms) | Peak memory (MiB) | Wall / fastest peer's |")
     print("| --- | --- | ---: | ---: | ---: | ---: |", flush=True)
-    commands = [[linker] for linker in linkers.values()]
-    start_up = None
+    start_ups = []
     for link in options.links:
+        commands = [[linker] for linker in linkers[link].values()]
         medians = time_linkers(options.workloads / f"{link}.args", commands, options.runs)
-        costs = dict(zip(linkers, medians, strict=True))
+        costs = dict(zip(linkers[link], medians, strict=True))
         print_rows(link, costs)
-        if link == "hello":
-            start_up = describe_start_up(costs[LIGATE], options.runs)
-    if start_up:
+        if link.endswith("hello"):
+            start_ups.append(describe_start_up(link, costs[LIGATE], options.runs))
+    for start_up in start_ups:
         print(f"\n{start_up}")
 
 

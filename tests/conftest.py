@@ -8,6 +8,7 @@ pytest.register_assert_rewrite("commands", "elf_file", "mac_toolchain", "macho_f
 pytest.register_assert_rewrite("macho.structure")
 
 from mac_toolchain import ARCHITECTURES, ROOT, MacToolchain  # noqa: E402
+from macho.apple.comparison import Comparison  # noqa: E402
 from toolchain import LINKERS, TARGETS, Toolchain  # noqa: E402
 
 
@@ -15,6 +16,7 @@ def pytest_addoption(parser):
     parser.addoption("--linker", choices=[*LINKERS, "ld64"], default="ligate", help="the linker to test")
     parser.addoption("--target", choices=list(TARGETS), default="x86-64", help="for tests that name none")
     parser.addoption("--arch", choices=ARCHITECTURES, default="x86_64", help="the same for Mach-O tests")
+    parser.addoption("--compare", action="store_true", help="make each Mach-O link with Apple's ld64 too")
     parser.addoption("--workloads", type=Path, default=ROOT / "build/workloads", help="holds Apple's tools")
     parser.addoption("--attempts", type=int, default=6, help="at damaging each Mach-O input")
 
@@ -22,16 +24,20 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     config.addinivalue_line("markers", "ligate_only: behaviour that no other linker promises")
     config.addinivalue_line("markers", "differs_in(*linkers, reason): these peers behave otherwise")
+    config.addinivalue_line("markers", "needs_apple: only for --compare, as in make conformance-macho")
+
+
+def differs_in(item, linker):
+    return any(linker in marker.args for marker in item.iter_markers("differs_in"))
 
 
 def pytest_collection_modifyitems(config, items):
     linker = config.getoption("linker")
-    if linker == "ligate":
-        return
 
     def applies(item):
-        differing = [name for marker in item.iter_markers("differs_in") for name in marker.args]
-        return linker not in differing and not item.get_closest_marker("ligate_only")
+        if item.get_closest_marker("needs_apple") and not config.getoption("compare"):
+            return False
+        return linker == "ligate" or not (differs_in(item, linker) or item.get_closest_marker("ligate_only"))
 
     config.hook.pytest_deselected(items=[item for item in items if not applies(item)])
     items[:] = filter(applies, items)
@@ -74,6 +80,9 @@ def encoding():
 
 
 @pytest.fixture
-def mac(request, tmp_path, arch, encoding):
-    option = request.config.getoption
-    return MacToolchain(tmp_path, option("linker"), arch, encoding, option("workloads").resolve())
+def mac(request, tmp_path, tmp_path_factory, arch, encoding):
+    option, comparison = request.config.getoption, None
+    if option("compare") and not differs_in(request.node, "ld64"):
+        same_verdict = not request.node.get_closest_marker("ligate_only")
+        comparison = Comparison(tmp_path_factory.mktemp("ld64"), same_verdict)
+    return MacToolchain(tmp_path, option("linker"), arch, encoding, option("workloads").resolve(), comparison)

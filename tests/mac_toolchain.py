@@ -12,6 +12,7 @@ import os
 import shutil
 import sys
 import textwrap
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -61,6 +62,7 @@ class MacToolchain:
     arch: str
     encoding: str
     workloads: Path  # Apple's tools are in its bin.
+    comparison: Callable | None = None  # Under --compare, it makes each of Ligate's links with ld64 too.
     libraries: list = field(default_factory=list)  # What the languages compiled so far need.
     numbers: itertools.count = field(default_factory=lambda: itertools.count(1))
 
@@ -159,14 +161,18 @@ class MacToolchain:
     def clang_link(self, *arguments, name=None):
         """A link through the compiler driver, so the linker's options need -Wl."""
         path = self._new_path(name or f"program{next(self.numbers)}")
-        driver = [*self.clang(DEPLOYMENT_TARGETS[self.encoding]), f"--ld-path={self.linker_path}"]
-        self.run(*driver, "-mlinker-version=956", *arguments, *self.libraries, "-o", path).check()
+
+        def drive(mac, words):
+            driver = *mac.clang(DEPLOYMENT_TARGETS[mac.encoding]), f"--ld-path={mac.linker_path}"
+            return mac.run(*driver, "-mlinker-version=956", *words)
+
+        self._compared([*arguments, *self.libraries, "-o", path], drive).check()
         return self.open(path)
 
     # The bare linker
 
     def ld(self, *arguments, **env):
-        return self.run(self.linker_path, *arguments, **env)
+        return self._compared(arguments, lambda mac, words: mac.run(mac.linker_path, *words, **env))
 
     def ld_error(self, *arguments):
         result = self.ld("-o", "failed", *arguments)
@@ -207,6 +213,11 @@ class MacToolchain:
         path = self.directory / name
         path.parent.mkdir(parents=True, exist_ok=True)
         return path
+
+    def _compared(self, arguments, link):
+        if self.comparison and self.linker == "ligate":
+            return self.comparison(self, arguments, link)
+        return link(self, arguments)
 
     def _link(self, name, *arguments):
         path = self._new_path(name)

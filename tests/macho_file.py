@@ -55,10 +55,10 @@ class MachOFile:
     def run(self, *arguments, **env):
         return run_command(self.directory, LIGATE, "dyld", str(self.path), *arguments, env=env)
 
-    def check_run(self, stdout="", status=0):
+    def check_run(self, stdout="", status=0, arguments=()):
         """The test programs check themselves, and say so by their status."""
         if LOADER_RUNS:
-            result = self.run()
+            result = self.run(*arguments)
             assert (result.status, result.stdout) == (status, stdout), result
 
     def objdump(self, *options):
@@ -259,12 +259,27 @@ class MachOFile:
         places = sorted(self.fixups)
         return [self.target(at) for at in places if not sections or self.section_at(at).name in sections]
 
+    @property
+    def initializers(self):
+        if "__TEXT,__init_offsets" not in self.sections:
+            return self.targets("__DATA_CONST,__mod_init_func", "__DATA,__mod_init_func")
+        section = self.sections["__TEXT,__init_offsets"]
+        places = range(section.address, section.address + section.size, 4)
+        return [self.describe(self.base + self.integer(place, 4)) for place in places]
+
     @cached_property
     def unwind_table(self):
         """The rows of __unwind_info in order. The last only marks the end."""
         if "__TEXT,__unwind_info" not in self.sections:
             return []
         return parse_unwind_info(self.objdump("--unwind-info"), self.base)
+
+    @cached_property
+    def frame_descriptions(self):
+        """The offset of each FDE in __eh_frame -> the function that it starts at."""
+        listing = self.objdump("--dwarf=frames") if "__TEXT,__eh_frame" in self.sections else ""
+        found = re.findall(r"^(\w+) \w+ \w+ FDE cie=\w+ pc=(\w+)\.", listing, re.M)
+        return {int(offset, 16): self.describe(int(start, 16)) for offset, start in found}
 
     def unwind(self, function):
         """The row that an unwinder finds for a function's name or an address, if any."""

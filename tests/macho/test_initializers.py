@@ -4,14 +4,6 @@ import pytest
 from mac_toolchain import every_format
 
 
-def initializers(image):
-    if "__TEXT,__init_offsets" not in image.sections:
-        return image.targets("__DATA_CONST,__mod_init_func", "__DATA,__mod_init_func")
-    section = image.sections["__TEXT,__init_offsets"]
-    places = range(section.address, section.address + section.size, 4)
-    return [image.describe(image.base + image.integer(place, 4)) for place in places]
-
-
 def announcing(mac, *names):
     function = '__attribute__((constructor)) static void {0}(void) {{ puts("{0}"); }}'
     return mac.c("int puts(const char *);" + "".join(map(function.format, names)))
@@ -21,7 +13,7 @@ def announcing(mac, *names):
 @pytest.mark.parametrize("strip", [[], ["-dead_strip"]], ids=str)
 def test_initializers_run_in_command_line_order(mac, strip):
     program = mac.link(announcing(mac, "b", "c"), mac.main(), announcing(mac, "a"), *strip)
-    assert initializers(program) == ["_b", "_c", "_a"]
+    assert program.initializers == ["_b", "_c", "_a"]
     assert ("__TEXT,__init_offsets" in program.sections) == (mac.encoding == "chains")
     program.check_run("b\nc\na\n")
 
@@ -29,7 +21,7 @@ def test_initializers_run_in_command_line_order(mac, strip):
 def test_order_file_does_not_reorder_initializers(mac):
     order = mac.write("order", "_b\n_a\n")
     program = mac.link(mac.main(), announcing(mac, "a"), announcing(mac, "b"), "-order_file", order)
-    assert initializers(program) == ["_a", "_b"]
+    assert program.initializers == ["_a", "_b"]
 
 
 @pytest.mark.parametrize(
@@ -45,7 +37,7 @@ def test_members_initializers_run_where_their_archive_stands(mac):
 
     archive = mac.archive(member("a"), member("unused"), member("b"))
     program = mac.link(archive, mac.main(), announcing(mac, "c"), "-u", "_b", "-u", "_a")
-    assert initializers(program) == ["_a", "_b", "_c"]
+    assert program.initializers == ["_a", "_b", "_c"]
 
 
 @every_format
@@ -60,7 +52,7 @@ def test_static_objects_are_built_and_destroyed_around_main(mac):
     """
     library = mac.dylib(mac.cxx(noisy + "Noisy first(1);"))
     program = mac.link(mac.cxx(noisy + 'Noisy second(2); int main() { printf(" main "); }'), library)
-    assert len(initializers(program)) == 1
+    assert len(program.initializers) == 1
     assert "__TEXT,__StaticInit" not in program.sections
     program.check_run("+1+2 main -2-1")
 

@@ -6,7 +6,7 @@ import pytest
 from mac_toolchain import both_architectures, every_format
 
 from .test_objc import BOX, CATEGORY, USER, instance_methods
-from .test_unwinding import CATCHER, THROWER, UNUSUAL_FRAME, frame_descriptions, function
+from .test_unwinding import CATCHER, THROWER, UNUSUAL_FRAME, function
 
 pytestmark = pytest.mark.differs_in("lld", reason="has no -r")
 
@@ -69,7 +69,7 @@ def test_unwinding_survives(mac):
     program = mac.link(joined, "-dead_strip")
     assert program.target(program.unwind("_main").personality) == "___gxx_personality_v0 from libc++"
     assert program.section_at(program.unwind("_main").lsda).name == "__TEXT,__gcc_except_tab"
-    assert list(frame_descriptions(program).values()) == ["__Z6middlev"]
+    assert list(program.frame_descriptions.values()) == ["__Z6middlev"]
     program.check_run("unwound ", 7)
 
 

@@ -28,13 +28,6 @@ def function(name, body, directives=""):
     return f".globl {name}\n.p2align 2\n{name}:\n.cfi_startproc\n{directives}\n{body}\n.cfi_endproc\n"
 
 
-def frame_descriptions(image):
-    """The offset of each FDE in __eh_frame -> the function that it starts at."""
-    listing = image.objdump("--dwarf=frames") if "__TEXT,__eh_frame" in image.sections else ""
-    found = re.findall(r"^(\w+) \w+ \w+ FDE cie=\w+ pc=(\w+)\.", listing, re.M)
-    return {int(offset, 16): image.describe(int(start, 16)) for offset, start in found}
-
-
 def personality(image, name):
     return image.target(image.unwind(name).personality)
 
@@ -49,7 +42,7 @@ def test_exception_crosses_objects(mac, strip):
         assert program.target(row.personality) == "___gxx_personality_v0 from libc++"
         assert program.section_at(row.lsda).name == "__TEXT,__gcc_except_tab"
     assert rows[0].lsda != rows[1].lsda
-    assert frame_descriptions(program) == {}
+    assert program.frame_descriptions == {}
     program.check_run("unwound ", 7)
 
 
@@ -70,7 +63,7 @@ def test_unusual_frame_points_to_its_description(mac, strip):
     names = ["_unused", "__Z6middlev"]
     frames = [mac.asm(function(name, "nop\n" * i + UNUSUAL_FRAME[mac.arch])) for i, name in enumerate(names)]
     program = mac.link(mac.cxx(CATCHER.replace("thrower", "middle")), *frames, mac.cxx(THROWER), *strip)
-    descriptions = frame_descriptions(program)
+    descriptions = program.frame_descriptions
     assert sorted(descriptions.values()) == sorted(names[len(strip) :])
     for offset, name in descriptions.items():
         assert program.unwind(name).encoding == DWARF_MODE[mac.arch] | offset
@@ -82,7 +75,7 @@ def test_description_keeps_its_personality_and_lsda(mac):
     escape = '__asm(".cfi_escape 0");'
     sources = CATCHER.replace("try", escape + "try"), THROWER.replace("Guard guard;", escape + "Guard guard;")
     program = mac.link(*map(mac.cxx, sources), "-dead_strip")
-    assert sorted(frame_descriptions(program).values()) == ["__Z7throwerv", "_main"]
+    assert sorted(program.frame_descriptions.values()) == ["__Z7throwerv", "_main"]
     listing = program.objdump("--dwarf=frames")
     slots = {int(address, 16) for address in re.findall(r"Personality Address: (\w+)", listing)}
     assert [program.target(slot) for slot in slots] == ["___gxx_personality_v0 from libc++"]
@@ -160,7 +153,7 @@ def test_fourth_personality_is_not_lost(mac):
         assert "personalit" in result.stderr
     else:
         library = mac.open("a.out")
-        assert "_f3" in frame_descriptions(library).values()
+        assert "_f3" in library.frame_descriptions.values()
         assert library.unwind("_f3").encoding & MODE_MASK == DWARF_MODE[mac.arch]
 
 
@@ -192,4 +185,4 @@ def test_no_compact_unwind_leaves_the_descriptions(mac):
         mac.main(), mac.asm(function("_odd", UNUSUAL_FRAME[mac.arch])), mac.cxx(THROWER), "-no_compact_unwind"
     )
     assert "__TEXT,__unwind_info" not in program.sections
-    assert "_odd" in frame_descriptions(program).values()
+    assert "_odd" in program.frame_descriptions.values()

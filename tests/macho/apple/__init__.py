@@ -1,0 +1,1 @@
+"""Comparison with Apple's own linker and tools, which `pytest --compare` turns on."""
