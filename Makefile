@@ -72,6 +72,7 @@ conformance-self: build
 
 conformance-tools: build
 	@scripts/install-packages $(TEST_PACKAGES) dpkg-dev
+	@bench/install-apple "$(WORKLOADS)"
 	$(BIN)/python -m bench.tool_conformance "$(WORKLOADS)" $(TOOLS_FLAGS)
 
 clean:

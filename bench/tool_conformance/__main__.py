@@ -10,9 +10,12 @@ import sys
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from textwrap import indent
 
-from bench.tool_conformance import corpus, readelf, symbols
+from bench.conformance import CheckError
+from bench.tool_conformance import archives, corpus, readelf, stripping, symbols
+from bench.tool_conformance.checks import Scenario
 
 LEAST_FILES = {corpus.ELF: 300, corpus.MACHO: 100}
 
@@ -34,7 +37,9 @@ def main() -> int:
         print(f"{kinds.total()} {format} files: {', '.join(f'{n} {kind}' for kind, n in kinds.items())}")
         failed += kinds.total() < least
     files = [file for file in files if re.search(options.files, str(file.path))]
-    checks = [each for each in readelf.CHECKS + symbols.CHECKS if re.search(options.only, each.name)]
+    every_check = readelf.CHECKS + symbols.CHECKS + archives.CHECKS + stripping.CHECKS
+    checks = [each for each in every_check if re.search(options.only, each.name)]
+    scenarios = [each for each in archives.SCENARIOS if re.search(options.only, each.name)]
 
     with ThreadPoolExecutor(options.jobs) as pool:
         for check in checks:
@@ -45,8 +50,20 @@ def main() -> int:
             for file, fault in failures[: options.show]:
                 print(indent(f"{file.path}\n{fault}", "       "))
             failed += bool(failures)
-    print(f"{len(checks)} checks, {failed} failed")
-    return 1 if failed or not checks else 0
+    failed += sum(not _passes(each, workloads) for each in scenarios)
+    print(f"{len(checks) + len(scenarios)} checks, {failed} failed")
+    return 1 if failed or not (checks or scenarios) else 0
+
+
+def _passes(scenario: Scenario, workloads: Path) -> bool:
+    with TemporaryDirectory() as folder:
+        try:
+            scenario.play(workloads, Path(folder))
+        except CheckError as failure:
+            print(f"FAIL {scenario.name}\n{indent(str(failure), '       ')}", flush=True)
+            return False
+    print(f"ok   {scenario.name}", flush=True)
+    return True
 
 
 if __name__ == "__main__":

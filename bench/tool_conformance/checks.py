@@ -86,3 +86,11 @@ class Comparison:
             return []
         alone = [each for file in batch for each in self._failures([file])] if len(batch) > 1 else []
         return alone or [(batch[0], fault)]
+
+
+@dataclass(frozen=True)
+class Scenario:
+    """A check that makes its own files. `play` gets the WORKLOADS folder and an empty one, and may raise."""
+
+    name: str
+    play: Callable[[Path, Path], None]

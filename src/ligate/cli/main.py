@@ -17,11 +17,14 @@ COMMANDS = {
     "objdump": ("ligate.tools.objdump.command", "show sections, symbols, relocations, fixups and code"),
     "dyld_info": ("ligate.tools.dyld_info.command", "show what dyld reads of a Mach-O file"),
     "readelf": ("ligate.tools.readelf.command", "show the headers and tables of ELF files"),
+    "ar": ("ligate.tools.ar.command", "make, change, list and unpack archives"),
+    "ranlib": ("ligate.tools.ar.ranlib", "write the index of an archive"),
+    "strip": ("ligate.tools.strip.command", "remove symbols and debug information"),
 }
 
 
 def main() -> int:
-    name, *arguments = sys.argv[1:] or [""]
+    name, *arguments = _tool_in_name(sys.argv[0]) + sys.argv[1:] or [""]
     if name == "--version":
         print(f"Ligate {__version__}")
         return 0
@@ -46,6 +49,12 @@ def main() -> int:
             status
         )  # A tool has written everything, and the system frees memory faster than Python does.
     return status
+
+
+def _tool_in_name(program: str) -> list[str]:
+    """A link named `ar` or `ligate-ar` stands for `ligate ar`: CMake takes a tool as one word."""
+    name = os.path.basename(program).rpartition("-")[2]
+    return [name] if name in COMMANDS and COMMANDS[name][0].startswith("ligate.tools.") else []
 
 
 def _usage() -> str:

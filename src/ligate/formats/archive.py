@@ -113,11 +113,16 @@ class Archive:
             self.size[self.count] = size - name_size
         self.count += 1
 
+    def has_index(self) -> bool:
+        header: i64 = self._start + SIGNATURE_SIZE
+        is_table = header + HEADER_SIZE <= self._end and self._is_table(header)
+        return is_table and not starts_with(self._data, header, b"//")
+
     def index(self) -> list[tuple[bytes, int]] | None:
         """Each name in the index, with the position of its member's header. None if there is no index."""
-        header: i64 = self._start + SIGNATURE_SIZE
-        if header + HEADER_SIZE > self._end or not self._is_table(header):
+        if not self.has_index():
             return None
+        header: i64 = self._start + SIGNATURE_SIZE
         name_size = self._inline_name_size(header)
         size = _decimal(self._data, header + AR_SIZE, SIZE_WIDTH)
         whole = name_size <= size <= self._end - header - HEADER_SIZE

@@ -39,8 +39,9 @@ class GnuHash:
         self._buckets, self._hashes = words[start : start + bucket_count], words[start + bucket_count :]
 
     def symbol_count(self) -> int:
+        """0 if the table is empty, and so does not tell."""
         last = max(self._buckets, default=0)
-        return last + self._length(last) if last else self._first_hashed
+        return last + self._length(last) if last else 0
 
     def chain_lengths(self) -> list[int]:
         lengths, total = [], 0

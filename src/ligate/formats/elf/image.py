@@ -253,11 +253,15 @@ class Elf(ElfHeader):
         return SymbolTable(entries, self.wide, names, self.loaded_table(abi.DT_VERSYM, 2 * count), NOTHING)
 
     def _count_loaded_symbols(self) -> int:
-        """Nothing states the number, but the hash tables cover every symbol."""
+        """Nothing states the number, but each symbol is in a hash table or is named by a relocation."""
         if self.dynamic_value(abi.DT_HASH):
             return self.loaded_table(abi.DT_HASH, 8).cast("I")[1]
         table = self.loaded_table(abi.DT_GNU_HASH)
-        return GnuHash(table, self.word_size).symbol_count() if table else 0
+        if count := GnuHash(table, self.word_size).symbol_count() if table else 0:
+            return count
+        if section := self.find(abi.SHT_DYNSYM):
+            return section.size // self.records.symbol_size
+        return max((max(each.symbol, default=0) for _, each in self.loaded_relocations()), default=0) + 1
 
     def hash_chain_lengths(self, tag: int) -> list[int]:
         """By bucket, of DT_HASH or DT_GNU_HASH. Empty if the file has no such table."""

@@ -4,6 +4,11 @@ from struct import pack
 
 from ligate.formats.elf import abi
 
+FILE_HEADER_FIELDS = (
+    *("e_type", "e_machine", "e_version", "e_entry", "e_phoff", "e_shoff", "e_flags", "e_ehsize"),
+    *("e_phentsize", "e_phnum", "e_shentsize", "e_shnum", "e_shstrndx"),
+)
+
 
 class SectionHeader:
     def __init__(
@@ -48,11 +53,24 @@ class Packer:
         """Program headers follow it, and the last of the `sections` holds their names."""
         identity = abi.ELFMAG + bytes([1 + self.wide, abi.ELFDATA2LSB, abi.EV_CURRENT, os_abi])
         size, segment_size, section_size = (64, 56, 64) if self.wide else (52, 32, 40)
-        start = self.pack("16sHHI", identity, type, self.machine, abi.EV_CURRENT)
-        offsets = self.pack("WWWIH", entry, size if segments else 0, table_offset, 0, size)
-        count = sections if sections < abi.SHN_LORESERVE else 0
-        names = sections - 1 if sections <= abi.SHN_LORESERVE else abi.SHN_XINDEX
-        return start + offsets + self.pack("HHHHH", segment_size, segments, section_size, count, names)
+        fields = {"e_type": type, "e_machine": self.machine, "e_version": abi.EV_CURRENT, "e_entry": entry}
+        fields |= {"e_phoff": size if segments else 0, "e_phentsize": segment_size, "e_phnum": segments}
+        fields |= {"e_flags": 0, "e_ehsize": size, "e_shentsize": section_size}
+        return self.pack_file_header(
+            identity, fields | self.section_fields(table_offset, sections, sections - 1)
+        )
+
+    def pack_file_header(self, identity: bytes, fields: dict[str, int]) -> bytes:
+        return self.pack("16sHHIWWWIHHHHHH", identity, *[fields[name] for name in FILE_HEADER_FIELDS])
+
+    @staticmethod
+    def section_fields(table_offset: int, count: int, names_index: int) -> dict[str, int]:
+        """What the file header says of the section headers."""
+        return {
+            "e_shoff": table_offset,
+            "e_shnum": count if count < abi.SHN_LORESERVE else 0,
+            "e_shstrndx": names_index if names_index < abi.SHN_LORESERVE else abi.SHN_XINDEX,
+        }
 
     def program_header(self, header: ProgramHeader) -> bytes:
         extent = header.offset, header.address, header.load_address, header.file_size, header.memory_size
@@ -67,11 +85,12 @@ class Packer:
         return start + self.pack("IIWW", header.link, header.info, header.alignment, header.entry_size)
 
     @staticmethod
-    def null_header(count: int) -> SectionHeader:
+    def null_header(count: int, names_index: int | None = None) -> SectionHeader:
         """The first of `count` section headers. It holds the numbers that overflow the file header."""
         null = SectionHeader(b"", abi.SHT_NULL, alignment=0)
         null.size = count if count >= abi.SHN_LORESERVE else 0
-        null.link = count - 1 if count > abi.SHN_LORESERVE else 0
+        names_index = count - 1 if names_index is None else names_index
+        null.link = names_index if names_index >= abi.SHN_LORESERVE else 0
         return null
 
     def section_headers(self, headers: "list[SectionHeader]", names: StringTable) -> bytes:

@@ -8,7 +8,7 @@ from ligate.formats.macho import abi
 FAT_MAGIC, FAT_MAGIC_64 = b"\xca\xfe\xba\xbe", b"\xca\xfe\xba\xbf"
 JAVA_VERSION = 43  # a class file has the same magic, and at least this where the count would be
 
-_FAT_ARCH, _FAT_ARCH_64 = Struct(">IIIII"), Struct(">IIQQI4x")
+FAT_ARCH, FAT_ARCH_64 = Struct(">IIIII"), Struct(">IIQQI4x")
 
 ARCHITECTURES = {
     (abi.CPU_TYPE_X86_64, abi.CPU_SUBTYPE_X86_64_ALL): "x86_64",
@@ -46,7 +46,7 @@ def is_universal(data: memoryview) -> bool:
 
 def read_slices(data: memoryview, origin: int = 0) -> list[Slice]:
     """`data` is the whole file, and `origin` the position that an error reports."""
-    record = _FAT_ARCH if data[:4] == FAT_MAGIC else _FAT_ARCH_64
+    record = FAT_ARCH if data[:4] == FAT_MAGIC else FAT_ARCH_64
     end = 8 + record.size * int.from_bytes(data[4:8], "big")
     if end > len(data):
         raise BadInput(origin, "truncated: the file ends inside its table of architectures")

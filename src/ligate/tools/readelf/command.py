@@ -22,11 +22,9 @@ def _readelf(run: Run, arguments: list[str]) -> None:
     if not paths:
         raise LinkError("name a file")
     reader = _Reader(run, settings, names_files=len(paths) > 1)
-    run.each_object(map(Input, paths), reader.show, reader.enter)
     if settings.is_json:
-        import json
-
-        run.print(json.dumps(reader.records))
+        run.start_json()
+    run.each_object(map(Input, paths), reader.show, reader.enter)
 
 
 def _show_unwind(view: View) -> None:
@@ -64,7 +62,6 @@ class _Reader:
     def __init__(self, run: Run, settings: Settings, names_files: bool) -> None:
         self.run, self.settings, self.names_files = run, settings, names_files
         self.shown = settings.shown | ({"dumps"} if settings.hex_dumps or settings.string_dumps else set())
-        self.records: list[dict[str, object]] = []
 
     def enter(self, source: Input) -> list[Input]:
         _refuse_macho(source)
@@ -77,11 +74,11 @@ class _Reader:
         if "index" in self.shown and not source.parent:
             self.run.error(f"{source.label}: not an archive, so it has no index")
         if self.settings.is_json:
-            from ligate.tools.readelf.report import describe, text
+            from ligate.tools.elf_symbols import architecture_of
+            from ligate.tools.readelf.report import describe
 
-            record = describe(View(self.run, self.settings, Elf(source.data), source.label))
-            member = None if source.member is None else text(source.member)
-            self.records.append({"file": source.path, "member": member, **record})
+            view = View(self.run, self.settings, Elf(source.data), source.label)
+            self.run.json(source, architecture_of(view.elf), describe(view))
             return
         if source.member is not None:
             self.run.print(f"\nFile: {_qualified(source.parent or source, source.member)}")
@@ -118,12 +115,10 @@ class _Reader:
         if any(header not in members for _, header in index or []):
             raise BadInput(0, "damaged: its index names a member that it does not hold")
         if self.settings.is_json:
-            from ligate.tools.readelf.report import text
-
             entries = [
-                {"symbol": text(name), "member": text(members[header])} for name, header in index or []
+                {"symbol": text_of(name), "member": text_of(members[header])} for name, header in index or []
             ]
-            self.records.append({"file": source.path, "index": entries})
+            self.run.json(source, "", {"index": entries})
         elif index is None:
             if members:
                 self.run.print(f"{source.path} has no archive index")

@@ -9,12 +9,9 @@ from ligate.formats.elf.versions import Version
 from ligate.tools.readelf import dynamic, headers, notes, symbols, words
 from ligate.tools.readelf.dumps import chosen_sections
 from ligate.tools.readelf.view import View
+from ligate.tools.running import text_of
 
 Record = dict[str, object]
-
-
-def text(name: bytes) -> str:
-    return name.decode(errors="backslashreplace")
 
 
 def describe(view: View) -> Record:
@@ -42,7 +39,7 @@ def _sections(view: View) -> list[Record]:
     return [
         {
             "index": each.index,
-            "name": text(each.name),
+            "name": text_of(each.name),
             "type": words.section_type(view.elf, each.type),
             "flags": words.section_flags(each.flags, letters),
             **_fields(each, "address offset size entry_size link info alignment"),
@@ -61,7 +58,7 @@ def _groups(view: View) -> list[Record]:
         flags, members = view.elf.group(section)
         is_comdat = bool(flags & abi.GRP_COMDAT)
         records.append(
-            {"index": section.index, "signature": text(signature), "comdat": is_comdat, "members": members}
+            {"index": section.index, "signature": text_of(signature), "comdat": is_comdat, "members": members}
         )
     return records
 
@@ -73,8 +70,8 @@ def _segments(view: View) -> list[Record]:
             "type": words.segment_type(elf, each.type),
             "flags": words.segment_flags(each.flags).replace(" ", ""),
             **_fields(each, "offset address load_address file_size memory_size alignment"),
-            "sections": [text(section.name) for section in elf.sections_of(each)],
-            **({"interpreter": text(path)} if (path := headers.interpreter(elf, each)) else {}),
+            "sections": [text_of(section.name) for section in elf.sections_of(each)],
+            **({"interpreter": text_of(path)} if (path := headers.interpreter(elf, each)) else {}),
         }
         for each in elf.segments
     ]
@@ -86,7 +83,7 @@ def _dynamic(view: View) -> list[Record]:
         name = dynamic.tag_name(view.elf, tag)
         record: Record = {"tag": tag, "name": name, "value": value}
         if name in dynamic.STRING_TITLES:
-            record["string"] = text(view.elf.dynamic_string(value))
+            record["string"] = text_of(view.elf.dynamic_string(value))
         elif name in dynamic.FLAG_NAMES:
             record["flags"] = dynamic.flag_names(name, value)
         records.append(record)
@@ -105,7 +102,7 @@ def _symbol_records(view: View, table: SymbolTable) -> list[Record]:
             name = elf.sections[section].name
         record: Record = {
             "index": index,
-            "name": text(name),
+            "name": text_of(name),
             "value": value,
             "size": size,
             "type": types[kind],
@@ -114,11 +111,11 @@ def _symbol_records(view: View, table: SymbolTable) -> list[Record]:
             "section": words.reserved_section(elf, section + RESERVED) if section < 0 else section or "UND",
         }
         if spellings:
-            record["demangled"] = text(spellings[index] or name)
+            record["demangled"] = text_of(spellings[index] or name)
         if number & abi.VERSYM_VERSION > abi.VER_NDX_GLOBAL and number & abi.VERSYM_VERSION in versions:
             version = versions[number & abi.VERSYM_VERSION]
             is_default = version.library is None and not number & abi.VERSYM_HIDDEN
-            record |= {"version": text(version.name), "is_default_version": is_default}
+            record |= {"version": text_of(version.name), "is_default_version": is_default}
         records.append(record)
     return records
 
@@ -126,7 +123,7 @@ def _symbol_records(view: View, table: SymbolTable) -> list[Record]:
 def _symbols(view: View) -> list[Record]:
     tables = symbols.wanted_symbol_tables(view.elf, view.settings.shown, view.settings.uses_dynamic)
     return [
-        {"table": text(section.name) if section else None, "entries": _symbol_records(view, table)}
+        {"table": text_of(section.name) if section else None, "entries": _symbol_records(view, table)}
         for section, table in tables
     ]
 
@@ -158,7 +155,7 @@ def _relocations(view: View) -> list[Record]:
         sections = elf.find_all(*RELOCATION_SECTIONS)
         links = {each.link for each in sections}
         linked = {link: _symbol_records(view, symbols.linked_symbols(elf, link)) for link in links}
-        tables = [(text(each.name), elf.relocations_in(each), linked[each.link]) for each in sections]
+        tables = [(text_of(each.name), elf.relocations_in(each), linked[each.link]) for each in sections]
     return [
         {"table": name, "entries": _relocation_records(elf, table, targets)}
         for name, table, targets in tables
@@ -166,7 +163,11 @@ def _relocations(view: View) -> list[Record]:
 
 
 def _version(version: Version) -> Record:
-    return {"index": version.index, "name": text(version.name), "flags": words.version_flags(version.flags)}
+    return {
+        "index": version.index,
+        "name": text_of(version.name),
+        "flags": words.version_flags(version.flags),
+    }
 
 
 def _versions(view: View) -> Record:
@@ -175,11 +176,11 @@ def _versions(view: View) -> Record:
     return {
         "symbols": dynamic.symbol_versions(elf, section) if section else [],
         "definitions": [
-            _version(each) | {"parents": [text(name) for _, name in each.parents]}
+            _version(each) | {"parents": [text_of(name) for _, name in each.parents]}
             for each in elf.version_definitions()
         ],
         "needs": [
-            {"library": text(need.library), "versions": [_version(each) for each in need.versions]}
+            {"library": text_of(need.library), "versions": [_version(each) for each in need.versions]}
             for need in elf.version_needs()
         ],
     }
@@ -200,12 +201,12 @@ def _notes(view: View) -> list[Record]:
             details = notes.note_details(elf, owner, kind, description, is_wide=True)
             records.append(
                 {
-                    "section": text(holder.name) if isinstance(holder, Section) else None,
-                    "owner": text(owner),
+                    "section": text_of(holder.name) if isinstance(holder, Section) else None,
+                    "owner": text_of(owner),
                     "type": kind,
                     "type_name": notes.note_type(elf, owner, kind),
                     "data": description.hex(),
-                    "text": " ".join(text(details.encode(errors="surrogateescape")).split()),
+                    "text": " ".join(details.split()),
                 }
             )
     return records
@@ -218,11 +219,11 @@ def _contents(view: View) -> list[Record]:
     for index in sorted(as_hex | as_strings):
         section = view.elf.sections[index]
         contents = bytes(view.elf.contents(section))
-        record: Record = {"index": index, "name": text(section.name)}
+        record: Record = {"index": index, "name": text_of(section.name)}
         if index in as_hex:
             record["data"] = contents.hex()
         if index in as_strings:
-            record["strings"] = [text(each) for each in contents.split(b"\0") if each]
+            record["strings"] = [text_of(each) for each in contents.split(b"\0") if each]
         records.append(record)
     return records
 

@@ -46,9 +46,10 @@ def _names(view: View, style: Style, symbols: SymbolTable) -> Names:
 
 
 def demangled_names(symbols: SymbolTable) -> list[bytes]:
-    from ligate.core.errors import demangled_or_same
+    from ligate.core.demangling import GnuSpelling
 
-    return [demangled_or_same(symbols.row(index)[0]) for index in range(symbols.count)]
+    spell = GnuSpelling().spell
+    return [spell(symbols.row(index)[0]) for index in range(symbols.count)]
 
 
 def _labels(elf: Elf) -> tuple[Labels, Labels, Labels, Labels]:

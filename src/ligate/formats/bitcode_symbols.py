@@ -1,0 +1,101 @@
+"""The symbols of LLVM bitcode, read without LLVM.
+
+Bitcode is a stream of bits in nested blocks. For the sake of linkers and archivers, compilers end it with
+two blocks that each hold one blob of bytes: a table of symbols, and the strings that it refers to. An
+outermost block starts on a 32-bit word and states its length, so the module itself can be stepped over.
+"""
+
+from struct import Struct, error, unpack_from
+
+from ligate.core.errors import BadInput
+
+MAGIC, WRAPPER_MAGIC = b"BC\xc0\xde", b"\xde\xc0\x17\x0b"  # Apple's targets have the wrapper
+ENTER_SUBBLOCK, DEFINE_ABBREV = 1, 2
+STRTAB_BLOCK, SYMTAB_BLOCK = 23, 25
+BLOB = 5
+
+SYMBOLS_RANGE = 28  # in the table's header, after the version, the producer, the modules and the COMDATs
+SYMBOL = Struct("<II12xI")  # the name's offset and size, and the flags
+FB_UNDEFINED, FB_GLOBAL, FB_FORMAT_SPECIFIC = 1 << 3, 1 << 10, 1 << 11
+
+
+def is_bitcode(data: memoryview) -> bool:
+    return bytes(data[:4]) in (MAGIC, WRAPPER_MAGIC)
+
+
+def is_for_apple(data: memoryview) -> bool:
+    return bytes(data[:4]) == WRAPPER_MAGIC
+
+
+def defined_names(data: memoryview) -> list[bytes]:
+    """The global symbols that it defines, spelled as in an object file."""
+    try:
+        blobs = _read_blobs(data)
+        if SYMTAB_BLOCK not in blobs or STRTAB_BLOCK not in blobs:
+            raise BadInput(0, "this LLVM bitcode has no symbol table")
+        start, count = unpack_from("<II", blobs[SYMTAB_BLOCK], SYMBOLS_RANGE)
+        symbols = [SYMBOL.unpack_from(blobs[SYMTAB_BLOCK], start + row * SYMBOL.size) for row in range(count)]
+    except (error, ValueError):
+        raise BadInput(0, "truncated or damaged: not valid LLVM bitcode") from None
+    return [
+        bytes(blobs[STRTAB_BLOCK][offset : offset + size])
+        for offset, size, flags in symbols
+        if flags & (FB_UNDEFINED | FB_GLOBAL | FB_FORMAT_SPECIFIC) == FB_GLOBAL
+    ]
+
+
+class _Bits:
+    def __init__(self, data: memoryview) -> None:
+        self.data, self.at = data, 0
+
+    def fixed(self, width: int) -> int:
+        if self.at + width > 8 * len(self.data):
+            raise ValueError
+        word = int.from_bytes(self.data[self.at // 8 : self.at // 8 + 8], "little") >> self.at % 8
+        self.at += width
+        return word & (1 << width) - 1
+
+    def variable(self, width: int) -> int:
+        """Chunks, low ones first, whose top bit says that another follows."""
+        value, more = 0, 1 << width - 1
+        for shift in range(0, 64, width - 1):
+            chunk = self.fixed(width)
+            value |= (chunk & more - 1) << shift
+            if chunk < more:
+                return value
+        raise ValueError
+
+    def align(self) -> None:
+        self.at += -self.at % 32
+
+    def take(self, size: int) -> memoryview:
+        start, self.at = self.at // 8, self.at + 8 * size
+        if start + size > len(self.data):
+            raise ValueError
+        return self.data[start : start + size]
+
+
+def _read_blobs(data: memoryview) -> dict[int, memoryview]:
+    if is_for_apple(data):
+        offset, size = unpack_from("<II", data, 8)
+        data = data[offset : offset + size]
+    bits = _Bits(data[len(MAGIC) :])
+    blobs = {}
+    while bits.at + 64 <= 8 * len(bits.data) and bits.fixed(2) == ENTER_SUBBLOCK:  # padding may follow
+        block, code_width = bits.variable(8), bits.variable(4)
+        bits.align()
+        contents = bits.take(4 * bits.fixed(32))
+        if block in (STRTAB_BLOCK, SYMTAB_BLOCK):
+            blobs[block] = _read_blob(_Bits(contents), code_width)
+    return blobs
+
+
+def _read_blob(bits: _Bits, code_width: int) -> memoryview:
+    """The block defines an abbreviation for a literal code and a blob, and uses it once."""
+    is_definition = code_width <= 32 and bits.fixed(code_width) == DEFINE_ABBREV and bits.variable(5) == 2
+    if not (is_definition and bits.fixed(1) and bits.variable(8) and bits.fixed(4) == BLOB << 1):
+        raise ValueError
+    bits.fixed(code_width)
+    size = bits.variable(6)
+    bits.align()
+    return bits.take(size)

@@ -1,0 +1,1 @@
+"""`ligate ar` and `ligate ranlib`."""
