@@ -47,13 +47,15 @@ class Diagnostics:
         self.errors: list[str] = []
         self.warnings_are_errors = False
         self.is_silent = False  # of warnings
+        self._warned: set[str] = set()
 
     def error(self, message: str) -> None:
         self.errors.append(message)
 
     def warn(self, message: str) -> None:
-        if self.is_silent:
+        if self.is_silent or message in self._warned:
             return
+        self._warned.add(message)
         if self.warnings_are_errors:
             self.error(message)
         else:

@@ -54,11 +54,11 @@ class Atoms:
 
     @inline
     def alignment(self, atom: i64) -> i64:
+        """Its address must equal its offset, modulo this."""
         return 1 << (self.flags[atom] >> ALIGNMENT_SHIFT)
 
     @inline
     def original_address(self, atom: i64) -> i64:
-        """Its address in its object. The new one must be the same, modulo its alignment."""
         return self.sections.address[self.section[atom]] + self.offset[atom]
 
     @inline

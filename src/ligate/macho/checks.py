@@ -45,10 +45,9 @@ def meet_demands(program: Program) -> list[int]:
 
 
 def _mark_reexports(program: Program) -> None:
-    symbols, flags = program.symbols, program.symbols.flags
-    reexports = [
-        (row, row) for row in map(symbols.find, program.settings.reexported) if flags[row] & sym.IMPORTED
-    ]
+    settings, symbols, flags = program.settings, program.symbols, program.symbols.flags
+    names = settings.reexported + (settings.exported_names if settings.is_dylib else [])
+    reexports = [(row, row) for row in map(symbols.find, names) if flags[row] & sym.IMPORTED]
     reexports += [
         (row, symbols.value[row]) for row in program.resolver.found(ALIASING) if flags[row] & sym.ALIAS
     ]

@@ -55,7 +55,7 @@ class _Literals:
             self._names.intern(first, last)
             for row in range(first, last):
                 atom = self.atom[row]
-                bits = self._atoms.original_address(atom) | self._atoms.alignment(atom)
+                bits = self._atoms.offset[atom] | self._atoms.alignment(atom)
                 store_max(self._keeper, self._names.id[row], log2(bits & -bits) << 32 | ROW_LIMIT - atom)
 
     def replace(self, first: i64, last: i64) -> None:

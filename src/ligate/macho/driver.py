@@ -18,7 +18,7 @@ from ligate.macho.imports import Bindings
 from ligate.macho.inputs import Inputs
 from ligate.macho.internal import add_internal_object
 from ligate.macho.layout import Layout
-from ligate.macho.linkedit import LinkEdit
+from ligate.macho.linkedit import CannotChain, LinkEdit
 from ligate.macho.liveness import Liveness, keep_everything
 from ligate.macho.members import Members
 from ligate.macho.outputs import DATA, HUGE, Outputs
@@ -49,6 +49,10 @@ def link(settings: Settings, diagnostics: Diagnostics, finished: "Callable[[], N
 
     try:
         _run_passes(inputs, pool, clock, finish)
+    except CannotChain as failure:
+        diagnostics.warn(f"using opcodes, not chained fixups: a pointer is not aligned in {failure}")
+        settings.chosen_chains = False
+        link(settings, diagnostics, finished)
     except (BadInput, IndexError, MemoryError) as failure:
         raise LinkError(*diagnostics.errors, describe_failure(failure, inputs.describe_position)) from failure
     finally:

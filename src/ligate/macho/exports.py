@@ -36,8 +36,14 @@ class _Policy:
                     flags = self._symbols.flags[row]
                     is_visible = flags & (sym.GLOBAL | sym.HIDDEN | sym.TEMPORARY) == sym.GLOBAL
                     is_definition = flags & (sym.DEFINED | sym.ABSOLUTE | sym.ALIAS | sym.BOUNDARY)
-                    if is_visible and is_definition and self._symbols.target[row] == row:
+                    if is_visible and is_definition and self._has_won(row, flags):
                         self._symbols.flags[row] = flags | self._verdict(row, flags)
+
+    @inline
+    def _has_won(self, row: i64, flags: i64) -> bool:
+        if flags & sym.ALIAS:  # its target is what it stands for
+            return self._symbols.winner_of(self._symbols.names.id[row]) == row
+        return self._symbols.target[row] == row
 
     @inline
     def _matches(self, patterns: Globs, row: i64) -> bool:

@@ -60,7 +60,7 @@ class _Comparison:
     def _describe_atom(self, atom: i64, item: i64) -> None:
         size, kind = self._atoms.size[atom], self._atoms.sections.kind[self._atoms.section[atom]]
         alignment = self._atoms.alignment(atom)
-        placement = alignment | self._atoms.original_address(atom) & alignment - 1
+        placement = alignment | self._atoms.offset[atom] & alignment - 1
         item = self._shapes.put(item, size, kind, placement, self._unwinding[atom], NO_NODE)
         contents = item * ITEM_SIZE
         item = self._shapes.put_bytes(item, self._atoms.sections.files.data, self._atoms.start(atom), size)

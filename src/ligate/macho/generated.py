@@ -16,7 +16,11 @@ class Generated:
         self.slots = slots = Slots(program.symbols, program.settings.uses_chains)
         self.lazy_offsets = memoryview(b"").cast("i")  # of each lazy symbol's opcodes, once they are encoded
         self.stubs = outputs.generate(
-            TEXT, b"__stubs", abi.S_SYMBOL_STUBS | INSTRUCTIONS, 2, self._write_stubs
+            TEXT,
+            b"__stubs",
+            abi.S_SYMBOL_STUBS | INSTRUCTIONS,
+            1 + program.settings.is_arm64,
+            self._write_stubs,
         )
         self.stubs.reserved2 = slots.stub_size
         self.helper = outputs.generate(TEXT, b"__stub_helper", INSTRUCTIONS, 2, self._write_helper)

@@ -38,6 +38,10 @@ class Kind:
         self.is_supported = self.type not in _MADE_BY_LINKERS
         self.output = -1
         self.cut, self.role = self._classify(settings)
+        # Compilers leave it to the linker to align these.
+        self.least_alignment = (
+            3 if self.role & (DESCRIPTORS | POINTER_LITERALS) or self.type in _START_UP else 0
+        )
         if flags & abi.S_ATTR_PURE_INSTRUCTIONS or (segment_name, name) == (b"__TEXT", b"__text"):
             self.role |= CODE
         if self.type == abi.S_ZEROFILL and segment_name == b"__DATA":

@@ -32,6 +32,10 @@ MEMBERS_PER_TASK = 8192
 FIRST_STRINGS = b" \0"  # offset 1 is the empty name
 
 
+class CannotChain(Exception):
+    """A pointer is not aligned as chained fixups require. The argument says where it is."""
+
+
 def partial_call(walk: "Callable[..., int]", *arguments: object) -> "Callable[[int], int]":
     return lambda row: walk(*arguments, row)
 
@@ -116,7 +120,9 @@ class LinkEdit:
             if misplaced := misplaced_pointers(fixups, layout.page_size):
                 from ligate.macho.reporting import Reporter
 
-                Reporter(self.program).misplaced_pointers([fixups.address[row] for row in misplaced], layout)
+                raise CannotChain(
+                    Reporter(self.program).describe_address(fixups.address[misplaced[0]], layout)
+                )
             kind = DYLD_CHAINED_PTR_64_OFFSET if self.settings.chains_hold_offsets else DYLD_CHAINED_PTR_64
             self.chains = ChainWriter(
                 fixups, self.bindings.imports, segments, layout.base, layout.page_size, kind

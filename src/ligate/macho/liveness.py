@@ -40,7 +40,7 @@ class Liveness(Graph):
             stack = self._keep(node + 1, stack)
         return stack
 
-    def mark(self, wanted: list[int], keeps_exports: bool, explore: Callable[[int], object]) -> None:
+    def mark(self, wanted: list[int], keeps_exports: bool, explore: "Callable[[int], object]") -> None:
         """`explore` visits all that the atoms on a stack reach."""
         stack: i64 = EMPTY
         for row in wanted:

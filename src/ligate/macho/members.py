@@ -72,7 +72,7 @@ class Members:
             for member in range(first, last):
                 atom = self.atom[member]
                 size += self.room_before[member]
-                size += self._atoms.original_address(atom) - size & self._atoms.alignment(atom) - 1
+                size += self._atoms.offset[atom] - size & self._atoms.alignment(atom) - 1
                 self.offset[member] = size
                 size += self._atoms.size[atom]
                 marks |= self._atoms.flags[atom]

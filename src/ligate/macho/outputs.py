@@ -80,6 +80,7 @@ class Outputs:
         self.settings = settings
         self.sections: list[OutputSection] = []
         self._by_name: dict[tuple[bytes, bytes], OutputSection] = {}
+        self.get(TEXT, b"__text", INSTRUCTIONS).is_wanted = True  # tools expect a section in __TEXT
 
     def get(self, segment_name: bytes, name: bytes, flags: int = 0) -> OutputSection:
         names = self._final_names(segment_name, name)

@@ -39,7 +39,7 @@ class Pointers:
         self._interposes: bool = references.symbols.files.inputs.settings.interposes_all
         self.fixups: Fixups = Fixups(0)
 
-    def gather(self, sources: list[Source], pool: Pool) -> None:
+    def gather(self, sources: "list[Source]", pool: Pool) -> None:
         starts = [0]
         for count in pool.map(lambda source: source(0), sources):
             starts.append(starts[len(starts) - 1] + count)

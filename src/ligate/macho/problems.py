@@ -10,7 +10,6 @@
     NOT_A_LOAD,
     OUT_OF_RANGE,
     MISALIGNED,
-    MISALIGNED_POINTER,
-) = range(10)
+) = range(9)
 
 Problem = tuple[int, int, int, int]  # the atom, the reference, the cause, and a value that shows it

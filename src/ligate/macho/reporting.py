@@ -59,22 +59,13 @@ class Reporter:
             origin = [f"defined in {self.symbols.describe_file(target)}"] if is_defined else []
             self._error(headline, [*self._users([atom for atom, _, _, _ in group]), *origin, *hints])
 
-    def misplaced_pointers(self, addresses: list[int], layout: Layout) -> None:
+    def describe_address(self, address: int, layout: Layout) -> str:
         from bisect import bisect_right
 
-        members, atoms = layout.members, []
-        for address in addresses[: 10 * REFERENCES_SHOWN]:
-            output = next(each for each in layout.sections if 0 <= address - each.address < each.size)
-            span = output.members.start, output.members.stop
-            atoms.append(
-                members.atom[bisect_right(memoryview(members.offset), address - output.address, *span) - 1]
-            )
-        lines = [line.replace("referenced by", "it is in", 1) for line in self._users(atoms)]
-        self._error(
-            "a pointer is not aligned as chained fixups require",
-            [*lines, "align it, or link with -no_fixup_chains"],
-        )
-        self.diagnostics.stop_on_errors()
+        output = next(each for each in layout.sections if 0 <= address - each.address < each.size)
+        span = output.members.start, output.members.stop
+        member = bisect_right(memoryview(layout.members.offset), address - output.address, *span) - 1
+        return self._place(layout.members.atom[member])
 
     def atoms_file(self, atom: int) -> int:
         return self.atoms.sections.file[self.atoms.section[atom]]

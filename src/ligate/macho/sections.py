@@ -32,7 +32,7 @@ COMMON_KIND = 0
 
 @table
 class Sections:
-    def __init__(self, files: Files, admit: Callable[[Kind], None], pool: Pool) -> None:
+    def __init__(self, files: Files, admit: "Callable[[Kind], None]", pool: Pool) -> None:
         """`admit` chooses the output section for each kind."""
         self.files: Files = files
         self._data: Bytes = files.data
@@ -126,8 +126,10 @@ class Sections:
         cuts: Ints = ints_of([kind.cut for kind in self.kinds])
         roles: Ints = ints_of([kind.role for kind in self.kinds])
         outputs: Ints = ints_of([kind.output for kind in self.kinds])
+        alignments: Ints = ints_of([kind.least_alignment for kind in self.kinds])
         for section in range(self.count):
             row = self.kind[section]
+            self.alignment[section] = max(self.alignment[section], alignments[row])
             self.cut[section], self.role[section], self.output[section] = cuts[row], roles[row], outputs[row]
 
     def _new_kind(self, header: i64) -> Kind:

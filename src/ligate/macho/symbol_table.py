@@ -141,7 +141,7 @@ class SymbolGroup:
                     self._index[row] = self._group << 32 | index
             self._sizes[first // BLOCK] = size
 
-    def parts(self, entries: int, strings: int) -> list[Part]:
+    def parts(self, entries: int, strings: int) -> "list[Part]":
         parts = []
         for block in range(len(self._sizes)):
             first, last = block * BLOCK, min((block + 1) * BLOCK, self.count)
