@@ -1,0 +1,337 @@
+"""Run arm64 code in Unicorn.
+
+The emulator sees the whole process at its own addresses, so the host's protections apply to the guest,
+and its faults are the host's. A call to libSystem goes over one *bridge*: arm64 code stores the argument
+registers on its stack and traps, and x86-64 code loads them and calls the host function. Both conventions
+number integer and floating-point arguments separately, so the bridge needs no prototypes. Neither side
+of it is Python, and a call takes well under a microsecond.
+
+Unicorn's library is called directly. Its Python binding takes longer to import than a program to run.
+"""
+
+from __future__ import annotations
+
+import os
+from _signal import SIG_DFL, SIGILL, SIGSEGV, SIGTRAP  # type: ignore[import-not-found]
+from ctypes import CFUNCTYPE, c_int, c_long
+from importlib.machinery import PathFinder
+
+from ligate.core.errors import LinkError
+from ligate.dyld.host.arm64 import FP, LR, SP, X16, X17, Arm64
+from ligate.dyld.host.gates import gate, is_emulating, take_put_off_signals
+from ligate.dyld.host.machine import DEFAULT_STACK_SIZE, Machine
+from ligate.dyld.host.memory import (
+    ADDRESS_LIMIT,
+    HOST_PAGE,
+    READ_WRITE,
+    allocate,
+    host_address,
+    int_functions,
+    libc,
+    load,
+    map_stack,
+    new_words,
+    stop,
+)
+from ligate.dyld.host.x86_64 import ARGUMENTS, EQUAL, NOT_EQUAL, R10, R11, RAX, RBP, RBX, RCX, RDX, RSI, X86
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+# From unicorn.h and arm64.h.
+UC_ARCH_ARM64, UC_PROT_ALL, UC_HOOK_INTR, UC_CPU_ARM64_MAX, UC_TLB_VIRTUAL = 2, 7, 1, 3, 1
+UC_CTL_CPU_MODEL, UC_CTL_TB_FLUSH, UC_CTL_TLB_TYPE, UC_CTL_WRITE, UC_CTL_ONE_ARGUMENT = (
+    7,
+    10,
+    12,
+    1 << 30,
+    1 << 26,
+)
+UC_ARM64_REG_SP, UC_HOOK_TLB_FILL, UC_MEM_FETCH = 4, 1 << 17, 18
+UC_ERR_INSN_INVALID, UC_ERR_RESOURCE = 10, 20
+EXCP_UDEF, EXCP_SWI, EXCP_BKPT = 1, 2, 7  # why the processor trapped
+
+# A request, which the bridge makes on the guest's stack: x0 to x7, d0 to d7, and the host function.
+FLOATS, FUNCTION, REQUEST_SIZE = 64, 128, 144
+RETURNED = 1  # in place of a request's address: the function that the host called has returned
+
+CALLEE_SAVED, SAVED_FLOATS = [*range(19, 29), FP, LR, X16], range(8, 16)  # x16 stands in for SP
+
+
+def _library_path() -> str:
+    spec = PathFinder.find_spec("unicorn")
+    path = os.path.join(os.path.dirname(spec.origin), "lib/libunicorn.so.2") if spec and spec.origin else ""
+    if not (path and host_address("uc_open", path)):
+        raise LinkError(
+            "arm64 programs run in Unicorn 2.1, which is not installed: add Ligate's extra `arm64`"
+        )
+    return path
+
+
+def _die_of(number: int) -> None:
+    libc.signal(number, SIG_DFL)
+    libc.sigrelse(number)
+    os.kill(os.getpid(), number)
+
+
+def _page_translator() -> int:
+    """What Unicorn asks for a page, with its address, the kind of access and an entry to fill.
+
+    Left to itself, it grants only the access at hand, and asks again whenever a load follows a store.
+    """
+    code = X86()
+    code.move(RCX[0], RSI)
+    code.move(RCX[8], READ_WRITE, 4)
+    with code.when(RDX, EQUAL, UC_MEM_FETCH, 4):
+        code.move(RCX[8], UC_PROT_ALL, 4)
+    code.move(RAX, True)
+    code.ret()
+    return code.finish()
+
+
+class Emulated(Machine):
+    is_native = False
+    jump_buffer_used = 8 * (len(CALLEE_SAVED) + len(SAVED_FLOATS))
+
+    def __init__(self, stack_size: int) -> None:
+        self._path = _library_path()
+        self._unicorn = int_functions(self._path)
+        self.main_stack = map_stack(stack_size or DEFAULT_STACK_SIZE)
+        self._request = allocate(8)  # the address of the request that the guest is making
+        self._incoming = allocate(8 * 7)  # the arguments and the guest function that the host is calling
+        self._engine = self._open(sum(self.main_stack) - REQUEST_SIZE)
+        trap = self._trap()
+        self._bridge, self._enter = self._guest_bridge(trap), self._host_entry(self._guest_entry(trap))
+        self._hook(UC_HOOK_INTR, self._host_bridge())
+        self._hook(UC_HOOK_TLB_FILL, _page_translator())
+        self._callable = {0: 0}
+
+    def _check(self, status: int) -> None:
+        if status:
+            raise LinkError(f"Unicorn failed with error {status}")
+
+    def _open(self, stack: int) -> int:
+        unicorn, handle = self._unicorn, allocate(8)
+        self._check(unicorn.uc_open(UC_ARCH_ARM64, 0, handle))
+        engine = load(handle)
+        for setting, value in ((UC_CTL_CPU_MODEL, UC_CPU_ARM64_MAX), (UC_CTL_TLB_TYPE, UC_TLB_VIRTUAL)):
+            self._check(unicorn.uc_ctl(engine, setting | UC_CTL_WRITE | UC_CTL_ONE_ARGUMENT, value))
+        self._check(
+            unicorn.uc_mem_map_ptr(engine, HOST_PAGE, ADDRESS_LIMIT - HOST_PAGE, UC_PROT_ALL, HOST_PAGE)
+        )
+        self._check(unicorn.uc_reg_write(engine, UC_ARM64_REG_SP, new_words([stack])))
+        return engine
+
+    def _hook(self, kind: int, function: int) -> None:
+        add_hook = CFUNCTYPE(c_int, *[c_long] * 7)(host_address("uc_hook_add", self._path))
+        everywhere = 1, 0  # a range that ends before it starts
+        self._check(add_hook(self._engine, allocate(8), kind, function, 0, *everywhere))
+
+    def _trap(self) -> int:
+        """Pass x16 to the host, and return with the results of the request at SP.
+
+        This is the only trap. So when a nested run ends here, the outer one is where it left off.
+        """
+        code = Arm64()
+        code.constant(X17, self._request)
+        code.store([X16], X17)
+        code.supervisor_call()
+        code.load(range(2), SP)
+        code.load_floats(range(2), SP, FLOATS)
+        code.leave(REQUEST_SIZE)
+        code.ret()
+        return code.finish()
+
+    def _guest_bridge(self, trap: int) -> int:
+        """Call the host function in x16."""
+        code = Arm64()
+        code.enter(REQUEST_SIZE)
+        code.store(range(8), SP)
+        code.store_floats(range(8), SP, FLOATS)
+        code.store([X16], SP, FUNCTION)
+        code.move(X16, SP)
+        code.jump(trap)
+        return code.finish()
+
+    def _host_bridge(self) -> int:
+        """What Unicorn calls at a trap, with the engine and the reason."""
+        code = X86()
+        code.enter(8)
+        code.move(RBP[-8], RBX)
+        code.move(R10, self._request)
+        code.move(RBX, R10[0])
+        with code.when(RBX, EQUAL, 0):
+            code.call_with(gate(self._trapped, ("Int",)), RSI)
+        with code.when(RBX, EQUAL, RETURNED):
+            code.move(RBX, RBP[-8])
+            code.leave()
+            code.jump(host_address("uc_emu_stop", self._path))
+        code.move(R10[0], 0)
+        self._note_emulating(code, False)
+        take_put_off_signals(code)
+        for index in range(8):
+            code.load_float(index, RBX[FLOATS + 8 * index])
+        code.push(RBX[56], RBX[48])
+        code.call_with(RBX[FUNCTION], *(RBX[8 * index] for index in range(6)))
+        code.move(RBX[0], RAX)
+        code.move(RBX[8], RDX)
+        for index in range(2):
+            code.store_float(RBX[FLOATS + 8 * index], index)
+        self._note_emulating(code, True)
+        code.move(RBX, RBP[-8])
+        code.leave_and_return()
+        return code.finish()
+
+    def _guest_entry(self, trap: int) -> int:
+        code = Arm64()
+        code.constant(X17, self._incoming)
+        code.load([*range(6), X16], X17)
+        code.call_register(X16)
+        code.constant(X17, self._incoming)
+        code.store([0], X17)
+        code.constant(X16, RETURNED)
+        code.jump(trap)
+        return code.finish()
+
+    def _host_entry(self, guest_entry: int) -> int:
+        """Run the guest function in rax, below whatever the guest has on its stack."""
+        code = X86()
+        code.enter()
+        self._note_emulating(code, True)
+        code.move(R11, self._incoming)
+        for index, register in enumerate((*ARGUMENTS, RAX)):
+            code.move(R11[8 * index], register)
+        code.call_with(host_address("uc_emu_start", self._path), self._engine, guest_entry, 0, 0, 0)
+        code.move(R10, self._request)
+        with code.when(R10[0], NOT_EQUAL, RETURNED):
+            code.call_with(gate(self._halted, ("Int",)), RAX)
+        code.move(R10[0], 0)
+        code.move(R11, self._incoming)
+        code.move(RAX, R11[0])
+        self._note_emulating(code, False)
+        code.leave_and_return()
+        return code.finish()
+
+    def _note_emulating(self, code: X86, is_true: bool) -> None:
+        code.move(R10, is_emulating)
+        code.move(R10[0], is_true)
+
+    def _trapped(self, reason: int) -> None:
+        if reason == EXCP_SWI:
+            stop("the program makes a system call of its own, and only calls to libSystem are provided")
+        _die_of({EXCP_UDEF: SIGILL, EXCP_BKPT: SIGTRAP}.get(reason, SIGSEGV))
+
+    def _halted(self, status: int) -> None:
+        if status == UC_ERR_RESOURCE:
+            stop("the emulator cannot nest more callbacks or signal handlers, which a longjmp does not end")
+        _die_of(SIGILL if status == UC_ERR_INSN_INVALID else SIGSEGV)  # status 0 is a jump to address 0
+
+    def forget_code(self) -> None:
+        self._check(self._unicorn.uc_ctl(self._engine, UC_CTL_TB_FLUSH | UC_CTL_WRITE))
+
+    def for_host(self, function: int) -> int:
+        if function not in self._callable:
+            code = X86()
+            code.move(RAX, function)
+            code.jump(self._enter)
+            self._callable[function] = code.finish()
+        return self._callable[function]
+
+    def for_guest(self, function: int) -> int:
+        code = Arm64()
+        code.constant(X16, function)
+        code.jump(self._bridge)
+        return code.finish()
+
+    def start(self, main: int, exit_function: int) -> int:
+        code = Arm64()
+        code.enter()
+        code.call(main)
+        code.call(exit_function)
+        return code.finish()
+
+    def variadic(self, target: int, position: int) -> int:
+        code = Arm64()
+        code.move(position, SP)  # Apple's va_list is a pointer to the stack, where all such arguments are
+        code.jump(target)
+        return code.finish()
+
+    def optional(self, target: int, position: int) -> int:
+        code = Arm64()
+        code.load([position], SP)
+        code.jump(target)
+        return code.finish()
+
+    def with_caller(self, target: int, position: int) -> int:
+        code = Arm64()
+        code.move(position, LR)
+        code.jump(target)
+        return code.finish()
+
+    def preceded(self, first: int, target: int) -> int:
+        code = Arm64()
+        code.enter(16)
+        code.store(range(2), SP)
+        code.call(first)
+        code.load(range(2), SP)
+        code.leave(16)
+        code.jump(target)
+        return code.finish()
+
+    def two_floats(self, target: int) -> int:
+        code = Arm64()
+        code.enter()
+        code.call(target)
+        code.split_floats()
+        code.leave()
+        code.ret()
+        return code.finish()
+
+    def stub_binder(self, bind: int) -> int:
+        # The stub's helper has pushed the offset and an address in its image.
+        integers, vectors, size = range(9), 80, 80 + 16 * 8
+        code = Arm64()
+        code.enter(size)
+        code.store(integers, SP)
+        code.store_vectors(range(8), SP, vectors)
+        code.load([1, 0], FP, 16)
+        code.call(bind)
+        code.move(X16, 0)
+        code.load(integers, SP)
+        code.load_vectors(range(8), SP, vectors)
+        code.leave(size)
+        code.add(SP, SP, 16)
+        code.jump_register(X16)
+        return code.finish()
+
+    def set_jump(self) -> int:
+        code = Arm64()
+        code.move(X16, SP)
+        code.store(CALLEE_SAVED, 0)
+        code.store_floats(SAVED_FLOATS, 0, 8 * len(CALLEE_SAVED))
+        code.constant(0, 0)
+        code.ret()
+        return code.finish()
+
+    def long_jump(self) -> int:
+        code = Arm64()
+        code.load(CALLEE_SAVED, 0)
+        code.load_floats(SAVED_FLOATS, 0, 8 * len(CALLEE_SAVED))
+        code.move(SP, X16)
+        code.at_least_one(0, 1)
+        code.ret()
+        return code.finish()
+
+    def no_operation(self) -> int:
+        code = Arm64()
+        code.ret()
+        return code.finish()
+
+    def thread_locals(self, new_block: Callable[[], int]) -> tuple[int, int]:
+        """There is one thread, so the key is the address of its block."""
+        code = Arm64()
+        code.load([X16, X17], 0, 8)
+        code.add_register(0, X16, X17)
+        code.ret()
+        return code.finish(), new_block()

@@ -1,0 +1,206 @@
+"""The process: its arguments and environment, its end, and its children."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from ligate.dyld.host.memory import (
+    checked,
+    constant_string,
+    host_address,
+    libc,
+    libc_word,
+    load,
+    new_words,
+    scratch,
+    store,
+    string_at,
+    words_until_null,
+)
+from ligate.dyld.host.native import GP_OFFSET, OVERFLOW_AREA, SAVE_AREA, SAVED_INTEGERS
+from ligate.dyld.system.signals import SIGNALS
+from ligate.dyld.system.streams import standard_stream, unwrap_for_closing
+from ligate.dyld.system.table import Buffer, Int, Pointer, String, VaList, Word, built, call, host, variadic
+from ligate.dyld.system.translation import Numbers
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ligate.dyld.process import Process
+
+WAIT_OPTIONS = Numbers("wait's options", WNOHANG=(1, 1), WUNTRACED=(2, 2), WCONTINUED=(0x10, 8))
+STOPPED, HOST_CONTINUED = 0x7F, 0xFFFF
+
+host("getenv setenv unsetenv _exit _Exit abort")
+host("putenv", "Buffer")
+
+
+@call("exit")
+def _exit(process: Process, status: Int) -> None:
+    process.exit(status)
+
+
+@call("__cxa_atexit")
+def _cxa_atexit(process: Process, function: Word, argument: Word, image: Word) -> None:
+    process.at_exit.append((function, argument, image))
+
+
+@call("atexit")
+def _atexit(process: Process, function: Word) -> None:
+    image = process.image_at(function)
+    _cxa_atexit(process, function, 0, image.header if image else 0)
+
+
+@call("__cxa_finalize")
+def _cxa_finalize(process: Process, image: Word) -> None:
+    process.finalize(image)
+
+
+@call("__assert_rtn")
+def _assert_failed(process: Process, function: String, file: String, line: Int, condition: String) -> None:
+    place = b"function %s, " % function if function else b""
+    text = b"Assertion failed: (%s), %sfile %s, line %d.\n" % (condition, place, file, line)
+    libc.fputs(text, standard_stream(process, "stderr"))
+    libc.abort()
+
+
+built("NXArgc")(lambda process: new_words([len(process.arguments)]))
+built("NXArgv")(lambda process: new_words([process.argument_vector]))
+built("__progname")(lambda process: new_words([constant_string(process.program_name)]))
+
+
+def _getter(name: str, variable: str) -> None:
+    @call(name)
+    def get(process: Process) -> Pointer:
+        return process.system.address(variable)
+
+
+_getter("_NSGetArgc", "NXArgc")
+_getter("_NSGetArgv", "NXArgv")
+_getter("_NSGetEnviron", "environ")
+_getter("_NSGetProgname", "__progname")
+
+
+@call("getprogname")
+def _getprogname(process: Process) -> Pointer:
+    return load(process.system.address("__progname"))
+
+
+@call("setprogname")
+def _setprogname(process: Process, name: String) -> None:
+    process.program_name = os.path.basename(name)
+    store(process.system.address("__progname"), constant_string(process.program_name))
+
+
+def _guest_status(status: int) -> int:
+    """The same bits, but for the numbers of signals."""
+    if status == HOST_CONTINUED:
+        return SIGNALS.values["SIGCONT"][0] << 8 | STOPPED
+    shift = 8 if status & STOPPED == STOPPED else 0
+    number = status >> shift & STOPPED
+    return status ^ (number ^ SIGNALS.guests.get(number, number)) << shift
+
+
+@call("system")
+def _system(process: Process, command: String) -> Int:
+    process.paging.settle_environment()
+    status = checked(libc.system(command))
+    return status if command is None else _guest_status(status)
+
+
+@call("pclose")
+def _pclose(process: Process, file: Pointer) -> Int:
+    return _guest_status(checked(libc.pclose(unwrap_for_closing(file))))
+
+
+@call("fork vfork")
+def _fork(process: Process) -> Int:
+    return os.fork()
+
+
+@call("wait4")
+def _wait4(process: Process, child: Int, result: Pointer, options: Int, usage: Buffer) -> Int:
+    found = checked(libc.wait4(child, status := scratch(4), WAIT_OPTIONS.flags_to_host(options), usage))
+    if found and result:
+        store(result, _guest_status(int.from_bytes(status.raw, "little")), 4)
+    return found
+
+
+@call("waitpid")
+def _waitpid(process: Process, child: Int, result: Pointer, options: Int) -> Int:
+    return _wait4(process, child, result, options, 0)
+
+
+@call("wait")
+def _wait(process: Process, result: Pointer) -> Int:
+    return _wait4(process, -1, result, 0, 0)
+
+
+def _is_macho(path: bytes) -> bool:
+    from ligate.formats.macho.image import is_macho
+    from ligate.formats.macho.universal import is_universal
+
+    try:
+        with open(path, "rb") as file:
+            start = memoryview(file.read(8))
+    except OSError:
+        return False
+    return is_macho(start) or is_universal(start)
+
+
+def _execute(process: Process, path: bytes, arguments: list[int], environment: int, searches: bool) -> int:
+    """A Mach-O program runs in a loader of its own."""
+    words = [string_at(each) for each in arguments]
+    variables = [string_at(each) for each in words_until_null(environment)]
+    if searches and b"/" not in path:
+        folders = string_at(libc_word.getenv(b"PATH") or constant_string(b"/usr/bin:/bin")).split(b":")
+        found = (os.path.join(folder or b".", path) for folder in folders)
+        path = next((each for each in found if os.access(each, os.X_OK) and os.path.isfile(each)), path)
+    if os.access(path, os.X_OK) and _is_macho(path):
+        options = [os.fsencode(each) for each in process.loader.options.inherited()]
+        command = [b"-c", b"from ligate.cli.main import main; raise SystemExit(main())", b"dyld", *options]
+        words = [
+            os.fsencode(sys.executable),
+            b"-P",
+            *command,
+            b"--argv0",
+            *(words or [path])[:1],
+            b"--",
+            path,
+            *words[1:],
+        ]
+        path = words[0]
+    vectors = (new_words([*map(constant_string, each), 0]) for each in (words, variables))
+    return checked((libc.execvpe if searches else libc.execve)(path, *vectors))
+
+
+@call("execve")
+def _execve(process: Process, path: String, arguments: Pointer, environment: Pointer) -> Int:
+    return _execute(process, path, words_until_null(arguments), environment, False)
+
+
+def _listed(first: int, arguments: int) -> list[int]:
+    """Pointers from the host's va_list, up to a null one."""
+    in_registers = range(load(arguments + GP_OFFSET, 4), SAVED_INTEGERS, 8)
+    words = [first, *(load(load(arguments + SAVE_AREA) + offset) for offset in in_registers)]
+    return (
+        words[: words.index(0)] if 0 in words else words + words_until_null(load(arguments + OVERFLOW_AREA))
+    )
+
+
+def _executor(suffix: str) -> None:
+    @call(f"execv{suffix}")
+    def with_vector(process: Process, path: String, arguments: Pointer) -> Int:
+        return _execute(
+            process, path, words_until_null(arguments), load(host_address("environ")), bool(suffix)
+        )
+
+    @call(f"@execl{suffix}")
+    def with_list(process: Process, path: String, first: Pointer, rest: VaList) -> Int:
+        return _execute(process, path, _listed(first, rest), load(host_address("environ")), bool(suffix))
+
+    variadic(f"execl{suffix}", f"@execl{suffix}")
+
+
+_executor("")
+_executor("p")
