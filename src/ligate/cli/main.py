@@ -20,6 +20,8 @@ COMMANDS = {
     "ar": ("ligate.tools.ar.command", "make, change, list and unpack archives"),
     "ranlib": ("ligate.tools.ar.ranlib", "write the index of an archive"),
     "strip": ("ligate.tools.strip.command", "remove symbols and debug information"),
+    "dyld": ("ligate.dyld.command", "run a macOS program, or check that it would launch"),
+    "dyld_usage": ("ligate.dyld.usage", "run a macOS program, and show the timeline of its launch"),
 }
 
 
@@ -37,7 +39,7 @@ def main() -> int:
         return USAGE_ERROR
     module = COMMANDS[name][0]
     is_tool = module.startswith("ligate.tools.")
-    if is_tool:
+    if is_tool or module.startswith("ligate.dyld."):
         load_kernel_support()
     try:
         status: int = __import__(module, fromlist=["main"]).main(arguments)
