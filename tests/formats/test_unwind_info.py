@@ -16,13 +16,18 @@ PERSONALITIES = [0x10000, 0x10008, 0x10010]
 
 def encoded(directory, starts, encodings, dwarf_mode=unwind_info.UNWIND_ARM64_MODE_DWARF):
     """A function's LSDA is a byte after it."""
-    table = UnwindInfo(column_of(starts), column_of(encodings), len(PERSONALITIES), dwarf_mode)
+    lsdas = [
+        start + 1 if each & UNWIND_HAS_LSDA else 0 for start, each in zip(starts, encodings, strict=True)
+    ]
+    table = UnwindInfo(
+        column_of(starts), column_of(encodings), column_of(lsdas), len(PERSONALITIES), dwarf_mode
+    )
     image = Image(directory, text_section=b"__unwind_info")
     section = image.sections[0]
     section.size = table.size
     out = memoryview(image.body)[section.offset : section.offset + table.size]
     out[:] = b"\xaa" * table.size
-    table.write(out, column_of([start + 1 for start in starts]), PERSONALITIES, starts[-1] + 4)
+    table.write(out, PERSONALITIES, starts[-1] + 4)
     assert b"\xaa" * 4 not in bytes(out)
     return image.finish()
 

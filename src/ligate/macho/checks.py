@@ -74,6 +74,14 @@ def check_duplicates(program: Program) -> None:
         _reporter(program).duplicates(rows)
 
 
+def check_personalities(program: Program, rows: list[int]) -> None:
+    for row in rows:
+        if program.symbols.flags[row] & sym.UNDEFINED:
+            user = f"the unwind information of {program.symbols.describe_file(row)}"
+            _reporter(program).undefined_by_option(row, user)
+    program.diagnostics.stop_on_errors()
+
+
 def check_references(program: Program, found: list[problems.Problem]) -> None:
     if found:
         _reporter(program).reference_problems(found)

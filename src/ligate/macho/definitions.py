@@ -69,11 +69,11 @@ def settle_missing(symbols: Symbols, resolver: Resolver, outputs: Outputs) -> Bo
         if not boundaries.claim(row, name, outputs) and may_be_missing:
             flags[row] = flags[row] & ~sym.UNDEFINED | sym.IMPORTED | sym.BOUND
     if aliases := resolver.found(ALIASING):
-        _settle_aliases(symbols, aliases, boundaries)
+        settle_aliases(symbols, aliases, boundaries)
     return boundaries
 
 
-def _settle_aliases(symbols: Symbols, aliases: list[int], boundaries: Boundaries) -> None:
+def settle_aliases(symbols: Symbols, aliases: list[int], boundaries: Boundaries) -> None:
     """An alias of a definition is one too. Any other keeps its kind, and references go past it."""
     flags, passed = symbols.flags, {}
     for alias, row in [(each, _follow(symbols, each)) for each in aliases]:

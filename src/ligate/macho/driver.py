@@ -1,6 +1,5 @@
 """The link, pass by pass."""
 
-from ligate.core.buffers import sparse_column
 from ligate.core.errors import BadInput, Diagnostics, LinkError, describe_failure, printable
 from ligate.core.threads import Pool, available_cores
 from ligate.core.timing import Stopwatch
@@ -28,6 +27,7 @@ from ligate.macho.scanning import Scan, live_size
 from ligate.macho.sections import Sections
 from ligate.macho.settings import Settings
 from ligate.macho.splitting import split_sections
+from ligate.macho.unwind.reading import read_unwinding
 from ligate.macho.writing import write_output
 
 TYPE_CHECKING = False
@@ -67,6 +67,13 @@ def _run_passes(inputs: Inputs, pool: Pool, clock: Stopwatch, finish: "Callable[
 
     # Choose the archive members, and one definition for each name.
     symbols, resolver = resolve_inputs(inputs, pool, clock)
+    if settings.is_relocatable:
+        from ligate.macho.relocatable.driver import combine_objects
+
+        combine_objects(symbols, resolver, pool)
+        lap("combine objects")
+        finish()
+        return
 
     # Cut the sections into atoms, and find what each refers to.
     outputs = Outputs(settings)
@@ -75,20 +82,21 @@ def _run_passes(inputs: Inputs, pool: Pool, clock: Stopwatch, finish: "Callable[
     lap("split sections")
     boundaries = settle_missing(symbols, resolver, outputs)
     references = read_references(symbols, atoms, pool)
-    program = Program(symbols, resolver, atoms, references)
     lap("read relocations")
+    program = Program(symbols, resolver, references, read_unwinding(symbols, atoms, pool))
+    lap("read unwind records")
 
     # Drop what is repeated or unreachable.
     decide_exports(symbols, settings, pool)
     wanted = meet_demands(program)
     merge_literals(atoms, pool)
-    merge_pointer_literals(references, pool)
+    merge_pointer_literals(references, program.unwinding, pool)
     lap("merge literals")
     _mark_live(program, wanted, pool)
     check_duplicates(program)
     lap("mark live atoms")
     if settings.deduplicates:
-        deduplicate_functions(references, sparse_column(atoms.count), pool)
+        deduplicate_functions(references, program.unwinding, pool)
         lap("deduplicate")
 
     # Learn from the references what the linker must add.
@@ -121,8 +129,9 @@ def _mark_live(program: Program, wanted: list[int], pool: Pool) -> None:
     settings = program.settings
     if not settings.dead_strips:
         keep_everything(program.atoms, pool)
+        program.unwinding.drop_unused_lsdas()
         return
-    graph = Liveness(program.references)
+    graph = Liveness(program.references, program.unwinding)
     if settings.why_live:
         from ligate.macho.audits import print_chains
 
@@ -153,6 +162,7 @@ def _lay_out(commands: Commands, boundaries: Boundaries, pool: Pool) -> "list[Pa
     may_need_islands = layout.settings.is_arm64 and layout.settings.has_branch_islands
     islands = None
     while True:
+        generated.plan_unwinding(layout)
         layout.place(room, pool)
         generated.locate()
         boundaries.locate(layout)

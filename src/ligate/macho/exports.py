@@ -24,6 +24,7 @@ class _Policy:
         self._listed: Globs = Globs(settings.exported or [], symbols.files.data)
         self._has_exclusions: bool = bool(settings.unexported)
         self._excluded: Globs = Globs(settings.unexported or [], symbols.files.data)
+        self._hideable: i64 = 0 if settings.is_relocatable else sym.CAN_HIDE
         self._binds_all: bool = settings.interposes_all
         self._has_interposed: bool = bool(settings.interposable)
         self._interposed: Globs = Globs(settings.interposable or [], symbols.files.data)
@@ -54,7 +55,7 @@ class _Policy:
 
     @inline
     def _verdict(self, row: i64, flags: i64) -> i64:
-        if not (self._matches(self._listed, row) if self._has_list else not flags & sym.CAN_HIDE):
+        if not (self._matches(self._listed, row) if self._has_list else not flags & self._hideable):
             return 0
         if self._has_exclusions and self._matches(self._excluded, row):
             return 0

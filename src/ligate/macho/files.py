@@ -18,6 +18,7 @@ from ligate.formats.macho.objects import (
     open_object,
     section_header,
 )
+from ligate.formats.macho.records import n_type
 from ligate.macho.inputs import Input, Inputs
 from ligate.macho.libraries.library import Library
 
@@ -53,6 +54,20 @@ class Files(ObjectFiles):
     @inline
     def is_loaded_object(self, file: i64) -> bool:
         return self.is_loaded[file] != 0 and self.kind[file] == OBJECT
+
+    @inline
+    def has_stabs(self, file: i64) -> bool:
+        """A linker puts them before or after the other local symbols."""
+        count = self.first_global[file] - self.first_symbol[file] if self.is_loaded_object(file) else 0
+        first, last = self.symbols[file], self.symbols[file] + (count - 1) * abi.NLIST_SIZE
+        return count > 0 and (n_type(self.data, first) | n_type(self.data, last)) & abi.N_STAB != 0
+
+    def any_has_stabs(self) -> bool:
+        file: i64
+        for file in range(self.count):
+            if self.has_stabs(file):
+                return True
+        return False
 
     def source(self, file: i64) -> Input:
         source = self.sources[self.input[file]]

@@ -6,7 +6,7 @@ nothing compares. The search itself is `core.folding`.
 
 import cython
 
-from ligate.core.buffers import new_column, new_ints, sparse_column
+from ligate.core.buffers import new_column, new_ints
 from ligate.core.columns import rows_with
 from ligate.core.folding import ITEM_SIZE, NO_NODE, Shapes, find_leaders, items_for
 from ligate.core.native import Column, Ints, fill, i64, inline, native, table
@@ -18,6 +18,7 @@ from ligate.macho import symbols as sym
 from ligate.macho.atoms import Atoms
 from ligate.macho.coalescing import atoms_with_role
 from ligate.macho.references import References
+from ligate.macho.unwind.records import Unwinding
 
 SYMBOL, ATOM, NODE = range(3)  # what a reference's target is
 ATOMS_PER_TASK = 4096
@@ -25,11 +26,11 @@ ATOMS_PER_TASK = 4096
 
 @table
 class _Comparison:
-    def __init__(self, references: References, candidates: Ints, unwinding: Column) -> None:
+    def __init__(self, references: References, candidates: Ints, unwinding: Unwinding) -> None:
         self._references: References = references
         self._atoms: Atoms = references.atoms
         self._candidates: Ints = candidates
-        self._unwinding: Column = unwinding
+        self._unwinding: Unwinding = unwinding
         self._node: Ints = new_ints(references.atoms.count)  # by atom: 1 + its place among the candidates
         counts: Column = new_column(len(candidates))
         with cython.nogil:
@@ -61,7 +62,7 @@ class _Comparison:
         size, kind = self._atoms.size[atom], self._atoms.sections.kind[self._atoms.section[atom]]
         alignment = self._atoms.alignment(atom)
         placement = alignment | self._atoms.offset[atom] & alignment - 1
-        item = self._shapes.put(item, size, kind, placement, self._unwinding[atom], NO_NODE)
+        item = self._shapes.put(item, size, kind, placement, self._unwinding.signature(atom), NO_NODE)
         contents = item * ITEM_SIZE
         item = self._shapes.put_bytes(item, self._atoms.sections.files.data, self._atoms.start(atom), size)
         for row in range(self._atoms.first_reference[atom], self._atoms.last_reference[atom]):
@@ -90,14 +91,13 @@ class _Comparison:
         return self._shapes.put(item, use, ATOM, atom, offset, NO_NODE)
 
 
-def merge_pointer_literals(references: References, pool: Pool) -> None:
+def merge_pointer_literals(references: References, unwinding: Unwinding, pool: Pool) -> None:
     candidates = atoms_with_role(references.atoms, kinds.POINTER_LITERALS)
     if len(candidates) > 1:
-        _Comparison(references, candidates, sparse_column(references.atoms.count)).fold(pool)
+        _Comparison(references, candidates, unwinding).fold(pool)
 
 
-def deduplicate_functions(references: References, unwinding: Column, pool: Pool) -> None:
-    """`unwinding` has, by atom, a number that is equal only for functions that unwind alike."""
+def deduplicate_functions(references: References, unwinding: Unwinding, pool: Pool) -> None:
     atoms: Atoms = references.atoms
     is_candidate = new_ints(atoms.count)
     pool.over_rows(lambda first, last: _choose(references, is_candidate, first, last), atoms.count)

@@ -4,10 +4,13 @@ from ligate.core.parts import partial_writer, write_bytes
 from ligate.formats.macho import abi
 from ligate.macho import kinds
 from ligate.macho import symbols as sym
+from ligate.macho.checks import check_personalities
 from ligate.macho.internal import BINDER, LOADER_CACHE_SYMBOL
-from ligate.macho.outputs import DATA, INSTRUCTIONS, TEXT, Outputs, OutputSection
+from ligate.macho.layout import Layout
+from ligate.macho.outputs import DATA, FRAMES_FLAGS, INSTRUCTIONS, TEXT, Outputs, OutputSection
 from ligate.macho.program import Program
 from ligate.macho.slots import Slots
+from ligate.macho.unwind.tables import UnwindTables
 
 
 class Generated:
@@ -31,6 +34,8 @@ class Generated:
         self.thread_pointers = outputs.generate(
             DATA, b"__thread_ptrs", abi.S_THREAD_LOCAL_VARIABLE_POINTERS, 3, self._write_thread_pointers
         )
+        self.unwind_info = outputs.generate(TEXT, b"__unwind_info", 0, 2, self._write_unwind_info)
+        self.frames = outputs.generate(TEXT, b"__eh_frame", FRAMES_FLAGS, 3, self._write_frames)
         for segment_name, name, _ in program.settings.created_sections:
             outputs.get(segment_name, name).is_wanted = True
         if rows := list(program.sections.with_role(kinds.IMAGE_INFO)):
@@ -48,6 +53,7 @@ class Generated:
     def size(self) -> None:
         """Call this once the references are scanned."""
         symbols, settings, slots = self.program.symbols, self.program.settings, self.slots
+        self._size_unwinding()
         self._binder = symbols.find(BINDER)
         slots.choose_stubs(settings.may_bind_lazily and not symbols.flags[self._binder] & sym.UNDEFINED)
         if settings.may_bind_lazily:
@@ -59,6 +65,20 @@ class Generated:
         self.stubs.size = len(slots.stubbed) * slots.stub_size
         self.lazy_pointers.size = 0 if settings.uses_chains else 8 * len(slots.stubbed)
         self.got.size, self.thread_pointers.size = 8 * len(slots.got), 8 * len(slots.thread_pointers)
+
+    def _size_unwinding(self) -> None:
+        self._unwinding = UnwindTables(self.program.unwinding, self.program.settings.has_compact_unwind)
+        self.unwind_info.is_wanted, self.frames.size = self._unwinding.has_info, self._unwinding.frames_size
+        check_personalities(self.program, self._unwinding.personalities)
+        for row in self._unwinding.personalities:
+            self.need_slot(row)
+
+    def plan_unwinding(self, layout: Layout) -> None:
+        """Call this whenever code has moved within its section."""
+        if self._unwinding.has_info:
+            code = [layout.members.of(each.index) for each in layout.sections if each.flags & INSTRUCTIONS]
+            self.unwind_info.size = self._unwinding.plan(layout.members, code)
+            self._text = layout.text
 
     def indirect(self) -> dict[OutputSection, memoryview]:
         """The sections that the indirect symbol table describes, with the symbol of each entry."""
@@ -76,6 +96,12 @@ class Generated:
     def _write_helper(self, out: memoryview) -> None:
         cache, binder = self.program.symbols.address[LOADER_CACHE_SYMBOL], self.slots.slot[self._binder]
         self.slots.write_helper(out, self.helper.address, cache, binder, self.lazy_offsets)
+
+    def _write_unwind_info(self, out: memoryview) -> None:
+        self._unwinding.write_info(out, self._text.address, self.slots.slot)
+
+    def _write_frames(self, out: memoryview) -> None:
+        self._unwinding.write_frames(out, self.frames.address, self.slots.slot)
 
     def _write_got(self, out: memoryview) -> None:
         self.slots.write_slots(out, self.slots.got)

@@ -15,6 +15,7 @@ from ligate.formats.macho.trie_writing import TrieWriter
 from ligate.macho import symbol_table as table
 from ligate.macho import symbols as sym
 from ligate.macho.data_in_code import data_in_code
+from ligate.macho.debug_map import debug_map
 from ligate.macho.exports import describe_exports
 from ligate.macho.generated import Generated
 from ligate.macho.imports import Bindings
@@ -27,9 +28,9 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
     from ligate.core.parts import Part
+    from ligate.macho.debug_map.stabs import DebugMap
 
 MEMBERS_PER_TASK = 8192
-FIRST_STRINGS = b" \0"  # offset 1 is the empty name
 
 
 class CannotChain(Exception):
@@ -152,11 +153,13 @@ class LinkEdit:
             table.SymbolGroup(symbols, self.bindings, group, rows, index, pool)
             for group, rows in enumerate([rows_with(symbols.flags, sym.LISTED), exports, imports])
         ]
-        count, size = 0, len(FIRST_STRINGS)
-        for group in groups:
-            group.first, group.first_string = count, size
-            count, size = count + group.count, size + group.strings_size
-        self.counts = [group.count for group in groups]
+        count, size = 0, len(abi.FIRST_STRINGS)
+        stabs = debug_map(self.program, pool)
+        runs: list[table.SymbolGroup | DebugMap] = [groups[0], *([stabs] if stabs else []), *groups[1:]]
+        for run in runs:
+            run.first, run.first_string = count, size
+            count, size = count + run.count, size + run.strings_size
+        self.counts = [groups[1].first, groups[1].count, groups[2].count]
 
         self._add_parts("symbols", count * abi.NLIST_SIZE, [])
         firsts, entries = column_of([group.first for group in groups]), bytearray()
@@ -165,6 +168,6 @@ class LinkEdit:
             output.reserved1 = len(entries) // 4
             entries += table.indirect_entries(symbols, indirect[output], index, firsts)
         self._add("indirect symbols", memoryview(entries))
-        self._add_parts("strings", align(size, 8), parts_of([FIRST_STRINGS]))
-        for group in groups:
-            self.parts += group.parts(self.tables["symbols"][0], self.tables["strings"][0])
+        self._add_parts("strings", align(size, 8), parts_of([abi.FIRST_STRINGS]))
+        for run in runs:
+            self.parts += run.parts(self.tables["symbols"][0], self.tables["strings"][0])

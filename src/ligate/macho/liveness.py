@@ -11,6 +11,7 @@ from ligate.macho import symbols as sym
 from ligate.macho.atoms import Atoms
 from ligate.macho.references import References
 from ligate.macho.symbols import Symbols
+from ligate.macho.unwind.records import Unwinding
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -19,11 +20,12 @@ if TYPE_CHECKING:
 
 @table
 class Liveness(Graph):
-    def __init__(self, references: References) -> None:
+    def __init__(self, references: References, unwinding: Unwinding) -> None:
         super().__init__(references.atoms.count)
         self._references: References = references
         self._atoms: Atoms = references.atoms
         self._symbols: Symbols = references.symbols
+        self._unwinding: Unwinding = unwinding
         self._atoms.is_live = self.reached
 
     @inline
@@ -38,6 +40,12 @@ class Liveness(Graph):
             stack = self._keep(node - 1, stack)
         if self._atoms.flags[node] & atom_is.CONTINUED:
             stack = self._keep(node + 1, stack)
+        record = self._unwinding.first[node] - 1
+        while record >= 0:
+            stack, row = self._keep(self._unwinding.lsda[record], stack), self._unwinding.personality[record]
+            if row >= 0 and self._symbols.flags[row] & sym.DEFINED:
+                stack = self._keep(self._symbols.atom[row], stack)
+            record = self._unwinding.next[record] - 1
         return stack
 
     def mark(self, wanted: list[int], keeps_exports: bool, explore: "Callable[[int], object]") -> None:

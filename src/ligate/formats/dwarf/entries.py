@@ -65,6 +65,8 @@ class Reader:
         # Of the unit's first entry
         self.language: i64 = 0
         self.is_skeleton: bool = False
+        self._directory: i64 = 0
+        self._directory_form: i64 = 0
         self.low_pc: i64 = 0
         self.low_pc_form: i64 = 0
         self.high_pc: i64 = 0
@@ -80,7 +82,7 @@ class Reader:
         """Go to a unit, and read its first entry."""
         self.unit, self.at = unit, self.units.first_entry[unit]
         self.language = self.low_pc_form = self.high_pc_form = self.ranges_form = 0
-        self.addr_base = self.rnglists_base = self._str_offsets_base = 0
+        self.addr_base = self.rnglists_base = self._str_offsets_base = self._directory_form = 0
         self.is_skeleton = False
         self._table_end = self._search_abbreviations(0)
         self.advance()
@@ -187,6 +189,8 @@ class Reader:
     def _note_for_unit(self, attribute: i64, form: i64, value: i64) -> None:
         if attribute == dw.AT_LANGUAGE:
             self.language = value
+        elif attribute == dw.AT_COMP_DIR:
+            self._directory, self._directory_form = value, form
         elif attribute == dw.AT_LOW_PC:
             self.low_pc, self.low_pc_form = value, form
         elif attribute == dw.AT_HIGH_PC:
@@ -213,7 +217,15 @@ class Reader:
     @native
     def name(self) -> i64:
         """The position of the last entry's name, or 0."""
-        form, offset = self._name_form, self._name
+        return self._string(self._name_form, self._name)
+
+    @native
+    def directory(self) -> i64:
+        """The position of the name of the folder that the unit was compiled in, or 0."""
+        return self._string(self._directory_form, self._directory)
+
+    @native
+    def _string(self, form: i64, offset: i64) -> i64:
         if form == dw.FORM_STRING:
             return offset
         if form == dw.FORM_STRX or dw.FORM_STRX1 <= form <= dw.FORM_STRX4:

@@ -52,7 +52,7 @@ class Units:
         self.section_end: Column = column_of(ends)
         self.count: i64 = 0
         self.start: Column = new_column(0)
-        count = self._list_units(False)
+        count = max(self._list_units(False), 1)  # see `read_first_unit`
         self.start = new_column(count + 1)  # the last is the end of all
         self.end: Column = new_column(count)
         self.first_entry: Column = new_column(count)
@@ -63,7 +63,7 @@ class Units:
         self.signature: Column = new_column(count)
         self.type_offset: Column = new_column(count)  # 0 unless it is a type unit
         self.count = self._list_units(True)
-        self.start[count] = ends[TYPES]
+        self.start[self.count] = ends[TYPES]
 
     def _list_units(self, reads_headers: bool) -> int:
         unit: i64 = 0
@@ -78,6 +78,12 @@ class Units:
                         unit += 1
                     start = end
         return unit
+
+    @native
+    def read_first_unit(self) -> None:
+        """For a caller that has moved the sections to those of another file, and needs only one unit."""
+        start = self.section_start[INFO]
+        self._read_header(0, start, end_of_table(self.data, start, self.section_end[INFO], start), False)
 
     @native
     def _read_header(self, unit: i64, start: i64, end: i64, is_type: bool) -> None:

@@ -120,6 +120,7 @@ N_UNDF, N_ABS, N_INDR, N_PBUD, N_SECT = 0x0, 0x2, 0xA, 0xC, 0xE
 N_GSYM, N_FUN, N_STSYM, N_BNSYM, N_AST, N_ENSYM = 0x20, 0x24, 0x26, 0x2E, 0x32, 0x4E
 N_SO, N_OSO, N_SOL = 0x64, 0x66, 0x84
 MAX_SECT = 255
+FIRST_STRINGS, EMPTY_NAME = b" \0", 1  # how a table of strings starts
 
 # n_desc. In an undefined symbol, the high byte is a library's ordinal; in a common one, an alignment.
 REFERENCED_DYNAMICALLY = 0x10

@@ -24,6 +24,9 @@ UNWIND_X86_64_MODE_STACK_IND, UNWIND_X86_64_MODE_DWARF = 0x03000000, 0x04000000
 UNWIND_ARM64_MODE_DWARF = 0x03000000
 UNWIND_DWARF_SECTION_OFFSET = 0x00FFFFFF
 
+# A record of an object's `__compact_unwind`, which starts with the function's address.
+COMPACT_LENGTH, COMPACT_ENCODING, COMPACT_PERSONALITY, COMPACT_LSDA, COMPACT_SIZE = 8, 12, 16, 24, 32
+
 UNWIND_SECTION_VERSION = 1
 UNWIND_SECOND_LEVEL_COMPRESSED = 3
 HEADER_SIZE, INDEX_ENTRY_SIZE, LSDA_ENTRY_SIZE, PAGE_HEADER_SIZE = 28, 12, 8, 12
@@ -34,12 +37,16 @@ DISTANCE_BITS = 24
 
 @table
 class UnwindInfo:
-    """`start` ascends, and counts from the image's header. Encodings hold their personality and LSDA bits.
+    """`start` ascends. It and `lsda`, which is 0 where there is none, count from the image's header.
 
-    The size depends only on the distances between functions and on which encodings are equal.
+    The size depends only on the distances between functions, on the encodings, and on which have LSDAs.
+    Their addresses can be filled in later.
     """
 
-    def __init__(self, start: Column, encoding: Column, personality_count: i64, dwarf_mode: i64) -> None:
+    def __init__(
+        self, start: Column, encoding: Column, lsda: Column, personalities: i64, dwarf_mode: i64
+    ) -> None:
+        self._lsda: Column = lsda
         self._start: Column = start
         self._dwarf_mode: i64 = dwarf_mode
         self._rows: Ints = new_ints(len(start))  # of the entries that are kept
@@ -53,16 +60,13 @@ class UnwindInfo:
         self._index: MutableBytes = new_bytes(len(self._rows))  # of an entry's encoding, in its page
         pages = self._cut_pages()
         self._pages: list[tuple[int, int, int]] = pages
-        self._index_offset: i64 = HEADER_SIZE + 4 * (len(self._common) + personality_count)
+        self._index_offset: i64 = HEADER_SIZE + 4 * (len(self._common) + personalities)
         self._lsda_offset: i64 = self._index_offset + INDEX_ENTRY_SIZE * (len(pages) + 1)
         self.size: i64 = self._lsda_offset + LSDA_ENTRY_SIZE * self._lsda_count
         self.size += sum([PAGE_HEADER_SIZE + 4 * (page[1] - page[0] + page[2]) for page in pages])
 
-    def write(self, out: MutableBytes, lsda: Column, personalities: list[int], end: i64) -> None:
-        """`lsda` is by row, `personalities` are pointers to them, and `end` is that of the last function.
-
-        Like `start`, all count from the image's header.
-        """
+    def write(self, out: MutableBytes, personalities: list[int], end: i64) -> None:
+        """`personalities` are the offsets of pointers to them, and `end` that of the last function's end."""
         common = list(memoryview(self._common))
         words = [UNWIND_SECTION_VERSION, HEADER_SIZE, len(common), HEADER_SIZE + 4 * len(common)]
         words += [len(personalities), self._index_offset, len(self._pages) + 1]
@@ -71,26 +75,27 @@ class UnwindInfo:
         page_at = lsda_at + LSDA_ENTRY_SIZE * self._lsda_count
         for first, last, own_encodings in self._pages:
             words += [self._start[self._rows[first]], page_at, lsda_at]
-            lsda_at = self._write_lsdas(out, lsda_at, first, last, lsda)
+            lsda_at = self._write_lsdas(out, lsda_at, first, last)
             page_at = self._write_page(out, page_at, first, last, own_encodings)
         words += [end, 0, lsda_at]
         memoryview(out)[: self._lsda_offset] = pack(f"<{len(words)}I", *words)
 
     @inline
     def _needs_its_start(self, encoding: i64) -> bool:
-        """Whether the unwinder uses the entry's address: to find an LSDA, or to read a frame's size."""
+        """Whether the unwinder uses the entry's address: to find an FDE, or to read a frame's size."""
         is_x86 = self._dwarf_mode == UNWIND_X86_64_MODE_DWARF
         mode = encoding & UNWIND_MODE_MASK
         is_indirect = is_x86 and mode == UNWIND_X86_64_MODE_STACK_IND
-        return encoding & UNWIND_HAS_LSDA != 0 or mode == self._dwarf_mode or is_indirect
+        return mode == self._dwarf_mode or is_indirect
 
     def _merge(self, encoding: Column) -> None:
         count: i64 = 0
         with cython.nogil:
             for row in range(len(self._start)):
-                if not row or encoding[row] != encoding[row - 1] or self._needs_its_start(encoding[row]):
+                is_alike = row > 0 and encoding[row] == encoding[row - 1] and not self._lsda[row - 1]
+                if not is_alike or self._lsda[row] != 0 or self._needs_its_start(encoding[row]):
                     self._rows[count], self._encoding[count] = row, encoding[row]
-                    self._lsda_count += encoding[row] & UNWIND_HAS_LSDA != 0
+                    self._lsda_count += self._lsda[row] != 0
                     count += 1
         self._rows, self._encoding = self._rows[:count], self._encoding[:count]
 
@@ -136,12 +141,12 @@ class UnwindInfo:
             first = entry
         return pages
 
-    def _write_lsdas(self, out: MutableBytes, at: i64, first: i64, last: i64, lsda: Column) -> int:
+    def _write_lsdas(self, out: MutableBytes, at: i64, first: i64, last: i64) -> int:
         with cython.nogil:
             for entry in range(first, last):
-                if self._encoding[entry] & UNWIND_HAS_LSDA:
+                if self._lsda[self._rows[entry]]:
                     store32(out, at, self._start[self._rows[entry]])
-                    store32(out, at + 4, lsda[self._rows[entry]])
+                    store32(out, at + 4, self._lsda[self._rows[entry]])
                     at += LSDA_ENTRY_SIZE
         return at
 
