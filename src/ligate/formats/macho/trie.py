@@ -20,6 +20,7 @@ from ligate.formats.macho import abi
 LONGEST_NUMBER = 10
 NAMES_ALLOWED = 1 << 28  # bytes, and then this many for each of the trie's:
 NAMES_PER_BYTE = 256
+BRANCH_DEPTH, NAME_ROOM = 64, 1024
 
 # What a walk remembers of each node above the present one.
 NODE, NEXT_EDGE, EDGES_LEFT, PREFIX, FRAME = 0, 1, 2, 3, 4
@@ -62,21 +63,73 @@ class Trie:
         self._count: i64 = 0
         self._names_size: i64 = 0
         self._longest: i64 = 0
+        self.bytes_read: i64 = 0
 
     def exports(self) -> Exports:
         """Every export, in the order of llvm-objdump: a name comes after those that begin with it."""
         found = Exports(self._data, 0, 0)
-        if len(self._data):
+        return self.exports_in((0, b"", True), found) if len(self._data) else found
+
+    def branches(self, wanted: i64) -> list[tuple[int, bytes, bool]]:
+        """Cut the trie into about this many parts, for threads. Their exports, end to end, are `exports`.
+
+        A part is a node, its name, and whether it includes the nodes below.
+        """
+        parts = [(0, b"", True)] if len(self._data) else []
+        room = len(self._data)  # for their names
+        for _ in range(BRANCH_DEPTH):
+            if len(parts) >= wanted:
+                break
+            level, parts = parts, []
+            for node, name, is_whole in level:
+                if is_whole and len(parts) < 4 * wanted and len(name) < NAME_ROOM and room > 0:
+                    below = self._edges(node, name)
+                    room -= sum([len(each[1]) for each in below])
+                    parts += below + [(node, name, False)] * (self._data[node] != 0)
+                else:
+                    parts.append((node, name, is_whole))
+        is_tree = len({(node, is_whole) for node, _, is_whole in parts}) == len(parts)
+        require(is_tree, self._origin, b"damaged: the exports trie has a loop")
+        return parts
+
+    def _edges(self, node: i64, name: bytes) -> list[tuple[int, bytes, bool]]:
+        at: i64 = self._children(node) + 1
+        found = []
+        for _ in range(self._data[at - 1]):
+            text_end = self._after_text(at, len(self._data))
+            piece, at = (
+                read_bytes(self._data, at, text_end - at - 1),
+                self._after_number(text_end, len(self._data)),
+            )
+            found.append((uleb(self._data, text_end), name + piece, True))
+        return found
+
+    def exports_in(self, branch: tuple[int, bytes, bool], room: Exports) -> Exports:
+        """Those of one of the `branches`, as the first `count` rows of `room` if it is large enough.
+
+        A Trie serves one thread at a time. `bytes_read` adds up its walks.
+        """
+        node: i64 = branch[0]
+        prefix: i64 = len(branch[1])
+        is_whole: i64 = branch[2]
+        if not len(self._stack):
             self._stack = new_column(64 * FRAME)
+        while True:
+            if len(self._name) <= max(self._longest, prefix):
+                self._name = new_bytes(max(self._longest, prefix) + NAME_ROOM)
+            memoryview(self._name)[:prefix] = branch[1]
             with cython.nogil:
-                self._walk(found, False)
+                size = self._walk(room, node, prefix, is_whole != 0)
             if self._names_size > NAMES_ALLOWED + NAMES_PER_BYTE * len(self._data):
                 raise BadInput(self._origin, "damaged: the names of the exports trie are too long")
-            found = Exports(self._data, self._count, self._names_size)
-            self._name = new_bytes(self._longest + 1)
-            with cython.nogil:
-                self._walk(found, True)
-        return found
+            if self._count > len(room.flags) or self._names_size > len(room.names) - 8:
+                room = Exports(
+                    self._data, max(self._count, len(room.flags)), max(self._names_size, len(room.names))
+                )
+            elif self._longest < len(self._name):
+                room.count = self._count
+                self.bytes_read += size
+                return room
 
     def find(self, name: bytes) -> tuple[int, int, int, bytes] | None:
         """The flags, value, resolver and imported name of an export, as `Exports` describes them."""
@@ -123,7 +176,7 @@ class Trie:
         flags = uleb(self._data, at)
         require(0 <= flags < 1 << 31, self._origin, b"damaged: an export has unknown flags")
         found.flags[row] = flags
-        found.value[row] = uleb(self._data, value)
+        found.value[row], found.other[row] = uleb(self._data, value), 0
         if flags & abi.EXPORT_SYMBOL_FLAGS_REEXPORT:
             self._after_text(other, end)
             found.other[row] = other
@@ -154,18 +207,18 @@ class Trie:
                 return -1
 
     @native
-    def _walk(self, found: Exports, fills: bool) -> None:
-        """Measure the exports, or fill in their rows."""
+    def _walk(self, found: Exports, node: i64, prefix: i64, is_whole: bool) -> i64:
+        """Measure the exports, and fill in those for which there is room. Returns how many bytes it read."""
         size = unread = len(self._data)
-        top = node = prefix = count = names_size = longest = 0
-        at = self._children(0) + 1
-        edges = self._data[at - 1]
+        top = count = names_size = 0
+        at, longest = self._children(node) + 1, prefix
+        edges = self._data[at - 1] if is_whole else 0
         while True:
             if edges:
                 text_end = self._after_text(at, size)
                 following = self._after_number(text_end, size)
                 self._push(top, node, following, edges - 1, prefix)
-                if fills:
+                if prefix + text_end - at <= len(self._name) and count < len(found.flags):
                     for index in range(text_end - at):
                         self._name[prefix + index] = self._data[at + index]
                 top, node, prefix = top + FRAME, uleb(self._data, text_end), prefix + text_end - at - 1
@@ -175,10 +228,12 @@ class Trie:
                 require(unread >= 0, self._origin, b"damaged: the exports trie has a loop")
                 continue
             if uleb(self._data, node):
-                if fills:
+                has_room = names_size + prefix < len(found.names) and longest < len(self._name)
+                if has_room and count < len(found.flags):
                     self._read_export(found, count, node)
                     found.name_start[count], found.name_length[count] = names_size, prefix
                     copy(found.names, names_size, self._name, 0, prefix)
+                    found.names[names_size + prefix] = 0
                 count, names_size = count + 1, names_size + prefix + 1
             if not top:
                 break
@@ -186,6 +241,7 @@ class Trie:
             node, at = self._stack[top + NODE], self._stack[top + NEXT_EDGE]
             edges, prefix = self._stack[top + EDGES_LEFT], self._stack[top + PREFIX]
         self._count, self._names_size, self._longest = count, names_size, longest
+        return size - unread
 
     @inline
     def _push(self, top: i64, node: i64, next_edge: i64, edges_left: i64, prefix: i64) -> None:
