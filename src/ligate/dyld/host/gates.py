@@ -9,7 +9,18 @@ from __future__ import annotations
 
 import ctypes
 from _signal import SIG_UNBLOCK, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGTRAP  # type: ignore[import-not-found]
-from ctypes import CFUNCTYPE, c_char_p, c_double, c_int, c_long, c_ulong, c_void_p, get_errno, set_errno
+from ctypes import (
+    CFUNCTYPE,
+    c_char_p,
+    c_double,
+    c_float,
+    c_int,
+    c_long,
+    c_ulong,
+    c_void_p,
+    get_errno,
+    set_errno,
+)
 
 from ligate.core.errors import LinkError
 from ligate.dyld.host.memory import allocate, checked, host_address, libc, libc_word, load, stop
@@ -34,7 +45,13 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
 
 # By the names that functions' annotations use. Anything else is an unsigned word.
-C_TYPES: dict[str, type] = {"Int": c_int, "Long": c_long, "String": c_char_p, "Double": c_double}
+C_TYPES: dict[str, type] = {
+    "Int": c_int,
+    "Long": c_long,
+    "String": c_char_p,
+    "Double": c_double,
+    "Float": c_float,
+}
 
 ERRNO = Memory(None, libc_word.__errno_location() - libc_word.pthread_self())
 SIGINFO_SIZE, SI_CODE, UC_SIGMASK = 128, 8, 296

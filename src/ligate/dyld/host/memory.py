@@ -88,6 +88,13 @@ def checked(result: int) -> int:
     return result
 
 
+def returned(number: int) -> int:
+    """For a function whose result is 0 or its error."""
+    if number:
+        raise failure(number)
+    return 0
+
+
 def not_null(result: int) -> int:
     if not result:
         raise failure()

@@ -15,7 +15,6 @@ from ligate.dyld.host.memory import (
     not_null,
     put,
     scratch,
-    string_at,
 )
 from ligate.dyld.system.table import Buffer, Extra, Int, Long, Pointer, String, Word, call, host, unprovided
 from ligate.dyld.system.times import host_timevals
@@ -84,7 +83,7 @@ host("close dup dup2 fsync fdatasync ftruncate fchmod fchown fchdir flock lockf 
 host("umask sync")
 host("read write pread pwrite ttyname_r", "Word Buffer")
 host("access chdir chmod chown lchown mkdir mkfifo rmdir unlink remove truncate getcwd pipe poll", "Buffer")
-host("mkstemp mkstemps mkdtemp mktemp tmpnam", "Buffer")
+host("creat mkstemp mkstemps mkdtemp mktemp tmpnam", "Buffer")
 host("link symlink rename readlink utime", "Buffer Buffer")
 
 
@@ -100,9 +99,6 @@ def _open(process: Process, path: String, flags: Int, mode: Extra) -> Int:
 @call("openat")
 def _openat(process: Process, folder: Int, path: String, flags: Int, mode: Extra) -> Int:
     return checked(libc.openat(host_folder(folder), path, OPEN_FLAGS.flags_to_host(flags), mode & 0xFFFF))
-
-
-host("creat", "Buffer")
 
 
 @call("lseek")
@@ -135,7 +131,8 @@ def _fcntl(process: Process, descriptor: Int, command: Int, argument: Extra) -> 
         return checked(libc.fsync(descriptor))
     if command == CONSTANTS["F_GETPATH"]:
         os.fstat(descriptor)
-        return _put_path(argument, os.readlink(b"/proc/self/fd/%d" % descriptor)) and 0
+        _put_path(argument, os.readlink(b"/proc/self/fd/%d" % descriptor))
+        return 0
     return checked(libc.fcntl(descriptor, PLAIN_COMMANDS.to_host(command), argument & 0xFFFFFFFF))
 
 
@@ -176,8 +173,9 @@ def _put_path(buffer: int, path: bytes) -> int:
 
 @call("realpath")
 def _realpath(process: Process, path: String, buffer: Pointer) -> Pointer:
-    resolved = string_at(not_null(libc_word.realpath(path, theirs := scratch(4096))))
-    del theirs  # the host's PATH_MAX is larger
+    theirs = scratch(4096)  # the host's PATH_MAX is larger
+    not_null(libc_word.realpath(path, theirs))
+    resolved = theirs.value
     return _put_path(buffer, resolved) if buffer else new_block(resolved)
 
 

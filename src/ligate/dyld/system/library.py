@@ -13,6 +13,7 @@ from ligate.dyld.system import (  # noqa: F401  (each adds to the table)
     processes,
     resources,
     signals,
+    spawning,
     strings,
     times,
     waiting,

@@ -4,7 +4,17 @@ from __future__ import annotations
 
 from ligate.dyld.host.memory import host_address
 from ligate.dyld.host.x86_64 import RBP, RDI, RSI, X86
-from ligate.dyld.system.table import ENTRIES, NATIVE_ONLY, Double, Int, built, by_architecture, call, host
+from ligate.dyld.system.table import (
+    ENTRIES,
+    NATIVE_ONLY,
+    Double,
+    Float,
+    Int,
+    built,
+    by_architecture,
+    call,
+    host,
+)
 from ligate.dyld.system.translation import Numbers
 
 TYPE_CHECKING = False
@@ -80,8 +90,17 @@ def _sincosf(process: Process) -> int:
     return process.machine.two_floats(process.machine.for_guest(_sine_and_cosine("sincosf", 4)))
 
 
+def _classify(size: float, least_normal: float) -> int:
+    tests = {"NAN": size != size, "INFINITE": size == float("inf"), "ZERO": not size}
+    tests |= {"SUBNORMAL": size < least_normal, "NORMAL": True}
+    return next(CLASSES.values[f"FP_{name}"][0] for name, holds in tests.items() if holds)
+
+
 @call("__fpclassifyd")
-def _classify(process: Process, value: Double) -> Int:
-    size = abs(value)
-    kind = "NAN" if size != size else "INFINITE" if size == float("inf") else "ZERO" if not size else ""
-    return CLASSES.values["FP_" + (kind or ("SUBNORMAL" if size < 2.0**-1022 else "NORMAL"))][0]
+def _classify_double(process: Process, value: Double) -> Int:
+    return _classify(abs(value), 2.0**-1022)
+
+
+@call("__fpclassifyf")
+def _classify_float(process: Process, value: Float) -> Int:
+    return _classify(abs(value), 2.0**-126)

@@ -3,25 +3,19 @@
 from __future__ import annotations
 
 import os
-import sys
 
 from ligate.dyld.host.memory import (
     checked,
     constant_string,
-    host_address,
     libc,
-    libc_word,
     load,
     new_words,
     scratch,
     store,
-    string_at,
-    words_until_null,
 )
-from ligate.dyld.host.native import GP_OFFSET, OVERFLOW_AREA, SAVE_AREA, SAVED_INTEGERS
 from ligate.dyld.system.signals import SIGNALS
 from ligate.dyld.system.streams import standard_stream, unwrap_for_closing
-from ligate.dyld.system.table import Buffer, Int, Pointer, String, VaList, Word, built, call, host, variadic
+from ligate.dyld.system.table import Buffer, Int, Pointer, String, Word, built, call, host
 from ligate.dyld.system.translation import Numbers
 
 TYPE_CHECKING = False
@@ -134,73 +128,3 @@ def _waitpid(process: Process, child: Int, result: Pointer, options: Int) -> Int
 @call("wait")
 def _wait(process: Process, result: Pointer) -> Int:
     return _wait4(process, -1, result, 0, 0)
-
-
-def _is_macho(path: bytes) -> bool:
-    from ligate.formats.macho.image import is_macho
-    from ligate.formats.macho.universal import is_universal
-
-    try:
-        with open(path, "rb") as file:
-            start = memoryview(file.read(8))
-    except OSError:
-        return False
-    return is_macho(start) or is_universal(start)
-
-
-def _execute(process: Process, path: bytes, arguments: list[int], environment: int, searches: bool) -> int:
-    """A Mach-O program runs in a loader of its own."""
-    words = [string_at(each) for each in arguments]
-    variables = [string_at(each) for each in words_until_null(environment)]
-    if searches and b"/" not in path:
-        folders = string_at(libc_word.getenv(b"PATH") or constant_string(b"/usr/bin:/bin")).split(b":")
-        found = (os.path.join(folder or b".", path) for folder in folders)
-        path = next((each for each in found if os.access(each, os.X_OK) and os.path.isfile(each)), path)
-    if os.access(path, os.X_OK) and _is_macho(path):
-        options = [os.fsencode(each) for each in process.loader.options.inherited()]
-        command = [b"-c", b"from ligate.cli.main import main; raise SystemExit(main())", b"dyld", *options]
-        words = [
-            os.fsencode(sys.executable),
-            b"-P",
-            *command,
-            b"--argv0",
-            *(words or [path])[:1],
-            b"--",
-            path,
-            *words[1:],
-        ]
-        path = words[0]
-    vectors = (new_words([*map(constant_string, each), 0]) for each in (words, variables))
-    return checked((libc.execvpe if searches else libc.execve)(path, *vectors))
-
-
-@call("execve")
-def _execve(process: Process, path: String, arguments: Pointer, environment: Pointer) -> Int:
-    return _execute(process, path, words_until_null(arguments), environment, False)
-
-
-def _listed(first: int, arguments: int) -> list[int]:
-    """Pointers from the host's va_list, up to a null one."""
-    in_registers = range(load(arguments + GP_OFFSET, 4), SAVED_INTEGERS, 8)
-    words = [first, *(load(load(arguments + SAVE_AREA) + offset) for offset in in_registers)]
-    return (
-        words[: words.index(0)] if 0 in words else words + words_until_null(load(arguments + OVERFLOW_AREA))
-    )
-
-
-def _executor(suffix: str) -> None:
-    @call(f"execv{suffix}")
-    def with_vector(process: Process, path: String, arguments: Pointer) -> Int:
-        return _execute(
-            process, path, words_until_null(arguments), load(host_address("environ")), bool(suffix)
-        )
-
-    @call(f"@execl{suffix}")
-    def with_list(process: Process, path: String, first: Pointer, rest: VaList) -> Int:
-        return _execute(process, path, _listed(first, rest), load(host_address("environ")), bool(suffix))
-
-    variadic(f"execl{suffix}", f"@execl{suffix}")
-
-
-_executor("")
-_executor("p")

@@ -17,6 +17,7 @@ from ligate.dyld.host.memory import (
     libc_holding,
     libc_word,
     load,
+    returned,
     scratch,
     stop,
     store,
@@ -230,8 +231,7 @@ def _sigsuspend(process: Process, mask: Pointer) -> Int:
 
 @call("sigwait")
 def _sigwait(process: Process, mask: Pointer, result: Pointer) -> ErrorNumber:
-    if error := libc.sigwait(host_set(load(mask, 4)), number := scratch(4)):
-        raise failure(error)
+    returned(libc.sigwait(host_set(load(mask, 4)), number := scratch(4)))
     store(result, SIGNALS.guests[int.from_bytes(number.raw, "little")], 4)
     return 0
 
@@ -294,9 +294,7 @@ def _killpg(process: Process, group: Int, number: Int) -> Int:
 
 @call("pthread_kill")
 def _pthread_kill(process: Process, thread: Thread, number: Int) -> ErrorNumber:
-    if error := libc_holding.pthread_kill(thread, host_signal(number)):
-        raise failure(error)
-    return 0
+    return returned(libc_holding.pthread_kill(thread, host_signal(number)))
 
 
 @call("strsignal")

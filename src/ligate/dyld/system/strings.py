@@ -2,11 +2,23 @@
 
 from __future__ import annotations
 
+import errno
 import os
 
-from ligate.dyld.host.memory import host_address, libc, libc_word, load, memory, new_words, put, store
+from ligate.dyld.host.memory import (
+    failure,
+    host_address,
+    libc,
+    libc_word,
+    load,
+    memory,
+    new_words,
+    put,
+    store,
+)
 from ligate.dyld.system.table import (
     ENTRIES,
+    ErrorNumber,
     Int,
     Pointer,
     String,
@@ -46,6 +58,7 @@ host("abs labs llabs imaxabs div ldiv lldiv imaxdiv")
 host("rand srand rand_r random srandom drand48 erand48 lrand48 nrand48 mrand48 jrand48 srand48")
 host("arc4random arc4random_uniform")
 host("arc4random_buf getentropy", "Buffer")
+host("CCRandomGenerateBytes", "Buffer", to="arc4random_buf", result="Zero")
 host("basename", to="__xpg_basename")
 host("dirname")
 host("qsort", "Word Word Word Callback")
@@ -105,6 +118,16 @@ def _strlcat_chk(process: Process, target: Pointer, source: String, size: Word, 
 @call("strnstr")
 def _strnstr(process: Process, text: Pointer, wanted: String, size: Word) -> Pointer:
     return libc_word.memmem(text, libc_word.strnlen(text, size), wanted, len(wanted))
+
+
+@call("memset_s")
+def _memset_s(process: Process, target: Pointer, room: Word, value: Int, size: Word) -> ErrorNumber:
+    if not target:
+        raise failure(errno.EINVAL)
+    libc.memset(target, value, min(size, room))
+    if size > room:
+        raise failure(errno.EOVERFLOW)
+    return 0
 
 
 def _memset_pattern(width: int) -> None:

@@ -25,6 +25,7 @@ Word: TypeAlias = int  # 64 bits, as they are
 Int: TypeAlias = int  # 32 bits, signed
 Long: TypeAlias = int  # 64 bits, signed
 Double: TypeAlias = float
+Float: TypeAlias = float
 String: TypeAlias = bytes  # a copy, or None for a null pointer
 Pointer: TypeAlias = int  # as a result, null on failure. Other results are -1 then
 ErrorNumber: TypeAlias = int  # a result that is 0 or the error

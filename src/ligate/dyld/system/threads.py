@@ -14,12 +14,12 @@ from _thread import allocate_lock, get_ident, get_native_id
 from ligate.dyld.host.gates import gate, new_thread_key
 from ligate.dyld.host.memory import (
     allocate,
-    failure,
     host_address,
     libc,
     libc_holding,
     load,
     memory,
+    returned,
     scratch,
     store,
 )
@@ -72,12 +72,6 @@ _threads: dict[int, int] = {}  # records, by the host's pthread_t
 _at_thread_exit: dict[int, list[tuple[int, int]]] = {}
 
 
-def _returned(number: int) -> int:
-    if number:
-        raise failure(number)
-    return 0
-
-
 def _pthread(names: str, kinds: str = "") -> None:
     host(" ".join(f"pthread_{name}" for name in names.split()), kinds, result="ErrorNumber")
 
@@ -96,22 +90,22 @@ host("pthread_atfork", "Callback Callback Callback", to="__register_atfork")
 @call("pthread_mutex_init")
 def _mutex_init(process: Process, mutex: Lock, attributes: Pointer) -> ErrorNumber:
     store(mutex - SIGNATURE_SIZE, 0)
-    return _returned(libc.pthread_mutex_init(mutex, attributes))
+    return returned(libc.pthread_mutex_init(mutex, attributes))
 
 
 @call("pthread_rwlock_init")
 def _rwlock_init(process: Process, lock: Lock, attributes: Pointer) -> ErrorNumber:
-    return _returned(libc.pthread_rwlock_init(lock, attributes))
+    return returned(libc.pthread_rwlock_init(lock, attributes))
 
 
 @call("pthread_mutexattr_settype")
 def _set_mutex_type(process: Process, attributes: Pointer, kind: Int) -> ErrorNumber:
-    return _returned(libc.pthread_mutexattr_settype(attributes, MUTEX_TYPES.hosts.get(kind, -1)))
+    return returned(libc.pthread_mutexattr_settype(attributes, MUTEX_TYPES.hosts.get(kind, -1)))
 
 
 @call("pthread_attr_setdetachstate")
 def _set_detach_state(process: Process, attributes: Pointer, state: Int) -> ErrorNumber:
-    return _returned(libc.pthread_attr_setdetachstate(attributes, DETACH_STATES.hosts.get(state, -1)))
+    return returned(libc.pthread_attr_setdetachstate(attributes, DETACH_STATES.hosts.get(state, -1)))
 
 
 _conditions_lock = allocate_lock()
@@ -163,13 +157,13 @@ for _name in ("signal", "broadcast", "wait", "timedwait"):
 def _wait_relative(process: Process, condition: Pointer, mutex: Mutex, span: Pointer) -> ErrorNumber:
     end = divmod(time.time_ns() + load(span) * 10**9 + load(span + 8), 10**9)
     deadline = b"".join(part.to_bytes(8, "little") for part in end)
-    return _returned(libc.pthread_cond_timedwait(_host_condition(condition), mutex, deadline))
+    return returned(libc.pthread_cond_timedwait(_host_condition(condition), mutex, deadline))
 
 
 @call("pthread_key_create")
 def _key_create(process: Process, key: Pointer, destructor: Callback) -> ErrorNumber:
     store(key, 0)  # it is wider than the host's
-    return _returned(libc.pthread_key_create(key, destructor))
+    return returned(libc.pthread_key_create(key, destructor))
 
 
 def _this_thread() -> int:
@@ -216,7 +210,7 @@ def _create(
         libc.pthread_attr_getstacksize(copy, size := scratch(8))
         libc.pthread_attr_setstacksize(copy, int.from_bytes(size.raw, "little") + SMALLEST_STACK)
     entry = process.system.address("@thread_entry")
-    _returned(libc_holding.pthread_create(record + HOST_THREAD, copy, entry, record))
+    returned(libc_holding.pthread_create(record + HOST_THREAD, copy, entry, record))
     _threads[load(record + HOST_THREAD)] = record
     return 0
 
@@ -276,7 +270,7 @@ def _thread_id(process: Process, record: Pointer, result: Pointer) -> None:
 
 @call("pthread_setname_np")
 def _set_name(process: Process, name: String) -> ErrorNumber:
-    return _returned(libc.pthread_setname_np(get_ident(), name[:15]))  # the host keeps no more
+    return returned(libc.pthread_setname_np(get_ident(), name[:15]))  # the host keeps no more
 
 
 def _stack(process: Process, thread: int) -> tuple[int, int]:
