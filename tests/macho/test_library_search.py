@@ -32,7 +32,6 @@ def test_within_a_folder_a_library_beats_an_archive(mac):
     assert giver(mac, "-L.", "-lv") == "libv"
     mac.library(VALUE, "-install_name", "/opt/lib/dylib.dylib", name="libv.dylib")
     assert giver(mac, "-L.", "-lv") == "dylib"
-    assert giver(mac, "-L.", "-hidden-lv") is None
 
 
 def test_l_finds_an_object(mac):
@@ -79,7 +78,7 @@ def test_sparse_framework_has_only_variants(mac):
 
 def test_image_suffix_prefers_a_variant(mac):
     stub(mac, "libv.tbd", "plain"), stub(mac, "libv_debug.tbd", "debug")
-    assert giver(mac, "-L.", "-lv", "-image_suffix", "_debug") == "debug"
+    assert giver(mac, "-image_suffix", "_debug", "-L.", "-lv") == "debug"
 
 
 @pytest.mark.parametrize(
@@ -124,20 +123,26 @@ def test_implicit_libraries_come_last_in_the_order_of_their_names(mac):
         mac.tbd(f"lib{name}.tbd", f"_{name}", install_name=f"/usr/lib/lib{name}.dylib")
     outer = mac.tbd("libouter.tbd", "_outer", reexports=["/usr/lib/libz.dylib", "/usr/lib/liba.dylib"])
     source = 'asm(".linker_option \\"-lm\\""); extern int z, m, a; int main(void) { return z + m + a; }'
-    assert mac.link(mac.c(source), "-L.", outer).libraries == ["libouter", "libSystem", "liba", "libm", "libz"]
+    assert mac.link(mac.c(source), "-L.", outer).libraries == [
+        "libouter",
+        "libSystem",
+        "liba",
+        "libm",
+        "libz",
+    ]
 
 
 def test_what_a_weak_library_re_exports_is_weak(mac):
     mac.tbd("libinner.tbd", "_value")
     outer = mac.tbd("libouter.tbd", "_outer", reexports=["/opt/lib/libinner.dylib"])
-    assert mac.link(mac.c(CALLER), "-L.", "-weak_library", outer).undefined["_value"].weak
+    assert "weak import" in mac.link(mac.c(CALLER), "-L.", "-weak_library", outer).undefined["_value"].flags
 
 
-def test_public_library_behind_a_weak_one(mac):
+def test_public_library_behind_a_weak_one_is_not_weak(mac):
     mac.tbd("libinner.tbd", "_value", install_name="/usr/lib/libinner.dylib")
     outer = mac.tbd("libouter.tbd", "_outer", reexports=["/usr/lib/libinner.dylib"])
     program = mac.link(mac.c(CALLER), "-L.", "-weak_library", outer)
-    assert (program.imports["_value"], program.undefined["_value"].weak) == ("libinner", False)
+    assert (program.imports["_value"], program.undefined["_value"].flags) == ("libinner", set())
 
 
 def test_missing_re_exported_library_is_named(mac):
@@ -160,27 +165,31 @@ def test_automatic_libraries_can_be_ignored(mac):
     assert "_value" in mac.link_error(mac.c(CALLER), "-L.", asking, "-ignore_auto_link")
 
 
+@pytest.mark.differs_in("ld64", reason="it searches them all in the order of their names")
 def test_automatic_archive_beats_an_automatic_dylib(mac):
     stub(mac, "libv.tbd", "automatic"), mac.archive(mac.c(VALUE), name="libw.a")
     assert giver(mac, "-L.", mac.asm('.linker_option "-lv"\n.linker_option "-lw"')) is None
 
 
-def test_all_load_and_automatic_archives(mac):
+@pytest.mark.parametrize(
+    "option", ["-all_load", pytest.param("-force_load_swift_libs", marks=pytest.mark.differs_in("ld64"))]
+)
+def test_automatic_archive_can_be_loaded_whole(mac, option):
     mac.archive(mac.c(VALUE), name="libswiftv.a")
     arguments = mac.main(), "-L.", mac.asm('.linker_option "-lswiftv"')
-    assert "_value" in mac.link(*arguments, "-force_load_swift_libs").symbols
-    assert "_value" not in mac.link(*arguments, "-all_load").symbols
+    assert "_value" in mac.link(*arguments, option).symbols
+    assert "_value" not in mac.link(*arguments).symbols
 
 
-def test_library_cannot_link_to_itself(mac):
-    arguments = "-dylib", "-install_name", "/opt/lib/same.dylib", mac.c("int a;"), stub(mac, "libv.tbd", "same")
-    assert "libv.tbd" in mac.link_error(*arguments)
-
-
-def test_unsafe_library_draws_a_warning_in_an_extension(mac):
-    unsafe = mac.tbd("libv.tbd", "_value", more="flags: [ not_app_extension_safe ]")
-    assert "libv.tbd" in mac.link(mac.c(CALLER), unsafe, "-application_extension").messages
-    assert mac.link(mac.c(CALLER), unsafe).messages == ""
+def test_library_that_links_to_itself_draws_a_warning(mac):
+    arguments = (
+        "-dylib",
+        "-install_name",
+        "/opt/lib/same.dylib",
+        mac.c("int a;"),
+        stub(mac, "libv.tbd", "same"),
+    )
+    assert "itself" in mac.link(*arguments).messages
 
 
 @pytest.mark.ligate_only

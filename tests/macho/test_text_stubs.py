@@ -52,7 +52,9 @@ V5 = json.dumps(
     {
         "tapi_tbd_version": 5,
         "main_library": {
-            "target_info": [{"target": f"{each}-macos", "min_deployment": "11"} for each in ("x86_64", "arm64")],
+            "target_info": [
+                {"target": f"{each}-macos", "min_deployment": "11"} for each in ("x86_64", "arm64")
+            ],
             "install_names": [{"name": "/opt/lib/libstub.dylib"}],
             "current_versions": [{"version": "1.10"}],
             "compatibility_versions": [{"version": "1.2.30"}],
@@ -131,10 +133,10 @@ def test_saving_a_stub_another_way_changes_nothing(mac, text):
         ("--- !tapi-tbd\n- a list\n", "not a mapping"),
         ('{"a": ' + "[" * 100_000, "malformed text stub"),
         ("--- !tapi-tbd\na: " + "[" * 100_000, "malformed text stub"),
-        ("--- !tapi-tbd\na:\n" + "- " * 100_000, "malformed text stub"),
+        ("--- !tapi-tbd\na:\n" + "- " * 100_000, "nested too deeply"),
         (
-            "---\na0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(60)),
-            "malformed text stub",
+            "---\na0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(8)),
+            "aliases are not supported",
         ),
     ],
     ids=range(13),
@@ -167,6 +169,7 @@ def test_arm64e_stands_in_for_arm64(mac):
     assert mac.dylib(user(mac, "_only_arm64"), stub).imports["_only_arm64"] == "libstub"
 
 
+@pytest.mark.differs_in("ld64", reason="it only warns")
 def test_stub_for_another_platform_is_an_error(mac):
     message = mac.link_error(mac.main(), mac.write("libstub.tbd", V4.replace("-macos", "-ios-simulator")))
     assert "libstub.tbd" in message
@@ -200,13 +203,14 @@ def test_hide_and_add_apply_to_one_deployment_target(mac):
 def test_hide_reaches_a_re_exported_library(mac):
     mac.tbd("libinner.tbd", "_name")
     outer = mac.tbd("libouter.tbd", "$ld$hide$os13.0$_name", reexports=["/opt/lib/libinner.dylib"])
-    assert mac.dylib(user(mac, "_name"), "-L.", outer, mac.tbd("libb.tbd", "_name")).imports["_name"] == "libb"
+    assert (
+        mac.dylib(user(mac, "_name"), "-L.", outer, mac.tbd("libb.tbd", "_name")).imports["_name"] == "libb"
+    )
 
 
-@pytest.mark.differs_in("ld64")  # which obeys it only in a dylib
 def test_weak_directive_makes_a_weak_import(mac):
     image = mac.dylib(user(mac, "_a", "_b"), mac.tbd("liba.tbd", "_a", "_b", "$ld$weak$os13.0$_a"))
-    assert [image.undefined[name].weak for name in ("_a", "_b")] == [True, False]
+    assert ["weak import" in image.undefined[name].flags for name in ("_a", "_b")] == [True, False]
 
 
 def test_library_can_have_had_another_install_name_and_version(mac):

@@ -43,6 +43,10 @@ def link(settings: Settings, diagnostics: Diagnostics, finished: "Callable[[], N
     inputs = Inputs(settings, diagnostics)
 
     def finish() -> None:
+        if settings.dependency_info:
+            from ligate.macho.tracing import write_dependency_info
+
+            write_dependency_info(inputs)
         if settings.time_passes:
             clock.report()
         finished()
@@ -114,6 +118,11 @@ def _run_passes(inputs: Inputs, pool: Pool, clock: Stopwatch, finish: "Callable[
     commands = Commands(linkedit)
     patches = _lay_out(commands, boundaries, pool)
     lap("lay out")
+    if settings.map_file:  # now, since it helps to explain an overflow
+        from ligate.macho.link_map import write_map
+
+        write_map(layout, generated)
+        lap("write the map")
 
     linkedit.build(pool, clock)
     if settings.has_audits:

@@ -106,6 +106,15 @@ class Files(ObjectFiles):
         pool.over_rows(self._open_range, self.count, FILES_PER_TASK)
         self.first_symbol = running_totals(self.symbol_count)
 
+    def replace(self, objects: dict[int, tuple[int, int]]) -> None:
+        """Let objects, each given by its position and size, stand in for bitcode."""
+        file: i64
+        for file in objects:
+            self.start[file], self.size[file] = objects[file]
+            self.kind[file] = OBJECT
+            self._open(file)
+        self.first_symbol = running_totals(self.symbol_count)
+
     def _open_range(self, first: i64, last: i64) -> None:
         with cython.nogil:
             for file in range(first, last):

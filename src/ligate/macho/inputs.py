@@ -14,7 +14,6 @@ from ligate.macho.libraries.graph import Libraries
 from ligate.macho.libraries.library import Library
 from ligate.macho.libraries.reading import Reader
 from ligate.macho.options.inputs import (
-    AUTOMATIC,
     BUNDLE_LOADER,
     FORCED,
     HIDDEN,
@@ -259,9 +258,7 @@ class Inputs:
             self._archives[file.start] = [each for each in self._listed[first:] if isinstance(each, Input)]
             for each in self._archives[file.start]:
                 each.is_lazy = True
-        elif traits & AUTOMATIC:
-            return
-        is_forced = traits & (FORCED | REEXPORTED) or (self.settings.loads_all and not traits & AUTOMATIC)
+        is_forced = traits & (FORCED | REEXPORTED) or self.settings.loads_all
         for each in self._archives[file.start]:
             each.is_lazy &= not is_forced
             each.is_hidden |= bool(traits & HIDDEN)

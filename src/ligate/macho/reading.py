@@ -16,8 +16,15 @@ SELECTOR_STUB_PREFIX = b"_objc_msgSend$"
 
 def resolve_inputs(inputs: Inputs, pool: Pool, clock: Stopwatch) -> tuple[Symbols, Resolver]:
     """A loaded object can ask for more inputs, which can load more members. Then reading starts over."""
+    optimizer = None
+    traced: set[object] = set()
     while True:
         files = read_files(inputs, pool)
+        if files.of_kind(file_is.BITCODE):
+            from ligate.macho.lto.optimizing import Optimizer
+
+            optimizer = optimizer or Optimizer(files)
+            optimizer.substitute(files)
         if _follow_linker_options(files, are_selected=False):
             continue
         symbols = read_symbols(files, pool)
@@ -26,6 +33,13 @@ def resolve_inputs(inputs: Inputs, pool: Pool, clock: Stopwatch) -> tuple[Symbol
             continue
         resolver = Resolver(symbols, pool)
         clock.lap("resolve symbols")
+        if inputs.settings.trace_files or inputs.settings.why_load:
+            from ligate.macho.tracing import trace
+
+            trace(symbols, traced)
+        if optimizer and optimizer.optimize(symbols, resolver, pool):
+            clock.lap("optimize bitcode")
+            continue
         if not _add_selector_stubs(symbols, resolver):
             _check_files(files)
             resolver.size_commons(inputs.settings.common_alignment_limit)
@@ -69,8 +83,6 @@ def _check_files(files: Files) -> None:
     for file in files.of_kind(file_is.UNKNOWN):
         if files.is_loaded[file]:
             diagnostics.warn(f"{files.describe(file)} is not an object file, and is ignored")
-    for file in files.of_kind(file_is.BITCODE):
-        diagnostics.error(f"{files.describe(file)}: bitcode needs -lto_library")
     for file in files.unsuited(settings.platform, settings.minimum_version):
         platforms = [(files.platform[file], files.minimum_version[file], 0)]
         check_platforms(settings, diagnostics, files.describe(file), platforms)

@@ -5,6 +5,7 @@ from ligate.macho import kinds, problems
 from ligate.macho import symbols as sym
 from ligate.macho.layout import Layout
 from ligate.macho.program import Program
+from ligate.macho.symbols import Symbols
 
 REFERENCES_SHOWN = 3
 
@@ -20,24 +21,31 @@ COMPLAINTS = {
 }
 
 
+def display_name(symbols: Symbols, row: int) -> str:
+    name = symbols.name(row)
+    is_demangled = symbols.files.inputs.settings.demangle and name.startswith((b"__Z", b"__R"))
+    return demangle(name[1:]) if is_demangled else printable(name)
+
+
+def report_duplicates(symbols: Symbols, rows: list[int]) -> None:
+    by_target: dict[int, list[int]] = {}
+    for row in rows:
+        by_target.setdefault(symbols.target[row], []).append(row)
+    for target, losers in by_target.items():
+        places = "".join(f"\n>>> defined in {symbols.describe_file(row)}" for row in [target, *losers])
+        symbols.files.inputs.diagnostics.error(f"duplicate symbol: {display_name(symbols, target)}{places}")
+
+
 class Reporter:
     def __init__(self, program: Program) -> None:
         self.program, self.diagnostics = program, program.diagnostics
         self.symbols, self.atoms, self.references = program.symbols, program.atoms, program.references
 
     def name(self, row: int) -> str:
-        name = self.symbols.name(row)
-        if not self.program.settings.demangle:
-            return printable(name)
-        return demangle(name[1:]) if name.startswith((b"__Z", b"__R")) else printable(name)
+        return display_name(self.symbols, row)
 
     def duplicates(self, rows: list[int]) -> None:
-        by_target: dict[int, list[int]] = {}
-        for row in rows:
-            by_target.setdefault(self.symbols.target[row], []).append(row)
-        for target, losers in by_target.items():
-            places = [f"defined in {self.symbols.describe_file(row)}" for row in [target, *losers]]
-            self._error(f"duplicate symbol: {self.name(target)}", places)
+        report_duplicates(self.symbols, rows)
 
     def undefined_by_option(self, row: int, option: str) -> None:
         self._error(f"undefined symbol: {self.name(row)}", [f"referenced by {option}"])

@@ -23,7 +23,6 @@ DATA_CONST = ("10.15", "13", "13", "6")
 CHAINS = ("12", "13.4", "14", "7")
 OFFSETS_IN_CHAINS = ("12", "15", "15", "8")
 CHAINS_IN_SIMULATORS = ("12", "15", "15", "8")
-CHAINS_IN_INTEL_EXECUTABLES = ("13", "16", "16", "9")
 
 
 class Settings(
@@ -113,10 +112,11 @@ class Settings(
     @property
     def uses_chains(self) -> bool:
         """Code under `-undefined dynamic_lookup` may count on lazy binding, which chains do not have."""
-        if self.is_executable and not self.is_arm64:
-            is_recent = self.is_pie and self.targets_at_least(CHAINS_IN_INTEL_EXECUTABLES)
-        else:
-            is_recent = self.targets_at_least(CHAINS_IN_SIMULATORS if self.platform in _SYSTEM_OF else CHAINS)
+        is_recent = self.targets_at_least(CHAINS_IN_SIMULATORS if self.platform in _SYSTEM_OF else CHAINS)
+        if self.is_executable and not self.is_arm64:  # these came a year later
+            is_recent &= self.is_pie and (
+                self.platform != abi.PLATFORM_MACOS or self.minimum_version >= 13 << 16
+            )
         return self._choose(self.chosen_chains, is_recent and self.undefined_treatment != "dynamic_lookup")
 
     @property

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     Node = dict[str, Any]
 
 BYTE_ORDER_MARK = b"\xef\xbb\xbf"
+NESTING_MARKS, NESTING_LIMIT = bytes.maketrans(b"-?:\t", b"    "), 400  # a block starts after a run of these
 TAGS = {"!tapi-tbd-v1": 1, "!tapi-tbd-v2": 2, "!tapi-tbd-v3": 3}
 
 # What can stand in for an architecture that a stub lacks, the best first.
@@ -92,6 +93,7 @@ def _json_documents(text: str) -> "Iterator[tuple[Node, int]]":
 def _yaml_documents(text: str) -> "Iterator[tuple[Node, int]]":
     from yaml12 import Yaml, parse_yaml
 
+    _refuse_extremes(text)
     for key in ("\ncurrent-version: ", "\ncompatibility-version: "):
         text = text.replace(key, key + "!!str ")  # as a number, 1.10 would become 1.1
     for document in parse_yaml(text, multi=True):
@@ -104,6 +106,18 @@ def _yaml_documents(text: str) -> "Iterator[tuple[Node, int]]":
         if tag and tag != "!tapi-tbd" and tag not in TAGS:
             raise ValueError(f"the format {tag} is not supported")
         yield node, TAGS.get(tag, 4) if tag else 1
+
+
+def _refuse_extremes(text: str) -> None:
+    """The parser copies what an alias names, and recurses on nested blocks. No stub needs either."""
+    if b" " * NESTING_LIMIT in text.encode().translate(NESTING_MARKS):
+        raise ValueError("it is nested too deeply")
+    if "&" in text and "*" in text:
+        import re
+
+        anchors, aliases = (re.findall(mark + r"(?=([^\s,\[\]{}]{1,64}))", text) for mark in ("&", r"\*"))
+        if not set(anchors).isdisjoint(aliases):
+            raise ValueError("YAML's aliases are not supported")
 
 
 def _items(node: "Node", key: str, kind: type) -> "list[Any]":

@@ -1,9 +1,10 @@
 """Follow re-exports, and decide which library each name is imported from.
 
 A library offers its own exports and those of the libraries that it re-exports, to any depth. A client
-names only the outer one, and dyld searches the rest. But where an inner library is *public* (it lies
-directly in /usr/lib or /System/Library/Frameworks), the client links to it as well, *implicitly*, which
-saves dyld the search. In a flat namespace, every library that will be loaded can give a name.
+names only the outer one, and dyld searches the rest. But where a linked library re-exports a *public* one
+(which lies directly in /usr/lib or /System/Library/Frameworks), the client links to that as well,
+*implicitly*, which saves dyld the search. In a flat namespace, every library that will be loaded can give a
+name.
 """
 
 import os
@@ -118,7 +119,9 @@ class Libraries:
                 continue
             parts[part] = None
             inner = [self.reader.find(name, part, outer) for name in part.reexported]
-            pending += reversed([each for each in inner if each and not self._hoist(each)])
+            pending += reversed(
+                [each for each in inner if each and not (part is outer and self._hoist(each))]
+            )
             for name in part.dependents if self.settings.flat_namespace else ():
                 if found := self.reader.find(name, part, outer, is_needed=False):
                     self._library(found, is_indirect=True)
@@ -171,16 +174,11 @@ class Libraries:
     def _check(self, interface: Interface) -> None:
         name = printable(interface.path)
         if self._is_output(interface):
-            raise LinkError(f"{name}: a dylib cannot link to itself, and this has the output's install name")
+            self.diagnostics.warn(f"{name} has the output's install name, so the output will load itself")
         if not self._may_link(interface):
             clients = ", ".join(map(printable, interface.clients))
             advice = f"\n>>> link to {printable(interface.umbrella)} instead" if interface.umbrella else ""
             raise LinkError(f"{name}: the output is not an allowed client; those are: {clients}{advice}")
-        if (
-            self.settings.header_flags & ~interface.header_flags & abi.MH_APP_EXTENSION_SAFE
-            and interface.install_name
-        ):
-            self.diagnostics.warn(f"{name} is not safe for use in application extensions")
 
 
 def _short_names(path: str) -> tuple[str, str]:

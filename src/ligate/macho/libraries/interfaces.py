@@ -36,7 +36,6 @@ def stub_interface(space: InputSpace, path: str, stub: Stub, inlined: dict[bytes
     interface.current_version = stub.current_version
     interface.compatibility_version = stub.compatibility_version
     interface.header_flags = 0 if "flat_namespace" in stub.flags else abi.MH_TWOLEVEL
-    interface.header_flags |= 0 if "not_app_extension_safe" in stub.flags else abi.MH_APP_EXTENSION_SAFE
     interface.umbrella, interface.clients = stub.umbrella, stub.clients
     interface.reexported, interface.rpaths, interface.inlined = stub.reexported, stub.rpaths, inlined
     interface.undefined = lambda: [name.encode() for name in stub.undefined.get(0, ())]

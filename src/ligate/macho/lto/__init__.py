@@ -1,0 +1,1 @@
+"""Link-time optimization, through LLVM's libLTO. Only a link that meets bitcode imports this."""
