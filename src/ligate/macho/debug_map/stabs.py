@@ -150,8 +150,15 @@ class DebugMap:
         end = self._files.start[file] + self._files.size[file]
         directory = read_string(self._files.data, directory_at, end) if directory_at > 0 else b""
         name = read_string(self._files.data, name_at, end) if name_at > 0 else b""
+        self._end_run()
         self._steps += [(abi.N_SO, each, 0) for each in source_names(directory, name or path) if each]
-        self._steps += [(abi.N_OSO, path, time), (EVERY_SYMBOL, b"", file), (abi.N_SO, b"", 0)]
+        self._steps += [(abi.N_OSO, path, time), (EVERY_SYMBOL, b"", file)]
+        self._end_run()
+
+    def _end_run(self) -> None:
+        """A nameless N_SO follows each object's stabs, and precedes the first."""
+        if not self._steps or self._steps[-1] != (abi.N_SO, b"", 0):
+            self._steps.append((abi.N_SO, b"", 0))
 
     def _carry_over(self, file: i64) -> None:
         """A stab names a symbol of the same object, which says what has become of it."""
@@ -175,8 +182,10 @@ class DebugMap:
                 self._steps.append((ONE_SYMBOL, b"", rows[key]))
             elif kind in (abi.N_OSO, abi.N_AST):
                 self._steps.append((kind, self._origins.shorten(name), value))
-            elif kind == abi.N_SO and (name or (self._steps and self._steps[-1] != (abi.N_SO, b"", 0))):
+            elif kind == abi.N_SO and name:
                 self._steps.append((kind, name, 0))
+            elif kind == abi.N_SO:
+                self._end_run()
 
     def _measure(self, run: tuple[int, int]) -> tuple[int, int]:
         return _Writer(self, new_bytes(0), new_bytes(0), 0).walk(run[0], run[1])

@@ -90,6 +90,10 @@ class _Object:
         self.symbols.mark_tentative(False)
         self.members = Members(program.atoms, len(outputs.sections), -1, pool)
         self.symbols.mark_tentative(True)
+        if lines := program.settings.order:
+            from ligate.macho.ordering import rank_atoms
+
+            self.members.put_first(rank_atoms(program.symbols, program.atoms, lines, pool)[0])
         self.stabs = debug_map(program, pool)
         self.symbols.number(personalities, self.stabs.count if self.stabs else 0, pool)
         if sum(self.symbols.counts) > ENTRY_LIMIT:

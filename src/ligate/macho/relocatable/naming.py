@@ -69,12 +69,15 @@ class ObjectSymbols:
     @inline
     def _choose(self, row: i64) -> None:
         flags, atom = self._symbols.flags[row], self._symbols.atom[row]
-        if not flags & sym.KIND or self._symbols.target[row] != row or flags & sym.TEMPORARY:
+        winner = self._symbols.target[row]
+        if flags & sym.ALIAS and flags & sym.GLOBAL:  # its target is what it stands for
+            winner = self._symbols.winner_of(self._symbols.names.id[row])
+        if not flags & sym.KIND or winner != row or flags & sym.TEMPORARY:
             return
         is_external = flags & sym.EXPORTED != 0 or (flags & sym.GLOBAL != 0 and self._keeps_private)
         if flags & sym.UNDEFINED:
             self._listing[row] = UNDEFINED
-        elif is_external or flags & sym.ALIAS:
+        elif is_external or (flags & sym.ALIAS != 0 and flags & sym.GLOBAL != 0):
             self._symbols.flags[row] |= 0 if flags & sym.EXPORTED else sym.LISTED
             self._listing[row] = UNDEFINED if self._is_tentative(row) else DEFINITION
         elif flags & (sym.LISTED | sym.ABSOLUTE):
