@@ -162,9 +162,9 @@ class MacToolchain:
         """A link through the compiler driver, so the linker's options need -Wl."""
         path = self._new_path(name or f"program{next(self.numbers)}")
 
-        def drive(mac, words):
+        def drive(mac, words, options):
             driver = *mac.clang(DEPLOYMENT_TARGETS[mac.encoding]), f"--ld-path={mac.linker_path}"
-            return mac.run(*driver, "-mlinker-version=956", *words)
+            return mac.run(*driver, "-mlinker-version=956", *words, *(f"-Wl,{each}" for each in options))
 
         self._compared([*arguments, *self.libraries, "-o", path], drive).check()
         return self.open(path)
@@ -172,7 +172,9 @@ class MacToolchain:
     # The bare linker
 
     def ld(self, *arguments, **env):
-        return self._compared(arguments, lambda mac, words: mac.run(mac.linker_path, *words, **env))
+        return self._compared(
+            arguments, lambda mac, words, options: mac.run(mac.linker_path, *options, *words, **env)
+        )
 
     def ld_error(self, *arguments):
         result = self.ld("-o", "failed", *arguments)
@@ -217,7 +219,7 @@ class MacToolchain:
     def _compared(self, arguments, link):
         if self.comparison and self.linker == "ligate":
             return self.comparison(self, arguments, link)
-        return link(self, arguments)
+        return link(self, arguments, [])
 
     def _link(self, name, *arguments):
         path = self._new_path(name)

@@ -19,8 +19,6 @@ from macho_listings import (
 )
 
 LIGATE = str(Path(sys.executable).with_name("ligate"))
-LOADER_RUNS = False  # Until `ligate dyld` exists.
-
 DEPENDENT_KINDS = {
     "LC_LOAD_DYLIB": "load",
     "LC_LOAD_WEAK_DYLIB": "weak",
@@ -57,7 +55,7 @@ class MachOFile:
 
     def check_run(self, stdout="", status=0, arguments=()):
         """The test programs check themselves, and say so by their status."""
-        if LOADER_RUNS:
+        if "libc++" not in self.libraries:  # Until the tests have a C++ runtime.
             result = self.run(*arguments)
             assert (result.status, result.stdout) == (status, stdout), result
 

@@ -60,7 +60,7 @@ def test_far_calls_reach_functions_and_stubs_in_both_directions(mac):
 @pytest.mark.differs_in("ld64", "lld", reason="loses the addend")
 def test_far_calls_to_one_symbol_keep_their_addends(mac):
     start = mac.asm(".globl _main\n.p2align 2\n_main: b _far + 4\nb _far")
-    program = mac.link(start, *filler(mac, 130), mac.asm(".globl _far\n.p2align 2\n_far: nop\nret"))
+    program = mac.link(start, *filler(mac, 130), mac.asm(".globl _far\n.p2align 2\n_far: nop\nret\nnop\nnop"))
     reached = [destination(program, program.address("_main") + offset) for offset in (0, 4)]
     assert list(map(program.describe, reached)) == ["_far+4", "_far"]
     program.path.unlink()

@@ -110,10 +110,8 @@ def test_page_out_of_range(mac):
 @both_architectures
 @pytest.mark.ligate_only
 def test_difference_out_of_range(mac):
-    data = mac.asm(".data\n_here: .long _beyond - _here")
-    fill = [
-        mac.asm(f".globl {name}\n.zerofill __DATA,__bss,{name},3 << 30") for name in ("_a", "_b", "_beyond")
-    ]
+    data = mac.asm(".data\n_here: .long _beyond - _here\n.zerofill __LAST,__zeros,_beyond,8")
+    fill = [mac.asm(f".globl {name}\n.zerofill __DATA,__bss,{name},3 << 30") for name in ("_a", "_b")]
     assert "range" in mac.link_error(mac.main(), data, *fill)
 
 

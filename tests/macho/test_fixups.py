@@ -54,8 +54,10 @@ def test_calls_bind_lazily_with_opcodes(mac):
 
 
 @opcodes_only
+@pytest.mark.differs_in("ld64", reason="does not set the flag that its manual promises")
 def test_bind_at_load_binds_nothing_lazily(mac):
     program = mac.link(mac.c(HELLO), "-bind_at_load")
+    assert "BINDATLOAD" in program.header.flags
     assert "_puts from libSystem" in program.targets()
     assert not any(fixup.lazy for fixup in program.fixups.values())
     program.check_run("hello\n")
@@ -134,6 +136,7 @@ def test_no_chain_crosses_a_page(mac):
 
 
 @every_format
+@pytest.mark.differs_in("ld64", reason="gives up chains on x86-64, though they reach")
 def test_pointers_at_multiples_of_four_bytes(mac):
     source = """
         int target;
@@ -141,7 +144,7 @@ def test_pointers_at_multiples_of_four_bytes(mac):
             record = {1, &target, &target};
         int main(void) { return record.first != &target || record.second != &target; }
     """
-    program = mac.link(mac.c(source), *(["-unaligned_pointers", "suppress"] * (mac.linker != "lld")))
+    program = mac.link(mac.c(source))
     assert (program.pointer("_record", 4), program.pointer("_record", 12)) == ("_target", "_target")
     program.check_run()
 

@@ -106,6 +106,7 @@ def test_add_empty_section(mac):
     assert program.sections["__DATA,__marker"].size == 0
 
 
+@pytest.mark.differs_in("ld64", reason="leaves an empty section behind")
 def test_sections_and_segments_can_be_renamed(mac):
     data = mac.asm(".section __OLD,__one\n_one: .byte 1\n.section __DATA,__two\n_two: .byte 2")
     renames = "-rename_segment", "__OLD", "__NEW", "-rename_section", "__DATA", "__two", "__OLD", "__three"

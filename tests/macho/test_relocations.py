@@ -156,7 +156,7 @@ def test_pointer_to_an_unnamed_place_follows_its_atom(mac):
         .globl _pointers
         _pointers: .quad Linside, _kept - 8, _kept + 16
     """
-    program = link_with_padding(mac, source, mac.main(), "-dead_strip", "-u", "_pointers")
+    program = link_with_padding(mac, source, mac.main(), "-dead_strip", "-u", "_pointers", "-u", "_padding")
     values = [program.fixups[program.address("_pointers") + 8 * index].value for index in range(3)]
     assert [value - program.address("_kept") for value in values] == [8, -8, 16]
     assert "_dropped" not in program.symbols

@@ -5,20 +5,19 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..structure import check_structure
-from .deliberate import allow_for_differences
-from .facts import facts
+from .deliberate import LD64_OPTIONS, unexplained
+from .facts import ASPECTS, facts
 
 SHOWN = 8  # Facts of one aspect and one side.
 
 
 def differences(ours, theirs):
-    their_facts = facts(theirs)
-    for aspect, found in facts(ours).items():
-        found, expected = (allow_for_differences(aspect, each) for each in (found, their_facts[aspect]))
-        for side, extra in ("only Ligate", found - expected), ("only ld64", expected - found):
-            yield from (f"{aspect}, {side}: {fact}" for fact in sorted(extra)[:SHOWN])
+    for aspect in ASPECTS:
+        found = unexplained(facts(aspect, ours), facts(aspect, theirs))
+        for linker, extra in zip(("Ligate", "ld64"), found, strict=True):
+            yield from (f"only {linker}, {fact}" for fact in sorted(extra)[:SHOWN])
             if len(extra) > SHOWN:
-                yield f"{aspect}, {side}: and {len(extra) - SHOWN} more"
+                yield f"only {linker}, {aspect.__name__}: and {len(extra) - SHOWN} more"
 
 
 def refusals(mac, image):
@@ -60,7 +59,7 @@ class Comparison:
     same_verdict: bool  # Whether ld64 must succeed exactly when Ligate does.
 
     def __call__(self, mac, arguments, link):
-        """`link(mac, arguments)` makes the link and gives its result."""
+        """`link(mac, arguments, options)` makes the link, with some more of the linker's options."""
         words = [word for word in arguments if not str(word).startswith("--threads")]
         named = [words[index + 1] for index, word in enumerate(words[:-1]) if word == "-o"]
         name = named[-1] if named else "a.out"
@@ -68,8 +67,8 @@ class Comparison:
         # First, so that Ligate's side outputs, such as a map, replace its.
         default_name = ["-final_output", name] * ("-dylib" in words and "-final_output" not in words)
         apple = mac.using(linker="ld64", comparison=None)
-        theirs = link(apple, [*words, *default_name, "-o", reference])
-        ours = link(mac, arguments)
+        theirs = link(apple, [*words, "-o", reference], [*default_name, *LD64_OPTIONS])
+        ours = link(mac, arguments, [])
         if self.same_verdict:
             assert bool(ours.status) == bool(theirs.status), f"{ours}\n{theirs}"
         if not ours.status and not theirs.status and output.is_file() and reference.exists():

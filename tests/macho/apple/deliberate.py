@@ -12,22 +12,49 @@ from dataclasses import dataclass
 @dataclass(frozen=True)
 class Difference:
     title: str  # As in the docs.
-    aspects: str  # Functions of facts.py.
-    pattern: str
-    replacement: str | None = None  # Without one, a fact that matches is left out.
+    ld64_options: tuple = ()  # These make ld64 do as Ligate does.
+    ignored: str = ""  # A pattern that is cut from both linkers' facts.
+    only_ld64: str = ""  # Patterns for facts that one linker alone may have.
+    only_ligate: str = ""
 
 
-DIFFERENCES = ()
+# A pattern is searched for in "aspect: fact", as facts.py makes them.
+DIFFERENCES = (
+    Difference(
+        "Objective-C metadata is not rewritten",
+        ld64_options=("-no_objc_relative_method_lists", "-no_objc_category_merging"),
+    ),
+    Difference("Branch islands have no names", only_ld64=r"^(symbols|function_starts): .*\.island\b"),
+    Difference(
+        "Nothing is kept for lazy binding that does not happen",
+        only_ld64=r"\bdyld_stub_binder\b|__dyld_private|__TEXT,__stub_helper|__DATA,__nl_symbol_ptr",
+    ),
+    Difference("No GOT slot for a relaxed load", only_ld64=r"^fixups: \w+,__got -> (?!weak )\S+$"),
+    Difference(
+        "Marks that only a linker reads",
+        ignored=r" (NO_DEAD_STRIP|alt entry|cold)\b| (NORELOC|\(none\))$|(?<=was hidden) weak$",
+    ),
+    Difference("A hidden header has no symbol", only_ld64=r"^symbols: __mh_execute_header \S+ was hidden"),
+    Difference("Selector stubs are functions", only_ligate=r"^function_starts: _objc_msgSend\$"),
+)
+LD64_OPTIONS = [option for difference in DIFFERENCES for option in difference.ld64_options]
 
 
-def allow_for_differences(aspect, facts):
-    for difference in DIFFERENCES:
-        if aspect in difference.aspects.split():
-            pattern, kept = re.compile(difference.pattern), Counter()
-            for fact, count in facts.items():
-                if difference.replacement is not None:
-                    kept[pattern.sub(difference.replacement, fact)] += count
-                elif not pattern.search(fact):
-                    kept[fact] += count
-            facts = kept
-    return facts
+def _any_of(field):
+    return re.compile("|".join(pattern for each in DIFFERENCES if (pattern := getattr(each, field))))
+
+
+IGNORED, ONLY_LD64, ONLY_LIGATE = map(_any_of, ("ignored", "only_ld64", "only_ligate"))
+
+
+def unexplained(ours, theirs):
+    """Of two lists of facts, those that only Ligate has and those that only ld64 has, but for the above."""
+    ours, theirs = Counter(ours), Counter(theirs)
+    ours, theirs = (
+        Counter(IGNORED.sub("", fact) for fact in extra.elements())
+        for extra in (ours - theirs, theirs - ours)
+    )
+    return (
+        [fact for fact in ours - theirs if not ONLY_LIGATE.search(fact)],
+        [fact for fact in theirs - ours if not ONLY_LD64.search(fact)],
+    )

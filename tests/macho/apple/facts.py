@@ -1,7 +1,5 @@
 """An image as lists of facts that do not depend on its layout, so that two linkers' can be compared."""
 
-from collections import Counter
-
 SLOT_TYPES = ("S_NON_LAZY_SYMBOL_POINTERS", "S_LAZY_SYMBOL_POINTERS", "S_THREAD_LOCAL_VARIABLE_POINTERS")
 DWARF_MODES = {"X86_64": 4, "ARM64": 3}
 IDENTIFYING_FIELDS = ("name", "path", "umbrella", "client", "current version", "compatibility version")
@@ -53,7 +51,7 @@ def imports(image):
 
 def symbols(image):
     defined = (each for each in image.symbol_table if each.kind in ("section", "absolute", "indirect"))
-    return [words(each.name, each.scope, each.section or each.kind, each.flags) for each in defined]
+    return [words(each.name, each.section or each.kind, each.scope, each.flags) for each in defined]
 
 
 def debug_map(image):
@@ -97,5 +95,5 @@ ASPECTS = (header, commands, dependents, sections, exports, imports, symbols, de
 ASPECTS += (fixups, startup, function_starts, unwinding)
 
 
-def facts(image):
-    return {aspect.__name__: Counter(aspect(image)) for aspect in ASPECTS}
+def facts(aspect, image):
+    return (f"{aspect.__name__}: {fact}" for fact in aspect(image))
