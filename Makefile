@@ -7,14 +7,15 @@ LINKER ?= $(BIN)/ld.ligate
 
 BUILD_PACKAGES := gcc libc6-dev binutils python3-dev python3-venv
 TEST_PACKAGES := g++ gfortran gdb clang-19 lld-19 llvm-19 llvm-19-linker-tools libclang-rt-19-dev musl-tools \
-	libc++1-19 elfutils patchelf cmake ninja-build meson libtool autoconf automake zstd \
+	libc++1-19 strace elfutils patchelf cmake ninja-build meson libtool autoconf automake zstd \
 	g++-aarch64-linux-gnu g++-i686-linux-gnu qemu-user qemu-system-x86 \
 	$(if $(shell command -v cargo),,cargo) $(if $(shell command -v go),,golang-go)
 SOURCE_BUILD_PACKAGES := g++ make dpkg-dev ccache cmake ninja-build meson autoconf automake libtool libtool-bin \
 	libltdl-dev pkg-config dejagnu tcl-dev libatomic-ops-dev libbz2-dev libexpat1-dev libffi-dev liblzma-dev \
 	libmd-dev libsqlite3-dev libssl-dev zlib1g-dev
 LINUX_PACKAGES := linux-source bc bison flex libelf-dev xz-utils qemu-system-x86
-CONFORMANCE_PARTS := conformance-links conformance-packages conformance-linux conformance-self conformance-tools
+CONFORMANCE_PARTS := conformance-links conformance-packages conformance-linux conformance-self conformance-tools \
+	conformance-macho
 
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 export PIP_DISABLE_PIP_VERSION_CHECK := 1
@@ -54,7 +55,8 @@ bench: build workloads
 conformance:
 	@$(MAKE) --keep-going --no-print-directory $(CONFORMANCE_PARTS)
 
-conformance-links: build workloads
+conformance-links: build
+	@bench/prepare-links "$(WORKLOADS)" elf
 	@scripts/install-packages "lib$$(py3versions --default)-testsuite"
 	$(BIN)/python -m bench.conformance "$(WORKLOADS)" "$(LINKER)" $(CONFORMANCE_FLAGS)
 
@@ -74,6 +76,13 @@ conformance-tools: build
 	@scripts/install-packages $(TEST_PACKAGES) dpkg-dev
 	@bench/install-apple "$(WORKLOADS)"
 	$(BIN)/python -m bench.tool_conformance "$(WORKLOADS)" $(TOOLS_FLAGS)
+
+conformance-macho: build
+	@scripts/install-packages $(TEST_PACKAGES) dpkg-dev tcl
+	@bench/install-apple "$(WORKLOADS)" rust
+	@bench/prepare-links "$(WORKLOADS)" macho
+	$(BIN)/python -m bench.mac_programs "$(WORKLOADS)"
+	$(BIN)/pytest -n auto tests/macho --compare --workloads="$(WORKLOADS)" $(PYTEST_FLAGS)
 
 clean:
 	rm -rf build dist .venv src/*.egg-info .mypy_cache .ruff_cache .pytest_cache .import_linter_cache
