@@ -1,7 +1,8 @@
 """What is checked of nm, objdump and dyld_info."""
 
+from bench.tool_conformance import dyld_info
 from bench.tool_conformance.checks import Check, Comparison, output_of
-from bench.tool_conformance.corpus import ELF, LINKED, MACHO, File
+from bench.tool_conformance.corpus import ARCHIVE, ELF, LINKED, MACHO, File
 
 NM_FLAGS = (
     *("", "-a", "-ap", "-g", "-u", "--defined-only", "-n", "-r", "-anr", "-S", "-A", "-j", "-P", "-PA", "-C"),
@@ -31,6 +32,10 @@ def _is_dynamic(file: File) -> bool:
     return file.kind == LINKED and b"There is no dynamic" not in output_of("readelf", "-d", file.path)
 
 
+def _is_image(file: File) -> bool:
+    return file.format == MACHO and file.kind != ARCHIVE
+
+
 CHECKS: list[Check | Comparison] = [
     *(Comparison("nm", flags, "nm", ELF) for flags in ELF_NM_FLAGS),
     *(Comparison("nm", flags, "llvm-nm-19", MACHO) for flags in MACHO_NM_FLAGS),
@@ -38,4 +43,6 @@ CHECKS: list[Check | Comparison] = [
     *(Comparison("objdump", flags, "llvm-objdump-19", ELF, _is_dynamic) for flags in ("-R", "-RC")),
     *(Comparison("objdump", flags, "llvm-objdump-19", MACHO) for flags in OBJDUMP_FLAGS),
     *(Comparison("objdump", f"-m {flags}", "llvm-objdump-19", MACHO) for flags in OTOOL_FLAGS),
+    Check("dyld_info agrees with llvm-objdump (macho)", _is_image, dyld_info.agrees_with_llvm),
+    Check("dyld_info -validate_only (macho)", _is_image, dyld_info.is_valid),
 ]

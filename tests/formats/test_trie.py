@@ -13,7 +13,7 @@ from ligate.core.sorting import sort_strings
 from ligate.core.threads import Pool
 from ligate.formats.macho import abi
 from ligate.formats.macho.image import MachO
-from ligate.formats.macho.trie import Trie
+from ligate.formats.macho.trie import Exports, Trie
 from ligate.formats.macho.trie_writing import ExportList, TrieWriter
 
 REEXPORT, RESOLVER = abi.EXPORT_SYMBOL_FLAGS_REEXPORT, abi.EXPORT_SYMBOL_FLAGS_STUB_AND_RESOLVER
@@ -138,3 +138,31 @@ def test_random_damage_is_read_or_refused():
         except BadInput:
             refused += 1
     assert 0 < refused < 2000
+
+
+def read_in_branches(data, wanted):
+    """Each branch is read into the rows that the one before it left."""
+    trie, room, found = Trie(memoryview(data)), Exports(memoryview(data), 0, 0), []
+    for branch in trie.branches(wanted):
+        room = trie.exports_in(branch, room)
+        found += rows_of(room)
+    assert trie.bytes_read <= len(data)
+    return found
+
+
+def rows_of(found):
+    return [
+        (found.name(row), found.flags[row], found.value[row], found.other[row]) for row in range(found.count)
+    ]
+
+
+@given(st.dictionaries(names, entries, max_size=40), st.integers(0, 50))
+def test_branches_hold_the_exports_in_order(exports, wanted):
+    data = written(exports)
+    assert read_in_branches(data, wanted) == rows_of(Trie(memoryview(data)).exports())
+
+
+@pytest.mark.parametrize("data", [b"\0\1a\0\0", SHARED_NODES])
+def test_branches_of_a_loop_are_refused(data):
+    with pytest.raises(BadInput, match="has a loop"):
+        read_in_branches(data, 8)

@@ -23,7 +23,7 @@ MAPPING_LETTERS = {abi.EM_AARCH64: b"xd", EM_ARM: b"atd", EM_RISCV: b"xd"}
 
 
 class Entry:
-    """One symbol's fields. `section` is None unless a real section defines it."""
+    """One symbol's fields. It `is_placed` if a section defines it, whose header may be gone."""
 
     def __init__(self, symbols: "ElfSymbols", row: int) -> None:
         self.row = row
@@ -36,6 +36,7 @@ class Entry:
         self.is_common = self.index in (COMMON, LARGE_COMMON)
         sections = symbols.elf.sections
         self.section = sections[self.index] if 0 < self.index < len(sections) else None
+        self.is_placed = self.section is not None or (self.index > 0 and not sections)
         if self.version and self.version.library is None and self.version.flags & abi.VER_FLG_BASE:
             self.version = None  # that one names the file
 

@@ -63,6 +63,7 @@ class Input:
         self.member: bytes | None = parent.member if parent else None
         self.architecture: str = parent.architecture if parent else ""  # set in a universal file only
         self.has_rivals: bool = bool(parent and parent.has_rivals)  # other architectures are chosen too
+        self.is_picked = False  # this slice was chosen for its architecture
         self.depth: int = parent.depth + 1 if parent else 0
         self.source = path  # the file that holds the bytes, which differs in a thin archive
         self._data = data
@@ -150,11 +151,13 @@ def choose_slices(source: Input, wanted: list[str], prefers_host: bool = False) 
     if wanted and "all" not in wanted:
         present = [each.architecture for each in slices]
         require_architectures(present, wanted)
-        slices = [slices[present.index(name)] for name in wanted]
-    elif prefers_host and not wanted:
-        slices = [each for each in slices if each.architecture == os.uname().machine][:1] or slices
+        picked = [slices[present.index(name)] for name in wanted]
+    else:
+        host = os.uname().machine if prefers_host and not wanted else ""
+        picked = [each for each in slices if each.architecture == host][:1]
+    slices = picked or slices
     for each in slices:
-        each.has_rivals = len(slices) > 1
+        each.has_rivals, each.is_picked = len(slices) > 1, bool(picked)
     return slices
 
 

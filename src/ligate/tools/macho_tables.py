@@ -4,7 +4,7 @@ from ligate.core.buffers import column_of, new_column, new_ints
 from ligate.formats.macho import abi
 from ligate.tools.listing import NAME, UPPER_HEX, Listing, Shapes, Strings, number, row_range
 from ligate.tools.macho_symbols import short_names
-from ligate.tools.tables import MachORelocations, add_to, export_keys, fixup_keys, running_numbers, signed
+from ligate.tools.tables import MachORelocations, export_keys, fixup_keys, running_numbers, signed
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -12,9 +12,13 @@ if TYPE_CHECKING:
 
     from ligate.formats.macho.fixup_reading import Fixups
     from ligate.formats.macho.image import MachO, Section
+    from ligate.formats.macho.trie import Exports
+    from ligate.tools.pages import Page
+    from ligate.tools.running import Run
 
     Template = list[bytes | int]
 
+BRANCHES, BYTES_PER_BRANCH = 64, 128 << 10
 HIGHEST = 2**63 - 1
 OPCODE_TABLES = ("rebase", "bind", "lazy_bind", "weak_bind")
 CHAINS = "chains"
@@ -51,19 +55,13 @@ class SectionMap:
 
 
 class ExportRows:
-    """The exports trie. Values are offsets from the header, until `place` is called."""
+    """Exports as a table. Values are offsets from the header, plus `base`."""
 
-    def __init__(self, image: "MachO") -> None:
-        from ligate.formats.macho.trie import Trie
-
-        self.table = table = Trie(image.exports_trie()).exports()
+    def __init__(self, table: "Exports", base: int = 0) -> None:
+        self.table = table
         self.names = Strings(table.names, table.name_start, table.name_length)
-        self.shapes = Shapes(export_keys(table.flags))
+        self.shapes = Shapes(export_keys(table.flags, table.value, table.count, signed(base)))
         self.rows = row_range(0, table.count)
-
-    def place(self, base: int) -> None:
-        if base:
-            add_to(self.table.value, signed(base), self.table.flags)
 
     def template(self, row: int, words: tuple[bytes, ...], libraries: dict[int, bytes]) -> "Template":
         """`words` are those for a weak, a thread-local and an absolute export."""
@@ -78,15 +76,43 @@ class ExportRows:
         ending: Template = [b" [%b]" % notes if notes else b""]
         if flags & abi.EXPORT_SYMBOL_FLAGS_REEXPORT:
             library, name = libraries.get(self.table.value[row], b"unknown"), self.table.imported_name(row)
-            return [b"[re-export] ", NAME, *ending, b" (%bfrom %b)" % (name and name + b" ", library)]
+            return [b"[re-export] ", NAME, *ending, b" (%bfrom %b)\n" % (name and name + b" ", library)]
         if flags & abi.EXPORT_SYMBOL_FLAGS_STUB_AND_RESOLVER:
             ending = [b" [%bresolver=0x" % (notes and notes + b", "), number(UPPER_HEX, 1, 8), b"]"]
-        return [b"0x", number(UPPER_HEX, 0, 8), b"  ", NAME, *ending]
+        return [b"0x", number(UPPER_HEX, 0, 8), b"  ", NAME, *ending, b"\n"]
 
-    def listing(self, template: "Callable[[int], Template]") -> Listing:
-        """The first column is the value, and the second a resolver's offset."""
-        templates = [template(row) for row in self.shapes.samples]
-        return Listing(self.rows, self.shapes, templates, self.names, self.table.value, self.table.other)
+
+def read_exports(image: "MachO") -> ExportRows:
+    from ligate.formats.macho.trie import Trie
+
+    return ExportRows(Trie(image.exports_trie()).exports())
+
+
+def write_exports(
+    run: "Run", image: "MachO", base: int, template: "Callable[[ExportRows, int], Template]"
+) -> None:
+    """Threads read and print a branch of the trie at a time, which stays in their cache."""
+    from ligate.formats.macho.trie import Exports, Trie
+
+    data = image.exports_trie()
+    branches = Trie(data).branches(min(len(data) // BYTES_PER_BRANCH, BRANCHES))
+    tries = [Trie(data) for _ in range(run.pool.threads)]
+    idle = [(each, Exports(data, 0, 0)) for each in tries]
+
+    def put(page: "Page", branch: int, _: int) -> None:
+        trie, room = idle.pop()
+        room = trie.exports_in(branches[branch], room)
+        image.require(
+            sum(each.bytes_read for each in tries) <= len(data), "damaged: the exports trie has a loop"
+        )
+        rows = ExportRows(room, base)
+        templates = [template(rows, row) for row in rows.shapes.samples]
+        Listing(rows.rows, rows.shapes, templates, rows.names, room.value, room.other).put(
+            page, 0, room.count
+        )
+        idle.append((trie, room))
+
+    run.write_rows(put, len(branches), 1)
 
 
 class Fixup:

@@ -128,21 +128,17 @@ def strings_at(data: Bytes, start: Column) -> Strings:
     return strings
 
 
-def export_keys(flags: Ints) -> memoryview:
-    result = new_column(len(flags))
+def export_keys(flags: Ints, values: Column, count: i64, base: i64) -> memoryview:
+    """This also adds `base` to each value but a re-export's, which is an ordinal."""
+    result = new_column(count)
     keys: Column = result
     with cython.nogil:
-        for row in range(len(flags)):
-            keys[row] = -1 - row if flags[row] & macho.EXPORT_SYMBOL_FLAGS_REEXPORT else flags[row]
+        for row in range(count):
+            if flags[row] & macho.EXPORT_SYMBOL_FLAGS_REEXPORT:
+                keys[row] = -1 - row
+            else:
+                keys[row], values[row] = flags[row], wrap(values[row] + base)
     return result
-
-
-def add_to(values: Column, base: i64, flags: Ints) -> None:
-    """Make addresses of the values of exports. A re-export's is an ordinal, and stays."""
-    with cython.nogil:
-        for row in range(len(values)):
-            if not flags[row] & macho.EXPORT_SYMBOL_FLAGS_REEXPORT:
-                values[row] = wrap(values[row] + base)
 
 
 def read_number(data: Bytes, at: i64, is_signed: bool) -> tuple[int, int]:

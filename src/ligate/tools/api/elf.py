@@ -86,7 +86,7 @@ class _Table:
 
 
 def _model(entry: Entry, sections: Sequence[Section]) -> Symbol:
-    place: Place = "section" if entry.section else "undefined" if entry.is_undefined else "absolute"
+    place: Place = "section" if entry.is_placed else "undefined" if entry.is_undefined else "absolute"
     version = entry.version
     return Symbol(
         decoded(entry.name),

@@ -24,7 +24,7 @@ from ligate.tools.api.records import (
 from ligate.tools.api.rows import Rows, address_finder, joined_rows, symbol_rows
 from ligate.tools.inputs import MACHO, Input
 from ligate.tools.macho_symbols import Entry, MachOSymbols, is_debugging, protection_text
-from ligate.tools.macho_tables import CHAINS, HIGHEST, ExportRows, Fixup, FixupRows
+from ligate.tools.macho_tables import CHAINS, HIGHEST, Fixup, FixupRows
 
 FILE_KINDS: dict[int, FileKind] = {
     abi.MH_OBJECT: "object",
@@ -190,7 +190,7 @@ class MachOBinary(Binary):
                 each.is_defined and each.binding != "local" and (is_object or each.visibility == "default")
                 for each in self._models
             )
-        exports, base = ExportRows(self._image), self._image.base_address()
+        exports, base = macho_tables.read_exports(self._image), self._image.base_address()
         table, find_section = exports.table, address_finder(self.sections)
         flags, values = memoryview(table.flags), memoryview(table.value)
         addresses = memoryview(self._table.columns.value)

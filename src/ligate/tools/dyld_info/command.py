@@ -6,7 +6,6 @@ from ligate.formats.macho.image import MachO
 from ligate.tools.dyld_info.reports import REPORTS, Image
 from ligate.tools.flags import Syntax
 from ligate.tools.inputs import ELF, MACHO, UNIVERSAL, Input, check_architecture, choose_slices
-from ligate.tools.macho_tables import ExportRows, fixup_tables
 from ligate.tools.running import Run, run_tool, text_of
 
 DEFAULT_REPORTS = {"platform", "segments", "linked_dylibs"}
@@ -82,9 +81,10 @@ def _show(run: Run, source: Input, settings: Settings) -> None:
         return run.unrecognized(source)
     file = MachO(source.data)
     check_architecture(file.architecture, settings.architectures)
-    faults = _faults(file) if settings.validates or settings.validate_only else []
+    faults = _faults(file, settings)
+    complain = run.error if settings.validate_only else run.warn
     for fault in faults:
-        run.error(f"{source.label}: {fault}")
+        complain(f"{source.label}: {fault}")
     wanted = set() if settings.validate_only else settings.reports or DEFAULT_REPORTS
     image = Image(run, source, file)
     reports = [report(image) for name, report in REPORTS.items() if name in wanted]
@@ -100,8 +100,10 @@ def _show(run: Run, source: Input, settings: Settings) -> None:
         report.write()
 
 
-def _faults(file: MachO) -> list[str]:
-    """Reading the tables raises BadInput if they are damaged."""
-    ExportRows(file)
-    fixup_tables(file)
-    return []
+def _faults(file: MachO, settings: Settings) -> list[str]:
+    """dyld's rules are only for what it loads, so another kind of file has no faults."""
+    if not (settings.validates or settings.validate_only):
+        return []
+    from ligate.formats.macho.validation import LOADABLE, violations
+
+    return violations(file) if file.type in LOADABLE else []

@@ -15,7 +15,7 @@ from ligate.tools.dyld_info.opcodes import read_program
 from ligate.tools.inputs import Input
 from ligate.tools.listing import MARK, OFFSET, UPPER_HEX, number, padded
 from ligate.tools.macho_symbols import protection_text, short_name
-from ligate.tools.macho_tables import OPCODE_TABLES, ExportRows, Fixup, fixup_tables, library_names
+from ligate.tools.macho_tables import OPCODE_TABLES, Fixup, fixup_tables, library_names, write_exports
 from ligate.tools.objdump.load_commands import short_version, uuid_text
 from ligate.tools.running import Run
 
@@ -191,11 +191,10 @@ class Exports(Report):
 
     def write(self) -> None:
         self.run.print("    -exports:\n        offset      symbol")
-        exports, words = ExportRows(self.file), (b"weak-def", b"per-thread", b"absolute")
-        listing = exports.listing(
-            lambda row: [b" " * 8, *exports.template(row, words, self.image.libraries), b"\n"]
+        words, libraries = (b"weak-def", b"per-thread", b"absolute"), self.image.libraries
+        write_exports(
+            self.run, self.file, 0, lambda rows, row: [b" " * 8, *rows.template(row, words, libraries)]
         )
-        self.run.write_rows(listing.put, listing.count)
 
 
 class Imports(Report):

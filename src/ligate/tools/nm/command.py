@@ -49,7 +49,7 @@ def _enter(run: Run, source: Input, settings: Settings) -> list[Input]:
     is_apple = _holds_macho(members)
     if settings.several_files and settings.format in (BSD, DARWIN) and not is_apple:
         run.write(b"\n%b:\n" % os.fsencode(source.path))
-    if settings.print_index and (index := source.index()):
+    if settings.print_index and not source.architecture and (index := source.index()):
         paths = {each.member: each.member_path for each in members}
         lines = b"".join(b"%b in %b\n" % (symbol, paths[member]) for symbol, member in index)
         run.write(b"Archive map\n%b\n" % lines if is_apple else b"\nArchive index:\n" + lines)

@@ -64,7 +64,10 @@ def letter_of(entry: Entry) -> str:
         return "V" if is_object else "W"
     if entry.binding not in (abi.STB_LOCAL, abi.STB_GLOBAL):
         return "u" if entry.binding == abi.STB_GNU_UNIQUE else "?"
-    letter = section_letter(entry.section) if entry.section else "a"
+    if entry.section:
+        letter = section_letter(entry.section)
+    else:
+        letter = "a" if not entry.is_placed else "t" if entry.type == abi.STT_FUNC else "d"
     return letter.upper() if entry.binding == abi.STB_GLOBAL else letter
 
 
@@ -126,7 +129,7 @@ class Table:
             return False
         if entry.type in (abi.STT_SECTION, abi.STT_FILE) and not settings.debugging:
             return False
-        if settings.order == BY_SIZE and not (entry.section or entry.is_common):
+        if settings.order == BY_SIZE and not (entry.is_placed or entry.is_common):
             return False
         return settings.special or not self.symbols.is_mapping(entry)
 

@@ -86,6 +86,8 @@ class Table:
                 heading = b"\n%b%b (for architecture %b):\n" % (path, member, source.architecture.encode())
             elif member:
                 heading = b"\n%b:\n" % (path + member if source.architecture else source.member_path)
+            elif not source.is_picked:
+                heading = b"\n%b:\n" % path
         elif settings.several_files and settings.format not in (SYSV, DARWIN):
             heading = b"\n%b:\n" % path
         if settings.format == SYSV:

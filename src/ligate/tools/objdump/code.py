@@ -201,6 +201,7 @@ def code_sections(code: Code) -> Iterator[Section]:
 
 def show_code(dump: Dump) -> None:
     code, run = Code(dump), dump.run
+    indent = "\t" * (2 if dump.digits == 16 else 3)
     for section in code_sections(code):
         contents, has_title = code.binary.contents(section), False
         texts = dump.relocation_texts(section.number) if "reloc" in dump.settings.parts else []
@@ -218,7 +219,7 @@ def show_code(dump: Dump) -> None:
                     offset, type, value = pending.pop()
                     if (address := section.address + offset) >= start:
                         place = f"{address:0{dump.digits}x}:  " if dump.settings.addresses else ""
-                        lines.append(f"\t\t{place}{type.decode()}\t{decoded(value)}")
+                        lines.append(f"{indent}{place}{type.decode()}\t{decoded(value)}")
                 if len(lines) >= 1024:
                     run.print("\n".join(lines))
                     lines = []

@@ -212,7 +212,9 @@ class ElfDump(Dump):
     def show_reloc(self) -> None:
         for index, tables in self._tables.items():
             section = self.elf.section(index)
-            if self.settings.wants_section(section.name) and any(each.size for each in tables):
+            if not self.settings.wants_section(section.name):
+                tables = [each for each in tables if self.settings.wants_section(each.name)]
+            if any(each.size for each in tables):
                 self.write_relocation_heading(b"RELOCATION RECORDS FOR [%b]:" % section.name)
                 for each in tables:
                     self._write_relocations(each)

@@ -6,7 +6,7 @@ from ligate.tools import macho_tables
 from ligate.tools.inputs import check_architecture
 from ligate.tools.listing import SIGNED, UPPER_HEX, Listing, number
 from ligate.tools.macho_symbols import Entry, MachOSymbols, is_debugging
-from ligate.tools.macho_tables import ExportRows, Fixup, FixupRows, RelocationEntry, library_names
+from ligate.tools.macho_tables import Fixup, FixupRows, RelocationEntry, library_names, write_exports
 from ligate.tools.objdump.common import Dump
 from ligate.tools.running import text_of
 
@@ -223,11 +223,13 @@ class MachODump(Dump):
 
     def show_exports_trie(self) -> None:
         self.run.print("\nExports trie:")
-        exports, libraries = ExportRows(self.image), library_names(self.image)
-        exports.place(self.image.base_address())
-        words = (b"weak_def", b"per-thread", b"absolute")
-        listing = exports.listing(lambda row: [*exports.template(row, words, libraries), b"\n"])
-        self.run.write_rows(listing.put, listing.count)
+        words, libraries = (b"weak_def", b"per-thread", b"absolute"), library_names(self.image)
+        write_exports(
+            self.run,
+            self.image,
+            self.image.base_address(),
+            lambda rows, row: rows.template(row, words, libraries),
+        )
 
     def show_rebase(self) -> None:
         self.run.print("\nRebase table:\nsegment  section            address     type")
