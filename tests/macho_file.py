@@ -5,6 +5,7 @@ import re
 import sys
 from dataclasses import dataclass
 from functools import cached_property
+from operator import attrgetter
 from pathlib import Path
 
 from commands import run_command
@@ -164,9 +165,14 @@ class MachOFile:
     # Contents
 
     def section_at(self, address):
-        sections = self._headers.sections
-        inside = (each for each in sections if each.address <= address < each.address + each.size)
-        return next(inside, None) or next((s for s in sections if s.address + s.size == address), None)
+        """The section that holds an address, or that ends at it."""
+        index = bisect.bisect_right(self._sections_by_address, address, key=attrgetter("address"))
+        section = self._sections_by_address[index - 1] if index else None
+        return section if section and address <= section.address + section.size else None
+
+    @cached_property
+    def _sections_by_address(self):
+        return sorted(self._headers.sections, key=attrgetter("address", "size"))
 
     def contents(self, section):
         section = self.sections[section]
@@ -282,5 +288,5 @@ class MachOFile:
     def unwind(self, function):
         """The row that an unwinder finds for a function's name or an address, if any."""
         address = self.address(function) if isinstance(function, str) else function
-        index = bisect.bisect_right(self.unwind_table, address, key=lambda row: row.address)
+        index = bisect.bisect_right(self.unwind_table, address, key=attrgetter("address"))
         return self.unwind_table[index - 1] if 0 < index < len(self.unwind_table) else None

@@ -3,6 +3,7 @@
 import pytest
 from mac_toolchain import arm64_only, both_encodings
 
+from .apple.facts import signed
 from .structure import check_signature
 
 pytestmark = arm64_only
@@ -11,10 +12,6 @@ pytestmark = arm64_only
 def filler(mac, mebibytes):
     """Code that nothing runs, in atoms of 1 MiB. Naming one object many times spares the disk."""
     return [mac.asm(".p2align 2\nfiller: ret\n.space (1 << 20) - 4")] * mebibytes
-
-
-def signed(value, bits):
-    return value - (value >> bits - 1 << bits)
 
 
 def destination(image, address):

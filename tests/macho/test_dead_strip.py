@@ -114,7 +114,6 @@ def test_alternative_entry_is_part_of_its_atom(mac):
 
 
 @both_architectures
-@pytest.mark.differs_in("ld64", reason="drops a name that nothing uses")
 def test_names_of_one_address_share_an_atom(mac):
     source = ".globl _kept, _kept_too\n_dead: .quad 1\n_kept:\n_kept_too: .quad 2\n_dead_too: .quad 3"
     for name in "_kept", "_kept_too":

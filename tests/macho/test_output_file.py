@@ -135,7 +135,6 @@ def many_objects(mac):
 @pytest.mark.parametrize(("arch", "encoding"), [("arm64", "chains"), ("x86_64", "opcodes")])
 @pytest.mark.parametrize("options", [[], ["-dylib", "-dead_strip"]], ids=str)
 def test_threads_and_hash_seed_do_not_change_the_output(mac, options):
-    mac = mac.using(comparison=None)  # Ligate folds more of these than ld64 does.
     arguments = *mac.target_flags, *many_objects(mac), *varied_inputs(mac), *options
     digests = set()
     for count in 1, 2, 5:

@@ -7,11 +7,13 @@ from pathlib import Path
 from ..structure import check_structure
 from .deliberate import LD64_OPTIONS, unexplained
 from .facts import ASPECTS, facts
+from .views import views
 
 SHOWN = 8  # Facts of one aspect and one side.
 
 
 def differences(ours, theirs):
+    ours, theirs = views(ours, theirs)
     for aspect in ASPECTS:
         found = unexplained(facts(aspect, ours), facts(aspect, theirs))
         for linker, extra in zip(("Ligate", "ld64"), found, strict=True):

@@ -24,6 +24,11 @@ DIFFERENCES = (
         "Objective-C metadata is not rewritten",
         ld64_options=("-no_objc_relative_method_lists", "-no_objc_category_merging"),
     ),
+    Difference("Optimization hints are not applied", ld64_options=("-ignore_optimization_hints",)),
+    Difference("Every name of a live atom survives"),  # See views.py, for this one and the next.
+    Difference("More functions are deduplicated"),
+    Difference("Constant strings are in the debug map", only_ligate=r"^debug_map: N_STSYM "),
+    Difference("`__eh_frame` keeps its type", ignored=r"(?<=__eh_frame) S_.*"),
     Difference("Branch islands have no names", only_ld64=r"^(symbols|function_starts): .*\.island\b"),
     Difference(
         "Nothing is kept for lazy binding that does not happen",

@@ -1,5 +1,11 @@
 """An image as lists of facts that do not depend on its layout, so that two linkers' can be compared."""
 
+from bisect import bisect
+from itertools import pairwise
+
+BRANCH, ADRP = 0x14000000, 0x90000000
+ADD, LDR = 0x244, 0x3E5  # The top ten bits, with a 64-bit register and an immediate.
+BRANCH_RANGE = 128 << 20  # Beyond it the calls go through islands.
 SLOT_TYPES = ("S_NON_LAZY_SYMBOL_POINTERS", "S_LAZY_SYMBOL_POINTERS", "S_THREAD_LOCAL_VARIABLE_POINTERS")
 DWARF_MODES = {"X86_64": 4, "ARM64": 3}
 IDENTIFYING_FIELDS = ("name", "path", "umbrella", "client", "current version", "compatibility version")
@@ -55,7 +61,7 @@ def symbols(image):
 
 
 def debug_map(image):
-    return [words(stab.kind, stab.name) for stab in image.stabs]
+    return [words(stab.kind, stab.name) for stab in image.stabs if stab.name]
 
 
 def fixups(image):
@@ -74,9 +80,9 @@ def function_starts(image):
 
 
 def unwinding(image):
-    code = {name for name, each in image.sections.items() if "PURE_INSTRUCTIONS" in each.attributes}
+    executable = {name for name, each in image.sections.items() if "PURE_INSTRUCTIONS" in each.attributes}
     for symbol in image.symbol_table:
-        if symbol.kind == "section" and symbol.section in code and not symbol.name.startswith("__mh_"):
+        if symbol.kind == "section" and symbol.section in executable and not symbol.name.startswith("__mh_"):
             row = image.unwind(symbol.address)
             if row and row.encoding >> 24 & 0xF == DWARF_MODES[image.header.cpu]:
                 yield words(
@@ -91,8 +97,35 @@ def unwinding(image):
                 )
 
 
+def signed(value, bits):
+    return value - (value >> bits - 1 << bits)
+
+
+def code(image):
+    """What arm64 functions call, and address with adjacent instructions. It stands in for running them."""
+    text = image.sections.get("__TEXT,__text")
+    if image.header.cpu != "ARM64" or not text or text.size >= BRANCH_RANGE:
+        return ()
+    found, starts = set(), image.function_starts
+    instructions = memoryview(image.contents(text.name)[: text.size & ~3]).cast("I")
+    for index, (word, following) in enumerate(pairwise(instructions)):
+        if word & 0x7C000000 == BRANCH:
+            place = text.address + 4 * index
+            target = place + 4 * signed(word & 0x3FFFFFF, 26)
+            if bisect(starts, target) != bisect(starts, place):
+                found.add((bisect(starts, place), image.describe(target)))
+        elif word & 0x9F000000 == ADRP and following >> 5 & 31 == word & 31 and following >> 22 in (ADD, LDR):
+            place = text.address + 4 * index
+            page = (place >> 12) + signed((word >> 5 & 0x7FFFF) << 2 | word >> 29 & 3, 21) << 12
+            target = page + (following >> 10 & 0xFFF) * (8 if following >> 22 == LDR else 1)
+            section = image.section_at(target)
+            through_slot = section and section.type in SLOT_TYPES and target in image.fixups
+            found.add((bisect(starts, place), (image.target if through_slot else image.describe)(target)))
+    return {f"{image.describe(starts[function - 1])} uses {target}" for function, target in found if function}
+
+
 ASPECTS = (header, commands, dependents, sections, exports, imports, symbols, debug_map)
-ASPECTS += (fixups, startup, function_starts, unwinding)
+ASPECTS += (fixups, startup, function_starts, unwinding, code)
 
 
 def facts(aspect, image):
