@@ -174,7 +174,8 @@ class _Decoder:
             require(
                 self._symbols.atom[symbol] >= 0, at, b"a relocation refers to a section that is not linked"
             )
-            if self._sections.cut[self._atoms.section[self._symbols.atom[symbol]]] > 0 and addend:
+            is_offset = addend != 0 and self._references.kind[row] < ref.GOT_RELATIVE
+            if is_offset and self._sections.cut[self._atoms.section[self._symbols.atom[symbol]]] > 0:
                 self._name_record(row, self._symbols.atom[symbol], self._symbols.value[symbol] + addend)
                 return
         self._references.target[row], self._references.addend[row] = self._symbols.target[symbol], addend
@@ -183,7 +184,7 @@ class _Decoder:
     def _name_record(self, row: i64, atom: i64, offset: i64) -> None:
         """One label can serve a run of constants, which do not stay together."""
         section, place = self._atoms.section[atom], self._atoms.offset[atom] + offset
-        found = self._atoms.at(section, place) if self._references.kind[row] < ref.GOT_RELATIVE else atom
+        found = self._atoms.at(section, place)
         self._references.target[row], self._references.addend[row] = ~found, place - self._atoms.offset[found]
 
     @inline

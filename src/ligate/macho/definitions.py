@@ -68,6 +68,8 @@ def settle_missing(symbols: Symbols, resolver: Resolver, outputs: Outputs) -> Bo
         may_be_missing = name in allowed or (settings.undefined_treatment != "error" and name != BINDER)
         if not boundaries.claim(row, name, outputs) and may_be_missing:
             flags[row] = flags[row] & ~sym.UNDEFINED | sym.IMPORTED | sym.BOUND
+            if settings.undefined_treatment == "warning" and name not in allowed:
+                symbols.files.inputs.diagnostics.warn(f"undefined symbol: {printable(name)}")
     if aliases := resolver.found(ALIASING):
         settle_aliases(symbols, aliases, boundaries)
     return boundaries
@@ -78,7 +80,7 @@ def settle_aliases(symbols: Symbols, aliases: list[int], boundaries: Boundaries)
     flags, passed = symbols.flags, {}
     for alias, row in [(each, _follow(symbols, each)) for each in aliases]:
         if flags[row] & (sym.DEFINED | sym.ABSOLUTE | sym.BOUNDARY):
-            inherited = flags[row] & (sym.KIND | sym.THREAD_LOCAL)
+            inherited = flags[row] & (sym.KIND | sym.THREAD_LOCAL | sym.TEMPORARY | sym.UNLINKED)
             flags[alias] = flags[alias] & ~sym.ALIAS | inherited
             symbols.atom[alias], symbols.value[alias] = symbols.atom[row], symbols.value[row]
             if flags[row] & sym.BOUNDARY:

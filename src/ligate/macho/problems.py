@@ -10,6 +10,8 @@
     NOT_A_LOAD,
     OUT_OF_RANGE,
     MISALIGNED,
-) = range(9)
+    FIXED_DISTANCE,
+    UNLINKED,
+) = range(11)
 
 Problem = tuple[int, int, int, int]  # the atom, the reference, the cause, and a value that shows it

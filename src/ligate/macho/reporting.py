@@ -13,6 +13,8 @@ COMPLAINTS = {
     problems.NEEDS_GOT: "is in a library, but is not reached through the GOT; declare it without hiding it",
     problems.NOT_WRITABLE: "has a pointer to it in a read-only segment; move the pointer to __DATA",
     problems.ABSOLUTE_ADDRESS: "has a 32-bit address, in an image that can move; recompile with -fPIC",
+    problems.FIXED_DISTANCE: "is absolute, so code that can move must reach it through the GOT",
+    problems.UNLINKED: "lies in a section that is not linked",
     problems.THREAD_LOCAL_MISMATCH: "is thread-local in its definition or in a use, but not in both",
     problems.CALL_WITH_ADDEND: "is in a library, and a call to it cannot have an offset",
     problems.NOT_A_LOAD: "is reached through the GOT by an instruction that is not a 64-bit load: {:#x}",

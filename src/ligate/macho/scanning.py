@@ -15,6 +15,11 @@ MOV = 0x8B  # x86-64: the load that can become a `lea`
 NEAR = 1 << 31
 
 
+@inline
+def _is_distance(kind: i64) -> bool:
+    return ref.RELATIVE <= kind < ref.GOT_RELATIVE and kind != ref.PAGE_OFFSET
+
+
 @table
 class Scan:
     def __init__(self, references: References, is_movable: bool, size: i64) -> None:
@@ -56,13 +61,15 @@ class Scan:
 
     @inline
     def _scan_reference(self, atom: i64, row: i64, kind: i64, flags: i64) -> None:
-        if flags & (sym.UNDEFINED | sym.BOUND | sym.THREAD_LOCAL) or kind >= ref.GOT_RELATIVE:
+        if flags & (sym.UNDEFINED | sym.UNLINKED | sym.BOUND | sym.THREAD_LOCAL) or kind >= ref.GOT_RELATIVE:
             self._scan_indirect(atom, row, kind, flags)
         if kind == ref.POINTER or kind == ref.GOT_POINTER:
             if self.needs_fixup(flags) and not self._atoms.role(atom) & kinds.WRITABLE:
                 self.report(atom, row, problems.NOT_WRITABLE, 0)
         elif kind == ref.ABSOLUTE_32 and self.needs_fixup(flags):
             self.report(atom, row, problems.ABSOLUTE_ADDRESS, 0)
+        elif flags & sym.ABSOLUTE and self.is_movable and _is_distance(kind):
+            self.report(atom, row, problems.FIXED_DISTANCE, 0)
 
     @native
     def _scan_indirect(self, atom: i64, row: i64, kind: i64, flags: i64) -> None:
@@ -70,6 +77,8 @@ class Scan:
         needs = sym.REFERENCED if flags & sym.BOUND else 0
         if flags & sym.UNDEFINED:
             self.report(atom, row, problems.UNDEFINED, 0)
+        elif flags & sym.UNLINKED:
+            self.report(atom, row, problems.UNLINKED, 0)
         elif self._is_mismatched(target, kind, flags):
             self.report(atom, row, problems.THREAD_LOCAL_MISMATCH, 0)
         elif kind >= ref.GOT_RELATIVE:

@@ -170,7 +170,7 @@ class _Splitter:
             while atom + 1 < last and self._atoms.offset[atom + 1] <= offset:
                 atom += 1
             if first == last:
-                self._symbols.flags[row] |= sym.TEMPORARY
+                self._symbols.flags[row] |= sym.TEMPORARY | sym.UNLINKED
                 self._symbols.atom[row] = -1
             else:
                 self._symbols.atom[row], self._symbols.value[row] = atom, offset - self._atoms.offset[atom]

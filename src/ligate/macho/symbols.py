@@ -27,18 +27,19 @@ WEAK_IMPORT = 1 << 11  # may be missing at run time
 KEPT = 1 << 12  # from dead stripping
 THREAD_LOCAL = 1 << 13
 TEMPORARY = 1 << 14  # a label that the output does not list
-UNUSUAL = 1 << 24  # its `n_desc` has bits that the output repeats
+UNLINKED = 1 << 15  # it lies in a section that no output has, such as debug information
+UNUSUAL = 1 << 16  # its `n_desc` has bits that the output repeats
 
 # What the link learns about the winner of a name
-REQUIRED = 1 << 15  # some reference is not a weak one
-OVERRIDES = 1 << 16  # it is strong, and a library has a weak definition of it
-EXPORTED = 1 << 17
-BOUND = 1 << 18  # the loader decides its address
-REFERENCED = 1 << 19  # by live code or data. Set only on what is BOUND or UNDEFINED
-NEEDS_SLOT = 1 << 20  # in the GOT
-NEEDS_STUB = 1 << 21
-OPTIONAL = 1 << 22  # some reference is a weak one
-LISTED = 1 << 23  # the output's symbol table has it
+REQUIRED = 1 << 17  # some reference is not a weak one
+OVERRIDES = 1 << 18  # it is strong, and a library has a weak definition of it
+EXPORTED = 1 << 19
+BOUND = 1 << 20  # the loader decides its address
+REFERENCED = 1 << 21  # by live code or data. Set only on what is BOUND or UNDEFINED
+NEEDS_SLOT = 1 << 22  # in the GOT
+NEEDS_STUB = 1 << 23
+OPTIONAL = 1 << 24  # some reference is a weak one
+LISTED = 1 << 25  # the output's symbol table has it
 
 LINKER_LABEL, ASSEMBLER_LABEL = 0x6C, 0x4C  # "l" and "L" start the names of temporary symbols
 
