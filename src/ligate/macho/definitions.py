@@ -53,8 +53,14 @@ class Boundaries:
         for row in self.headers:
             address[row], number[row] = layout.base, 1
         for row, is_end, output, of_segment in self.ends:
-            place = layout.segment_of(output) if of_segment else output
-            address[row], number[row] = place.address + is_end * place.size, layout.number(output)
+            segment = layout.segment_of(output)
+            if of_segment and is_end:
+                output = segment.sections[-1]
+            start = segment.address if of_segment else output.address
+            address[row], number[row] = (
+                output.address + output.size if is_end else start,
+                layout.number(output),
+            )
         for alias, row in self.aliases.items():
             address[alias], number[alias] = address[row], number[row]
 

@@ -12,6 +12,7 @@ from ligate.macho.symbols import Symbols
 from ligate.macho.targets import WrongArchitecture, check_platforms
 
 SELECTOR_STUB_PREFIX = b"_objc_msgSend$"
+PROBE_PREFIXES = (b"___dtrace_probe$", b"___dtrace_isenabled$")
 
 
 def resolve_inputs(inputs: Inputs, pool: Pool, clock: Stopwatch) -> tuple[Symbols, Resolver]:
@@ -40,7 +41,7 @@ def resolve_inputs(inputs: Inputs, pool: Pool, clock: Stopwatch) -> tuple[Symbol
         if optimizer and optimizer.optimize(symbols, resolver, pool):
             clock.lap("optimize bitcode")
             continue
-        if not _add_selector_stubs(symbols, resolver):
+        if not _add_implied_functions(symbols, resolver):
             _check_files(files)
             resolver.size_commons(inputs.settings.common_alignment_limit)
             return symbols, resolver
@@ -60,18 +61,19 @@ def _follow_linker_options(files: Files, are_selected: bool) -> bool:
     return has_added
 
 
-def _add_selector_stubs(symbols: Symbols, resolver: Resolver) -> bool:
+def _add_implied_functions(symbols: Symbols, resolver: Resolver) -> bool:
+    """Compilers call two families of functions that they expect the linker to write."""
     inputs = symbols.files.inputs
-    if inputs.settings.is_relocatable:
-        return False
-    names = [
-        name for name in map(symbols.name, resolver.found(MISSING)) if name.startswith(SELECTOR_STUB_PREFIX)
-    ]
-    if names:
+    missing = [] if inputs.settings.is_relocatable else list(map(symbols.name, resolver.found(MISSING)))
+    if selectors := [name for name in missing if name.startswith(SELECTOR_STUB_PREFIX)]:
         from ligate.macho.objc import selector_stubs
 
-        inputs.insert(inputs.new_object("the selector stubs", selector_stubs(names, inputs)))
-    return bool(names)
+        inputs.insert(inputs.new_object("the selector stubs", selector_stubs(selectors, inputs)))
+    if probes := [name for name in missing if name.startswith(PROBE_PREFIXES)]:
+        from ligate.macho.probes import disabled_probes
+
+        inputs.insert(inputs.new_object("the static probes", disabled_probes(probes, inputs)))
+    return bool(selectors or probes)
 
 
 def _check_files(files: Files) -> None:

@@ -41,6 +41,10 @@ ENTRY_LIMIT = 1 << 24  # what a relocation can name
 
 def combine_objects(symbols: Symbols, resolver: Resolver, pool: Pool) -> None:
     settings = symbols.files.inputs.settings
+    if settings.has_audits:
+        raise LinkError(
+            "-r cannot be used with -no_inits, or with the options that check imports and exports"
+        )
     outputs = _Outputs(settings)
     atoms = split_sections(symbols, Sections(symbols.files, outputs.admit, pool), pool)
     settle_aliases(symbols, resolver.found(ALIASING), Boundaries(symbols))
