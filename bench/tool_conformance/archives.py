@@ -41,8 +41,7 @@ def _same_index_as_apple(file: File, _workloads: Path) -> str:
 
     with TemporaryDirectory() as folder:
         copy = Path(shutil.copy(file.path, folder))
-        run(LIGATE, "ranlib", copy)
-        return difference(index(file.path), index(copy))
+        return run(LIGATE, "ranlib", copy, check=False) or difference(index(file.path), index(copy))
 
 
 def _build_zlib(workloads: Path, folder: Path) -> None:

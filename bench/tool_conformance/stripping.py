@@ -79,7 +79,9 @@ def _judge_macho(file: File, copy: Path, workloads: Path) -> str:
 
 
 def _is_program(file: File) -> bool:
-    return file.path.parent.name in PROGRAM_PACKAGES and file.path.suffix != ".so"
+    """Go's programs hang under qemu, stripped or not."""
+    is_runnable = file.path.name != "fzf" or not EMULATORS[file.machine]
+    return is_runnable and file.path.parent.name in PROGRAM_PACKAGES and file.path.suffix != ".so"
 
 
 def _check(options: str, what: str, applies: Callable[[File], bool], judge: Judge) -> Check:
