@@ -41,7 +41,7 @@ def refusals(mac, image):
 def compare_outputs(apple, ours, theirs):
     if ours.header.filetype == "OBJECT":
         # What matters of an object is what Apple's linker makes of it.
-        options = "-undefined", "dynamic_lookup", "-install_name", "/final", "-S", "-w"
+        options = "-undefined", "dynamic_lookup", "-install_name", "/final", "-S", "-w", *LD64_OPTIONS
         ours, theirs = (apple.dylib(each, *options) for each in (ours, theirs))
         problems = []
     else:

@@ -25,10 +25,12 @@ DIFFERENCES = (
         ld64_options=("-no_objc_relative_method_lists", "-no_objc_category_merging"),
     ),
     Difference("Optimization hints are not applied", ld64_options=("-ignore_optimization_hints",)),
-    Difference("Every name of a live atom survives"),  # See views.py, for this one and the next.
+    Difference("Every name of a live atom survives"),  # See views.py, for this one and the next two.
+    Difference("Names keep their `.llvm.` suffix"),
     Difference("More functions are deduplicated"),
-    Difference("Constant strings are in the debug map", only_ligate=r"^debug_map: N_STSYM "),
+    Difference("The debug map has aliases and named strings", only_ligate=r"^debug_map: N_(FUN|STSYM) "),
     Difference("`__eh_frame` keeps its type", ignored=r"(?<=__eh_frame) S_.*"),
+    Difference("Initializers keep their order with chains too", ignored=r"(?<=^startup:) offset \d+"),
     Difference("Branch islands have no names", only_ld64=r"^(symbols|function_starts): .*\.island\b"),
     Difference(
         "Nothing is kept for lazy binding that does not happen",
@@ -37,7 +39,7 @@ DIFFERENCES = (
     Difference("No GOT slot for a relaxed load", only_ld64=r"^fixups: \w+,__got -> (?!weak )\S+$"),
     Difference(
         "Marks that only a linker reads",
-        ignored=r" (NO_DEAD_STRIP|alt entry|cold)\b| (NORELOC|\(none\))$|(?<=was hidden) weak$",
+        ignored=r"(?<=was hidden)( cold)? weak$| (NO_DEAD_STRIP|alt entry|cold)\b| (NORELOC|\(none\))$",
     ),
     Difference("A hidden header has no symbol", only_ld64=r"^symbols: __mh_execute_header \S+ was hidden"),
     Difference("Selector stubs are functions", only_ligate=r"^function_starts: _objc_msgSend\$"),

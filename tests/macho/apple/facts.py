@@ -72,7 +72,8 @@ def fixups(image):
 
 
 def startup(image):
-    return [words(index, name) for index, name in enumerate(image.initializers, 1)]
+    kind = "offset" if "__TEXT,__init_offsets" in image.sections else "pointer"
+    return [words(kind, index, name) for index, name in enumerate(image.initializers, 1)]
 
 
 def function_starts(image):

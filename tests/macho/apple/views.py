@@ -1,5 +1,7 @@
 """Two linkers' images, with their addresses named alike."""
 
+from collections import Counter
+from dataclasses import replace
 from functools import cache
 
 from macho_file import MachOFile
@@ -8,6 +10,10 @@ from macho_file import MachOFile
 class View(MachOFile):
     def __init__(self, image):
         super().__init__(image.path, image.directory)
+        self.symbol_table = [
+            replace(symbol, name=symbol.name.partition(".llvm.")[0]) if ".llvm." in symbol.name else symbol
+            for symbol in self.symbol_table
+        ]
         self.synonyms = {}
         self.describe = cache(self._describe)
 
@@ -27,13 +33,14 @@ class View(MachOFile):
 
 
 def views(ours, theirs):
-    """Allows for the two deliberate differences that change which names an address has."""
+    """Allows for the deliberate differences that change which names an address has."""
     ours, theirs = View(ours), View(theirs)
     defined = [symbol for symbol in ours.symbol_table if symbol.kind == "section"]
     their_names = {symbol.name for symbol in theirs.symbol_table}
     shared = {symbol.address for symbol in defined if symbol.name in their_names}
     ours.forget({each.name for each in defined if each.name not in their_names and each.address in shared})
+    uses = Counter(symbol.name for symbol in defined)
     for symbol in defined:
-        if (symbol.scope, symbol.section) == ("was hidden", "__TEXT,__text"):
+        if (symbol.scope, symbol.section, uses[symbol.name]) == ("was hidden", "__TEXT,__text", 1):
             theirs.synonyms[symbol.name] = ours.describe(symbol.address)
     return ours, theirs
