@@ -159,3 +159,25 @@ def test_what_would_break_is_refused(lld):
         path = lld.write("file", contents)
         result = strip(lld, *options, path)
         assert (result.status, message in result.stderr, path.read_bytes()) == (1, True, contents), result
+
+
+@every_format
+def test_stripped_program_and_library_run(lld):
+    library = lld.dylib(stripped(lld, lld.c(PROGRAM.replace("main", "run"), "-g")))
+    program = lld.link(lld.c("int run(void); int main(void) { run(); return 7; }", "-g"), library)
+    strip(lld, program, library).check()
+    result = program.run()
+    assert (result.status, result.stdout) == (7, "42\n")
+
+
+@both_architectures
+def test_ligate_links_from_a_stripped_archive_and_its_program_can_be_stripped(mac):
+    mac.run(LIGATE, "ar", "rc", "lib.a", mac.c(PROGRAM, "-g")).check()
+    strip(mac, "lib.a").check()
+    assert stripped(mac, mac.link("lib.a", "-dead_strip")).run().stdout == "42\n"
+
+
+def test_objective_c_tables_keep_the_names_by_which_linkers_find_them(lld):
+    source = "__attribute__((objc_root_class)) @interface A @end\n@implementation A -(void)method {} @end"
+    after = names(lld, stripped(lld, lld.objc(source), "-x"))
+    assert ("__OBJC_$_INSTANCE_METHODS_A" in after, "-[A method]" in after) == (True, False)

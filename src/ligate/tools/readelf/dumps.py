@@ -7,7 +7,7 @@ from ligate.core.options import number
 from ligate.formats.elf import abi
 from ligate.formats.elf.image import Section
 from ligate.tools.pages import Page
-from ligate.tools.readelf.rows import write_hex, write_strings
+from ligate.tools.readelf.texts import write_hex, write_strings
 from ligate.tools.readelf.view import View, section_name
 
 UNAPPLIED = "This section has relocations against it, but these have NOT been applied to this dump."

@@ -3,7 +3,7 @@
 from ligate.formats.elf.image import Elf, Section
 from ligate.tools.pages import Page
 from ligate.tools.readelf.options import Settings
-from ligate.tools.readelf.rows import Fitter
+from ligate.tools.readelf.texts import Fitter
 from ligate.tools.running import Run, text_of
 
 

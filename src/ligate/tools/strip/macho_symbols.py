@@ -3,7 +3,19 @@
 import cython
 
 from ligate.core.buffers import new_bytes, new_column, require
-from ligate.core.native import Bytes, Column, Ints, MutableBytes, copy, i64, inline, load32, store32, table
+from ligate.core.native import (
+    Bytes,
+    Column,
+    Ints,
+    MutableBytes,
+    copy,
+    i64,
+    inline,
+    load32,
+    starts_with,
+    store32,
+    table,
+)
 from ligate.formats.macho import abi
 from ligate.formats.macho.records import (
     n_desc,
@@ -107,9 +119,11 @@ class MachOSelection(Selection):
 
     @inline
     def _loses_name(self, symbol: i64, stays: bool) -> bool:
-        """A linker leaves out the assembler's own names, and gives some of them a meaning."""
-        initial = self._initial(symbol * abi.NLIST_SIZE)
-        if initial in (LABEL_PREFIX, PRIVATE_PREFIX) or self.marks[symbol] & WANTED != 0:
+        """A linker leaves out the assembler's own names, and finds Objective-C's tables by theirs."""
+        entry = symbol * abi.NLIST_SIZE
+        if self._initial(entry) in (LABEL_PREFIX, PRIVATE_PREFIX) or self.marks[symbol] & WANTED != 0:
+            return False
+        if starts_with(self.names, n_strx(self._entries, entry), b"__OBJC_"):
             return False
         return not stays or self.marks[symbol] & UNWANTED != 0
 
