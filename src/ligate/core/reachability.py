@@ -3,6 +3,9 @@
 A thread keeps the nodes that it has reached but not visited on a stack, linked through one shared
 column: a node is reached once, so it is on one stack at most. Threads work in rounds, after which the
 nodes left over are dealt out afresh.
+
+A graph can also list its edges, for whoever explains a link. Then the number that is passed along is not a
+stack but a place in `edges`, and no node is marked.
 """
 
 import cython
@@ -15,12 +18,18 @@ EMPTY = -1
 FIRST_ROUND = 2048  # visits; a small graph never wakes another thread
 ROUND = 8192
 
+# A listed edge is `row << EDGE_BITS | kind`. Records of links store these numbers.
+EDGE_BITS = 2
+TO_SYMBOL, TO_NODE, TO_COMPANION = range(3)
+
 
 @base_table
 class Graph:
     def __init__(self, nodes: i64) -> None:
         self.reached: Ints = new_ints(nodes)
         self.below: Ints = new_ints(nodes)
+        self.is_listing: bool = False
+        self.edges: Ints = new_ints(0)  # those that do not fit are only counted
 
     @native
     def visit(self, node: i64, stack: i64) -> i64:
@@ -86,3 +95,15 @@ def reach(graph: Graph, node: i64, stack: i64) -> i64:
         return stack
     graph.below[node] = stack
     return node
+
+
+@inline
+def reach_or_list(graph: Graph, node: i64, kind: i64, stack: i64) -> i64:
+    return list_edge(graph, node, kind, stack) if graph.is_listing else reach(graph, node, stack)
+
+
+@inline
+def list_edge(graph: Graph, row: i64, kind: i64, place: i64) -> i64:
+    if place < len(graph.edges):
+        graph.edges[place] = row << EDGE_BITS | kind
+    return place + 1

@@ -53,6 +53,28 @@ class Selection:
                     self._load(file)
         self.loaded = self.loaded[: self._count]
 
+    def wanters(self) -> memoryview:
+        """Afterwards, for each member that was loaded: the file that wanted it. Otherwise -1."""
+        result = new_ints(len(self._first))
+        wanter: Ints = result
+        earliest: Ints = new_ints(len(self._name))  # by name: 1 + a file that wants it
+        latest: Ints = new_ints(len(self._name))
+        visited: i64 = -1
+        with cython.nogil:
+            for file in range(len(wanter)):
+                wanter[file] = -1
+            for place in range(len(self.loaded)):
+                file = self.loaded[place]
+                if self._is_lazy[file]:  # one that was on offer went to the file that was being followed
+                    name = self.wanted_name[file]
+                    wanter[file] = (earliest[name] if file > visited else latest[name]) - 1
+                visited = max(visited, file)
+                for symbol in range(self._first[file], self._last[file]):
+                    if self._says[symbol] & (WANTS | DEFINES_COMMON):
+                        name = self._name[symbol]
+                        earliest[name], latest[name] = earliest[name] or file + 1, file + 1
+        return result
+
     @inline
     def _is_missing(self, name: i64) -> bool:
         state = self._state[name]

@@ -14,6 +14,7 @@ from ligate.elf.frames import Frames
 from ligate.elf.inputs import Inputs
 from ligate.elf.internal import add_internal_object
 from ligate.elf.members import merge_sections
+from ligate.elf.program import Program
 from ligate.elf.reading import read_program
 from ligate.elf.relocations import Relocations
 from ligate.elf.resolution import allocate_commons
@@ -27,6 +28,8 @@ from ligate.elf.synthetic.tables import Tables
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
+
+    from ligate.elf.explaining.recorder import Recorder
 
 
 def link(settings: Settings, diagnostics: Diagnostics, finished: "Callable[[], None]") -> None:
@@ -74,6 +77,10 @@ def _run_passes(inputs: Inputs, pool: Pool, clock: Stopwatch, finish: "Callable[
         from ligate.elf.tracing import trace
 
         trace(program)
+    if settings.why_extract:
+        from ligate.elf.explaining.extractions import write_extractions
+
+        write_extractions(program)
     if settings.relocatable:
         from ligate.elf.relocatable.driver import link_relocatable
 
@@ -93,11 +100,12 @@ def _run_passes(inputs: Inputs, pool: Pool, clock: Stopwatch, finish: "Callable[
     # Drop what is unreachable or repeated.
     frames = Frames(sections, symbols, pool)
     lap("read unwind tables")
+    recorder = _start_record(program, frames, arrangement, pool, clock)
     members = shrink(program, frames, arrangement.group, pool, clock)
     lap("group sections")
     addresses = Addresses(symbols, sections, merge_sections(sections, pool))
     lap("merge strings")
-    if fold(program, frames, addresses.pieces, members, pool, clock):
+    if replacements := fold(program, frames, addresses.pieces, members, pool, clock):
         members = arrangement.group()
     frames.compact(pool)
     lap("compact unwind tables")
@@ -107,6 +115,8 @@ def _run_passes(inputs: Inputs, pool: Pool, clock: Stopwatch, finish: "Callable[
     relocations = Relocations(sections, symbols, arch, settings)
     scan = Scan(relocations, pool)
     lap("scan relocations")
+    if recorder:
+        recorder.note_relocations(relocations, replacements)
     tables = Tables(program, catalog, relocations, addresses, uses_gnu_extensions)
     checks = Checks(program, relocations)
     checks.check_symbols(arrangement.kinds)
@@ -133,8 +143,22 @@ def _run_passes(inputs: Inputs, pool: Pool, clock: Stopwatch, finish: "Callable[
         from ligate.elf.kept_relocations import emitted_relocations
 
         extras = emitted_relocations(members, catalog, tables.symbol_table, addresses)
-    write_output(
-        layout, members, tables, checks.entry_address(layout), pool, checks.check_relocations, extras
-    )
+    entry = checks.entry_address(layout)
+    write_output(layout, members, tables, entry, pool, checks.check_relocations, extras)
     lap("relocate and write")
+    if recorder:
+        recorder.write(layout, tables, entry)
+        lap("write the record")
     finish()  # while the tables are alive: the command exits here, and never frees them
+
+
+def _start_record(
+    program: Program, frames: Frames, arrangement: Arrangement, pool: Pool, clock: Stopwatch
+) -> "Recorder | None":
+    if not program.files.inputs.settings.explain:
+        return None
+    from ligate.elf.explaining.recorder import Recorder
+
+    recorder = Recorder(program, frames, arrangement.kinds, pool)
+    clock.lap("record references")
+    return recorder

@@ -13,6 +13,7 @@ from ligate.core.globs import NO_MATCH, first_matches
 from ligate.core.text import read_text
 from ligate.core.threads import Pool
 from ligate.elf import symbols as sym
+from ligate.elf.inputs import Input
 from ligate.elf.patterns import (
     Pattern,
     apply_matches,
@@ -23,6 +24,7 @@ from ligate.elf.patterns import (
     own_globals,
 )
 from ligate.elf.program import Program
+from ligate.elf.settings import Settings
 from ligate.elf.version_scripts import Node, read_dynamic_list
 from ligate.elf.versions import FIRST_VERSION, Version, spelled_definitions
 from ligate.formats.elf import abi
@@ -38,7 +40,9 @@ def control_exports(program: Program, pool: Pool) -> list[Version]:
     if listed:
         flag_matches(program.symbols, listed, sym.LISTED, pool)
     if settings.excluded_libraries:
-        _exclude_libraries(program, {name for each in settings.excluded_libraries for name in each})
+        files = program.files
+        excluded = [file for file in memoryview(files.loaded) if is_excluded(files.source(file), settings)]
+        flag_files(program.symbols, excluded, sym.LOCALIZED)
 
     nodes = inputs.version_nodes
     if nodes:
@@ -53,13 +57,11 @@ def control_exports(program: Program, pool: Pool) -> list[Version]:
     ]
 
 
-def _exclude_libraries(program: Program, names: set[str]) -> None:
-    def is_excluded(file: int) -> bool:
-        source = program.files.source(file)
-        archive = os.path.basename(source.thin_archive or (source.path if source.archive else ""))
-        return bool(archive) and not names.isdisjoint(["ALL", archive, archive.removesuffix(".a")])
-
-    flag_files(program.symbols, list(filter(is_excluded, memoryview(program.files.loaded))), sym.LOCALIZED)
+def is_excluded(source: Input, settings: Settings) -> bool:
+    """Whether `--exclude-libs` names the archive that an input is, or is in."""
+    archive = os.path.basename(source.thin_archive or (source.path if source.archive else ""))
+    spellings = {"ALL", archive, archive.removesuffix(".a")}
+    return bool(archive) and not all(map(spellings.isdisjoint, settings.excluded_libraries))
 
 
 def _apply_nodes(program: Program, nodes: list[Node], pool: Pool) -> None:

@@ -39,6 +39,8 @@ def refuse_impossible_output(settings: Settings, own_format: str) -> None:
     given = [option for option, is_given in exclusive.items() if is_given]
     if len(given) > 1:
         raise LinkError(f"{given[0]} cannot be used with {given[1]}")
+    if settings.explain and settings.relocatable:
+        raise LinkError("--explain cannot be used with -r\n>>> give it to the link that uses this output")
 
 
 def write_output(

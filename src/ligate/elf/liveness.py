@@ -5,7 +5,16 @@ import cython
 from ligate.core.buffers import new_ints
 from ligate.core.columns import rows_with
 from ligate.core.native import Ints, i64, inline, native, prefetch, table
-from ligate.core.reachability import EMPTY, Graph, reach
+from ligate.core.reachability import (
+    EMPTY,
+    TO_COMPANION,
+    TO_NODE,
+    TO_SYMBOL,
+    Graph,
+    list_edge,
+    reach,
+    reach_or_list,
+)
 from ligate.core.threads import Pool
 from ligate.elf import sections as sec
 from ligate.elf import symbols as sym
@@ -17,7 +26,7 @@ from ligate.formats.elf import abi
 
 
 @table
-class _SectionGraph(Graph):
+class SectionGraph(Graph):
     def __init__(self, sections: Sections, symbols: Symbols, frames: Frames) -> None:
         super().__init__(sections.count)
         self._sections: Sections = sections
@@ -43,10 +52,10 @@ class _SectionGraph(Graph):
             )
             record = self._frames.next_of_section[record] - 1
         if self._sections.next_in_group[node]:  # a group is kept or dropped whole
-            stack = reach(self, self._sections.next_in_group[node] - 1, stack)
+            stack = reach_or_list(self, self._sections.next_in_group[node] - 1, TO_COMPANION, stack)
         metadata = self._first_metadata[node] - 1
         while metadata >= 0:
-            stack = reach(self, metadata, stack)
+            stack = reach_or_list(self, metadata, TO_COMPANION, stack)
             metadata = self._next_metadata[metadata] - 1
         return stack
 
@@ -59,6 +68,8 @@ class _SectionGraph(Graph):
 
     @inline
     def _reach_symbol(self, row: i64, stack: i64) -> i64:
+        if self.is_listing:
+            return list_edge(self, row, TO_SYMBOL, stack)
         section = self._symbols.section[self._symbols.target[row]]
         if section < 0 or self.reached[section]:
             return stack
@@ -67,7 +78,7 @@ class _SectionGraph(Graph):
 
     def roots(self, symbols: list[int], keeps_visible: bool) -> int:
         """A stack of the sections that are kept for their own sake, or hold exports or these symbols."""
-        stack: i64 = EMPTY
+        stack: i64 = 0 if self.is_listing else EMPTY
         for symbol in symbols:
             stack = self._reach_symbol(symbol, stack)
         with cython.nogil:
@@ -77,7 +88,7 @@ class _SectionGraph(Graph):
                     self._next_metadata[section] = self._first_metadata[described]
                     self._first_metadata[described] = section + 1
                 elif self._sections.traits[section] & sec.ROOT:
-                    stack = reach(self, section, stack)
+                    stack = reach_or_list(self, section, TO_NODE, stack)
             for row in range(self._symbols.count):
                 flags = self._symbols.flags[row]
                 is_visible = flags & (sym.CHOSEN | sym.HIDDEN | sym.LOCALIZED) == sym.CHOSEN
@@ -101,7 +112,7 @@ def collect_garbage(
     sections: Sections, symbols: Symbols, frames: Frames, roots: list[int], settings: Settings, pool: Pool
 ) -> None:
     """Clear the traits of unreachable sections. `roots` are symbols."""
-    graph = _SectionGraph(sections, symbols, frames)
+    graph = SectionGraph(sections, symbols, frames)
     stack = graph.roots(roots, settings.gc_keep_exported)
     if settings.why_live:
         from ligate.elf.removals import print_chains

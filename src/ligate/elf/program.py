@@ -13,6 +13,7 @@ from ligate.elf.versions import connect_versioned_references
 class Program:
     def __init__(self, files: Files, pool: Pool, clock: Stopwatch) -> None:
         self.files = files
+        self.trial: Program | None = None  # under link-time optimization, the link that chose the members
         self.libraries = read_libraries(files)
         self.symbols = read_symbols(files, pool)
         settings = files.inputs.settings

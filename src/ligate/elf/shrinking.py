@@ -32,24 +32,27 @@ def remove_garbage(program: Program, frames: Frames, pool: Pool, clock: Stopwatc
     from ligate.elf.liveness import collect_garbage
 
     settings = program.files.inputs.settings
-    collect_garbage(program.sections, program.symbols, frames, _wanted_symbols(program), settings, pool)
+    collect_garbage(program.sections, program.symbols, frames, wanted_symbols(program), settings, pool)
     clock.lap("collect garbage")
 
 
 def fold(
     program: Program, frames: Frames, pieces: Pieces, members: Members, pool: Pool, clock: Stopwatch
-) -> bool:
-    """Fold identical sections, if that is asked for. If so, the rest must be grouped again."""
+) -> memoryview | None:
+    """Fold identical sections, if that is asked for. If so, the rest must be grouped again.
+
+    The result holds, for each section that is folded, 1 + the one that stays.
+    """
     if program.files.inputs.settings.icf == "none":
-        return False
+        return None
     from ligate.elf.folding.replacement import fold_sections
 
-    fold_sections(program, frames, pieces, members.bucket, _wanted_symbols(program), pool)
+    replacements = fold_sections(program, frames, pieces, members.bucket, wanted_symbols(program), pool)
     clock.lap("fold sections")
-    return True
+    return replacements
 
 
-def _wanted_symbols(program: Program) -> list[int]:
+def wanted_symbols(program: Program) -> list[int]:
     inputs = program.files.inputs
     names = [inputs.settings.init, inputs.settings.fini, *inputs.wanted_symbols()]
     return [row for name in names if (row := program.symbols.find(os.fsencode(name))) >= 0]

@@ -115,8 +115,11 @@ class _Folder:
 
 def fold_sections(
     program: Program, frames: Frames, pieces: Pieces, buckets: Ints, wanted: list[int], pool: Pool
-) -> None:
-    """Sections fold only within a bucket. `wanted` are the symbols that options and scripts refer to."""
+) -> memoryview:
+    """Sections fold only within a bucket. `wanted` are the symbols that options and scripts refer to.
+
+    Returns, by section, 1 + the one that stays in its place.
+    """
     sections, symbols, inputs = program.sections, program.symbols, program.files.inputs
     arch = inputs.target.architecture()
     significance = Significance(sections, symbols, arch, inputs.settings, pool)
@@ -131,6 +134,7 @@ def fold_sections(
         from ligate.elf.removals import print_folded
 
         print_folded(sections, rows_with(folder.replacement, -1), folder.replacement)
+    return memoryview(folder.replacement)
 
 
 def _unique_symbols(program: Program) -> list[int]:

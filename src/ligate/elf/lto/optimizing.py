@@ -49,6 +49,7 @@ def optimize(plain: Program, pool: Pool, clock: Stopwatch) -> Program:
         if not optimizer.pin_missing(program):
             optimizer.keep_local(program)
             optimizer.pass_on_messages()
+            program.trial = trial
             return program
 
 

@@ -60,7 +60,6 @@ OPTIONS = [
     refused(
         "--time-trace --time-trace-granularity --print-archive-stats[=VALUE]", "Use --time-passes and --trace"
     ),
-    refused("--why-extract FILE", "Use -Map, which says why each member was loaded"),
     refused(
         "--shuffle-sections --reverse-sections --randomize-section-padding --call-graph-profile-sort "
         "--call-graph-ordering-file --print-symbol-order --bp-compression-sort --bp-startup-sort "

@@ -10,6 +10,8 @@ class ReportSettings:
     cross_references = False
     dependency_file = ""
     reproduce = ""
+    explain = ""
+    why_extract = ""  # "-" is the standard output
 
     def __init__(self) -> None:
         super().__init__()
@@ -25,6 +27,8 @@ OPTIONS = [
     setting("-Map FILE", "map_file", "Write where each section and symbol went"),
     flag("-M --print-map", "map_file", "-", "Print that map"),
     flag("--cref", "cross_references", True, "Add who defines and who uses each symbol, or print it"),
+    setting("--explain FILE", "explain", "Record the link's decisions, for `ligate why` and `ligate report`"),
+    setting("--why-extract FILE", "why_extract", "Write which reference extracted each archive member"),
     setting("--dependency-file FILE", "dependency_file", "Write a make rule that lists the files read"),
     setting("--reproduce FILE", "reproduce", "Write a tar file from which the link can be repeated"),
 ]

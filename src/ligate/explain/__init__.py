@@ -1,0 +1,1 @@
+"""What explains a link, for ELF and Mach-O alike."""
