@@ -210,3 +210,7 @@ def test_lists_of_symbols(toolchain):
         "local",
         "global",
     }
+
+
+def test_libtool_recognizes_it(toolchain):
+    assert "GNU strip" in strip(toolchain, "-V").check().stdout

@@ -2,9 +2,10 @@
 
 import os
 
+from ligate import __version__
 from ligate.core.options import Option, flag, no_effect, refused, repeated, setting
 from ligate.core.text import read_list
-from ligate.tools.flags import Syntax
+from ligate.tools.flags import Answered, Syntax
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -61,7 +62,13 @@ def _listed(spelling: str, field: str, help: str) -> Option:
     return Option(spelling, help, lambda settings, path: getattr(settings, field).extend(read_list(path)))
 
 
-SYNTAX = Syntax(
+class _Syntax(Syntax):
+    def _show_version(self, _settings: object, _value: str) -> None:
+        """libtool strips libraries only if it finds the words "GNU strip" here."""
+        raise Answered(f"Ligate strip {__version__} (compatible with GNU strip)")
+
+
+SYNTAX = _Syntax(
     "strip [OPTION...] FILE...",
     "Remove symbols and debug information from ELF and Mach-O files, and from archives of them.",
     [
