@@ -14,7 +14,7 @@ C_SOURCE = """
     int puts(const char *);
     extern int table[], absent __attribute__((weak));
     int common_block[4];
-    __thread int per_thread = 1;
+    __thread int per_thread = 1, per_thread_zero;
     static int counter = 3, zeroed;
     const int constant = 7;
     __attribute__((visibility("hidden"))) int hidden = 4;

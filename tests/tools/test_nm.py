@@ -1,11 +1,16 @@
 """`ligate nm` prints what GNU nm does for ELF, and what llvm-nm does for Mach-O."""
 
 import json
+import shutil
 import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 from symbol_samples import build_samples, run_in
 from toolchain import LIGATE, TARGETS
+
+import ligate
 
 FLAGS = [
     *("", "-a", "-ap", "-g", "-u", "--defined-only", "-n", "-r", "-anr", "-S", "-A", "-j", "-P", "-PA", "-C"),
@@ -210,3 +215,22 @@ def test_options_can_be_cut_short_follow_files_and_come_from_a_file(samples, tmp
 def test_help_lists_the_options(samples, tool):
     text = samples.ligate(tool, "--help")
     assert text.startswith(f"usage: ligate {tool} ") and "--json" in text
+
+
+def test_uncompiled_kernels_print_the_same_text(samples, tmp_path):
+    shutil.copytree(Path(ligate.__file__).parent, tmp_path / "ligate", ignore=shutil.ignore_patterns("*.so"))
+    script = f"""if True:
+        import sys
+        sys.path.insert(0, {str(tmp_path)!r})
+        from ligate.cli.main import main
+        from ligate.core.buffers import COMPILED
+        sys.exit(COMPILED or main())
+    """
+    for command in (
+        "nm -anrC -t d x86-64/liba.so arm64/chains.dylib",
+        "objdump -tr -R i386/liba.so x86-64/liba.so",
+        "objdump -m -r --exports-trie --bind --function-starts arm64/opcodes arm64/a.o",
+        "dyld_info --json -exports -fixups -opcodes -inits arm64/opcodes",
+    ):
+        result = samples.run(sys.executable, "-c", script, *command.split())
+        assert result.stdout.decode() == samples.ligate(*command.split()), result.stderr

@@ -97,6 +97,8 @@ class MachODump(Dump):
         for each in self._sections():
             if each.size:
                 contents = None if b"BSS" in _words(each) else self.image.contents(each)
+                if each.type == abi.S_THREAD_LOCAL_ZEROFILL:  # llvm-objdump takes its offset for a real one
+                    contents = self.image.data[each.offset : each.offset + each.size]
                 self.write_contents(each.segment_name + b"," + each.name, each.address, each.size, contents)
 
     def show_syms(self) -> None:
