@@ -20,7 +20,7 @@ CONFORMANCE_PARTS := conformance-links conformance-packages conformance-linux co
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 export PIP_DISABLE_PIP_VERSION_CHECK := 1
 
-.PHONY: build demo lint test bench conformance $(CONFORMANCE_PARTS) clean build-packages workloads
+.PHONY: build demo lint test bench bench-tools conformance $(CONFORMANCE_PARTS) clean build-packages workloads
 # Only one apt-get can run at a time.
 .NOTPARALLEL:
 
@@ -50,6 +50,12 @@ test: build lint
 bench: build workloads
 	@bench/install-peers "$(WORKLOADS)"
 	$(BIN)/python -m bench.report "$(WORKLOADS)" $(BENCH_FLAGS)
+
+bench-tools: build workloads
+	@bench/install-peers "$(WORKLOADS)"
+	@scripts/install-packages llvm-19 elfutils
+	$(BIN)/pip install -q lief
+	$(BIN)/python -m bench.tools "$(WORKLOADS)" $(BENCH_FLAGS)
 
 # Each part is a target of its own, and a failure in one does not stop the rest.
 conformance:
