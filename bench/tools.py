@@ -54,7 +54,7 @@ class Task(NamedTuple):
 TASKS = (
     Task("clang", "nm", ("nm", "llvm-nm-19", "eu-nm -B"), 0.5),
     Task("clang", "nm -C", ("nm -C", "llvm-nm-19 -C", "eu-nm -B -C"), 1.0),
-    Task("clang", "readelf -sW", ("readelf -sW", "llvm-readelf-19 -sW", "eu-readelf -sW"), 0.5),
+    Task("clang", "readelf -sW", ("readelf -sW", "llvm-readelf-19 -sW", "eu-readelf -W -s"), 0.5),
     Task("clang", "strip -o OUT", ("strip -o OUT", "llvm-strip-19 -o OUT", "eu-strip -o OUT"), 1.0),
     Task("clang", "API", ("LIEF", "pyelftools"), 0.5),
     Task("mac-exports", "nm", ("llvm-nm-19",), 0.5),

@@ -11,6 +11,9 @@ from symbol_samples import build_samples, run_in
 from toolchain import LIGATE, TARGETS
 
 import ligate
+from ligate.core.buffers import column_of
+from ligate.tools.listing import row_range
+from ligate.tools.ordering import sorted_unstably
 
 FLAGS = [
     *("", "-a", "-ap", "-g", "-u", "--defined-only", "-n", "-r", "-anr", "-S", "-A", "-j", "-P", "-PA", "-C"),
@@ -234,3 +237,29 @@ def test_uncompiled_kernels_print_the_same_text(samples, tmp_path):
     ):
         result = samples.run(sys.executable, "-c", script, *command.split())
         assert result.stdout.decode() == samples.ligate(*command.split()), result.stderr
+
+
+def test_ties_fall_as_in_std_sort_even_when_it_turns_to_a_heap(toolchain):
+    """The keys are made up as the sort asks for them, so that every pivot is a bad one. The last ones tie."""
+    program = toolchain.link(
+        toolchain.cxx("""
+        #include <algorithm>
+        #include <cstdio>
+        const int N = 400;
+        int key[N], row[N], fixed, candidate;
+        bool unlucky(int a, int b) {
+            if (key[a] == N && key[b] == N) key[a == candidate ? a : b] = fixed++;
+            if (key[a] == N || key[b] == N) candidate = key[a] == N ? a : b;
+            return key[a] < key[b];
+        }
+        int main() {
+            for (int i = 0; i < N; i++) key[row[i] = i] = N;
+            std::sort(row, row + N, unlucky);
+            for (int i = 0; i < N; i++) if (key[row[i] = i] > 100) key[i] = 100 + key[i] % 7;
+            std::sort(row, row + N, [](int a, int b) { return key[a] < key[b]; });
+            for (int i = 0; i < N; i++) printf("%d %d ", key[i], row[i]);
+        }
+    """)
+    )
+    numbers = list(map(int, program.output().split()))
+    assert list(sorted_unstably(row_range(0, 400), column_of(numbers[::2]))) == numbers[1::2]

@@ -145,7 +145,9 @@ class Page:
 
     @inline
     def _hex(self, value: i64, width: i64, to_letters: i64) -> None:
-        length = width if width >= 16 else max(width, hex_length(value))
+        length = max(width, 1 if value >= 0 else 16)
+        while length < 16 and value >> 4 * length:
+            length += 1
         if length > 16:
             self.repeat(ZERO, length - 16)
             length = 16

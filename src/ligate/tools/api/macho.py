@@ -8,6 +8,7 @@ from ligate.core.threads import Pool
 from ligate.formats.macho import abi, image
 from ligate.tools import macho_tables, ordering
 from ligate.tools.api.binary import Binary, FileKind, lazy
+from ligate.tools.api.macho_exports import export_rows, symbol_kind
 from ligate.tools.api.records import (
     Binding,
     Library,
@@ -18,10 +19,9 @@ from ligate.tools.api.records import (
     SectionKind,
     Segment,
     Symbol,
-    SymbolKind,
     decoded,
 )
-from ligate.tools.api.rows import Rows, address_finder, joined_rows, symbol_rows
+from ligate.tools.api.rows import Rows, joined_rows, symbol_rows
 from ligate.tools.inputs import MACHO, Input
 from ligate.tools.macho_symbols import Entry, MachOSymbols, is_debugging, protection_text
 from ligate.tools.macho_tables import CHAINS, HIGHEST, Fixup, FixupRows
@@ -44,12 +44,6 @@ def _section_kind(section: image.Section) -> SectionKind:
     if section.flags & abi.S_ATTR_DEBUG or is_debugging(section):
         return "debug" if is_debugging(section) else "other"
     return "constant" if section.segment_name == b"__TEXT" else "data"
-
-
-def _symbol_kind(section: Section | None) -> SymbolKind:
-    if not section:
-        return "unknown"
-    return "tls" if section.is_thread_local else "function" if section.kind == "code" else "object"
 
 
 class MachOBinary(Binary):
@@ -113,7 +107,7 @@ class MachOBinary(Binary):
         binding: Binding = "local" if not entry.is_external else "weak" if is_weak else "global"
         target = self._table.alias_target(entry) if place == "alias" else None
         return Symbol(
-            *("", 0, 0, "object" if entry.is_common else _symbol_kind(section), binding),
+            *("", 0, 0, "object" if entry.is_common else symbol_kind(section), binding),
             *("hidden" if entry.is_private else "default", place, section),
             library=self._library(entry.ordinal),
             alias_of=None if target is None else decoded(target),
@@ -190,44 +184,8 @@ class MachOBinary(Binary):
                 each.is_defined and each.binding != "local" and (is_object or each.visibility == "default")
                 for each in self._models
             )
-        exports, base = macho_tables.read_exports(self._image), self._image.base_address()
-        table, find_section = exports.table, address_finder(self.sections)
-        flags, values = memoryview(table.flags), memoryview(table.value)
-        addresses = memoryview(self._table.columns.value)
-        sizes = dict(filter(itemgetter(1), zip(addresses, self._sizes, strict=True)))
-
-        def export(row: int, name: str) -> Symbol:
-            binding: Binding = "weak" if flags[row] & abi.EXPORT_SYMBOL_FLAGS_WEAK_DEFINITION else "global"
-            if flags[row] & abi.EXPORT_SYMBOL_FLAGS_REEXPORT:
-                target, library = decoded(table.imported_name(row)) or name, self._library(values[row])
-                return Symbol(
-                    name, 0, 0, "unknown", binding, "default", "alias", library=library, alias_of=target
-                )
-            if flags[row] & abi.EXPORT_SYMBOL_FLAGS_KIND_MASK == abi.EXPORT_SYMBOL_FLAGS_KIND_ABSOLUTE:
-                return Symbol(name, values[row] % 2**64, 0, "unknown", binding, "default", "absolute")
-            address = (base + values[row]) % 2**64
-            section = find_section(address)
-            kind = (
-                "resolver"
-                if flags[row] & abi.EXPORT_SYMBOL_FLAGS_STUB_AND_RESOLVER
-                else _symbol_kind(section)
-            )
-            return Symbol(
-                name,
-                address,
-                sizes.get(address, 0) if section else 0,
-                kind,
-                binding,
-                "default",
-                "section",
-                section,
-            )
-
-        def load(first: int, last: int) -> Iterable[Symbol]:
-            names = decoded(exports.names.joined(exports.rows[first:last])).split("\0")
-            return map(export, range(first, last), names)
-
-        return Rows(table.count, load)
+        sizes = zip(memoryview(self._table.columns.value), self._sizes, strict=True)
+        return export_rows(self._image, self.sections, dict(filter(itemgetter(1), sizes)), self._library)
 
     @lazy
     def _fixups(self) -> list[FixupRows]:

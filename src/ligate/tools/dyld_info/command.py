@@ -3,11 +3,15 @@
 from ligate.core.errors import BadInput, LinkError
 from ligate.core.options import Option, flag, refused, repeated
 from ligate.formats.macho.image import MachO
-from ligate.tools.dyld_info.reports import REPORTS, Image
+from ligate.tools.dyld_info import fixups, reports
 from ligate.tools.flags import Syntax
 from ligate.tools.inputs import ELF, MACHO, UNIVERSAL, Input, check_architecture, choose_slices
 from ligate.tools.running import Run, run_tool, text_of
 
+REPORTS = (
+    *(reports.Platform, reports.Uuid, reports.Segments, reports.LinkedDylibs, reports.Inits, reports.Exports),
+    *(fixups.Imports, fixups.Fixups, fixups.FixupChains, fixups.Opcodes, reports.FunctionStarts),
+)
 DEFAULT_REPORTS = {"platform", "segments", "linked_dylibs"}
 
 
@@ -86,17 +90,17 @@ def _show(run: Run, source: Input, settings: Settings) -> None:
     for fault in faults:
         complain(f"{source.label}: {fault}")
     wanted = set() if settings.validate_only else settings.reports or DEFAULT_REPORTS
-    image = Image(run, source, file)
-    reports = [report(image) for name, report in REPORTS.items() if name in wanted]
+    image = reports.Image(run, source, file)
+    chosen = [report(image) for report in REPORTS if report.title in wanted]
     if settings.json:
         fields: dict[str, object] = {"faults": faults}
-        for report in reports:
+        for report in chosen:
             fields |= report.fields()
         return run.json(source, file.architecture, fields)
-    if reports:
+    if chosen:
         member = "" if source.member is None else f"({text_of(source.member)})"
         run.print(f"{source.path}{member} [{file.architecture}]:")
-    for report in reports:
+    for report in chosen:
         report.write()
 
 
