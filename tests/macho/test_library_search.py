@@ -34,6 +34,12 @@ def test_within_a_folder_a_library_beats_an_archive(mac):
     assert giver(mac, "-L.", "-lv") == "dylib"
 
 
+@pytest.mark.parametrize("option", ["-reexport-lv", "-upward-lv"])
+def test_some_options_pass_over_archives(mac, option):
+    mac.archive(mac.c(VALUE), name="a/libv.a"), stub(mac, "b/libv.tbd", "dynamic")
+    assert giver(mac, "-dylib", "-La", "-Lb", option) == "dynamic"
+
+
 def test_l_finds_an_object(mac):
     mac.c(VALUE, name="objects/value")
     assert giver(mac, "-Lobjects", "-lvalue.o") is None
@@ -138,11 +144,13 @@ def test_what_a_weak_library_re_exports_is_weak(mac):
     assert "weak import" in mac.link(mac.c(CALLER), "-L.", "-weak_library", outer).undefined["_value"].flags
 
 
-def test_public_library_behind_a_weak_one_is_not_weak(mac):
+def test_public_library_behind_a_weak_one_is_weak_unless_named(mac):
     mac.tbd("libinner.tbd", "_value", install_name="/usr/lib/libinner.dylib")
     outer = mac.tbd("libouter.tbd", "_outer", reexports=["/usr/lib/libinner.dylib"])
     program = mac.link(mac.c(CALLER), "-L.", "-weak_library", outer)
-    assert (program.imports["_value"], program.undefined["_value"].flags) == ("libinner", set())
+    assert (program.imports["_value"], program.undefined["_value"].flags) == ("libinner", {"weak import"})
+    assert program.dependents[-1].kind == "weak"
+    assert not mac.link(mac.c(CALLER), "-L.", "-weak_library", outer, "-linner").undefined["_value"].flags
 
 
 def test_missing_re_exported_library_is_named(mac):

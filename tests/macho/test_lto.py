@@ -113,11 +113,13 @@ def test_duplicate_names_both_modules(mac, lto):
 
 
 @both_kinds
+@pytest.mark.differs_in("ld64", reason="it forgets that the archive was hidden")
 def test_hidden_archive_exports_nothing(mac, lto):
     archive = mac.archive(mac.c(VALUE, lto))
     assert set(mac.dylib(*LTO, mac.c(CALLER), "-load_hidden", archive).exports) == {"_main"}
 
 
+@pytest.mark.differs_in("ld64", reason="it hangs")
 def test_bitcode_asks_for_its_own_libraries(mac):
     mac.archive(mac.c(VALUE, "-flto"), name="libv.a")
     main = mac.c(CALLER, "-flto", "-Xclang", "--linker-option=-lv")
@@ -142,6 +144,7 @@ def test_kept_objects_give_debug_information(mac, lto):
 
 
 @both_kinds
+@pytest.mark.differs_in("ld64", reason="it writes bitcode")
 def test_partial_link_keeps_every_global(mac, lto):
     combined = mac.relocatable(*LTO, mac.c(VALUE, "-O2", lto))
     assert {"_value", "_unused"} <= set(combined.symbols)
@@ -161,6 +164,7 @@ def test_cache_is_used_and_changes_no_byte(mac):
 
 
 @both_kinds
+@pytest.mark.differs_in("ld64", reason="it does not give ThinLTO the processor")
 def test_mllvm_and_mcpu_reach_the_code_generator(mac, lto):
     source = "define i32 @count(i32 %x) { %n = call i32 @llvm.ctpop.i32(i32 %x) ret i32 %n }"
     mac.run(*mac.clang(), lto, "-c", mac.write("count.ll", source), "-o", "count.o").check()

@@ -53,6 +53,7 @@ def test_map_lists_every_name_of_an_atom(mac):
     assert found["_main"][0] == found["_other"][0] == program.address("_main")
 
 
+@pytest.mark.differs_in("ld64", reason="it also lists members that it only looks at")
 def test_t_lists_the_loaded_files(mac):
     printed = mac.link(*inputs(mac), "-t").messages.splitlines()
     assert sorted(map(os.path.basename, printed))[:1] == ["libSystem.tbd"]
@@ -71,6 +72,7 @@ def test_why_load_tells_of_bitcode_once(mac):
     assert mac.link(mac.c(MAIN), archive, "-why_load").messages == "_value forced load of libv.a(value.o)\n"
 
 
+@pytest.mark.differs_in("ld64", reason="it also lists libraries that a stub holds")
 def test_dependency_info_lists_what_was_read_missed_and_written(mac):
     inputs(mac)
     lists = (

@@ -208,9 +208,16 @@ def test_hide_reaches_a_re_exported_library(mac):
     )
 
 
-def test_weak_directive_makes_a_weak_import(mac):
-    image = mac.dylib(user(mac, "_a", "_b"), mac.tbd("liba.tbd", "_a", "_b", "$ld$weak$os13.0$_a"))
-    assert ["weak import" in image.undefined[name].flags for name in ("_a", "_b")] == [True, False]
+def test_weak_directive_hides_a_name_from_a_link_without_weak_imports(mac):
+    arguments = user(mac, "_a"), mac.tbd("liba.tbd", "_a", "$ld$weak$os13.0$_a"), mac.tbd("libb.tbd", "_a")
+    assert mac.dylib(*arguments).imports["_a"] == "liba"
+    assert mac.dylib(*arguments, "-no_weak_imports").imports["_a"] == "libb"
+
+
+def test_libraries_can_send_names_to_each_other(mac):
+    first = mac.tbd("liba.tbd", "_a", "$ld$previous$/opt/lib/libb.dylib$$1$12.0$14.0$_a$")
+    second = mac.tbd("libb.tbd", "_b", "$ld$previous$/opt/lib/liba.dylib$$1$12.0$14.0$_b$")
+    assert mac.dylib(user(mac, "_a", "_b"), first, second).imports == {"_a": "libb", "_b": "liba"}
 
 
 def test_library_can_have_had_another_install_name_and_version(mac):

@@ -26,6 +26,9 @@ def format_of(arguments: list[str]) -> str:
     if not LD64_OPTIONS.isdisjoint(words):
         return "macho"
     native = "macho" if sys.platform == "darwin" else "elf"
+    if all(word.startswith("-") for word in words):
+        # A question. libtool asks `ld -v` before it chooses its options, and exports only its compiler.
+        return "macho" if "-apple-" in os.environ.get("CC", "") else native
     for word in words:
         if word.endswith(".o") and os.path.isfile(word) and os.access(word, os.R_OK):
             with open(word, "rb", buffering=0) as file:

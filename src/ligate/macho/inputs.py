@@ -17,7 +17,6 @@ from ligate.macho.options.inputs import (
     BUNDLE_LOADER,
     FORCED,
     HIDDEN,
-    REEXPORTED,
     automatic_request,
 )
 from ligate.macho.paths import Paths
@@ -258,7 +257,7 @@ class Inputs:
             self._archives[file.start] = [each for each in self._listed[first:] if isinstance(each, Input)]
             for each in self._archives[file.start]:
                 each.is_lazy = True
-        is_forced = traits & (FORCED | REEXPORTED) or self.settings.loads_all
+        is_forced = traits & FORCED or self.settings.loads_all
         for each in self._archives[file.start]:
             each.is_lazy &= not is_forced
             each.is_hidden |= bool(traits & HIDDEN)

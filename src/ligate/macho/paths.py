@@ -3,7 +3,7 @@
 import os
 
 from ligate.core.errors import LinkError, printable
-from ligate.macho.options.inputs import FRAMEWORK, LIBRARY, Request
+from ligate.macho.options.inputs import FRAMEWORK, LIBRARY, REEXPORTED, UPWARD, Request
 from ligate.macho.settings import Settings
 
 TYPE_CHECKING = False
@@ -38,7 +38,7 @@ class Paths:
     def find(self, request: Request) -> str:
         name = request.name
         if request.form == LIBRARY:
-            kind, folders, found = "library", self.libraries, self._first(self._library_files(name))
+            kind, folders, found = "library", self.libraries, self._first(self._library_files(request))
         elif request.form == FRAMEWORK:
             kind, folders, found = "framework", self.frameworks, self._first(self._framework_files(name))
         elif name.endswith(".o"):
@@ -77,10 +77,11 @@ class Paths:
             self.missed.append(path)
         return ""
 
-    def _library_files(self, name: str) -> "Iterator[str]":
-        settings = self.settings
+    def _library_files(self, request: Request) -> "Iterator[str]":
+        name, settings = request.name, self.settings
         dynamic = [] if settings.is_relocatable else [".tbd", ".dylib", ".so"]
-        rounds = [dynamic[:2], dynamic[2:], [".a"]] if settings.dylibs_first else [[*dynamic, ".a"]]
+        static = [] if request.traits & (REEXPORTED | UPWARD) else [".a"]
+        rounds = [dynamic[:2], dynamic[2:], static] if settings.dylibs_first else [dynamic + static]
         if name.endswith(".o"):
             yield from (os.path.join(folder, name) for folder in self.libraries)
             return

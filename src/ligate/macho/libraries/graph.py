@@ -61,10 +61,10 @@ class Libraries:
 
     def settle(self) -> None:
         """Fill in the libraries that were added, and add those that they imply."""
-        for library in self._unsettled:  # which grows
+        while self._unsettled:
+            library = self._unsettled.pop(0)
             self._describe(library)
             self._gather(library)
-        self._unsettled = []
 
     def check_sub_libraries(self) -> None:
         paths = [each.path for each in self._named]
@@ -86,6 +86,10 @@ class Libraries:
             self._unsettled.append(library)
         return self._by_name[interface.install_name]
 
+    def _unsettle(self, library: Library) -> None:
+        if library not in self._unsettled:
+            self._unsettled.append(library)
+
     def _describe(self, library: Library) -> None:
         traits = library.traits
         library.kind = next((kind for trait, kind in KINDS if traits & trait), abi.LC_LOAD_DYLIB)
@@ -100,17 +104,24 @@ class Libraries:
 
     def _gather(self, library: Library) -> None:
         space, forced = self.reader.space, FORCED_WEAK if library.traits & WEAK else 0
-        parts = self._parts(library.interface)
+        parts = self._parts(library)
         offer = joined(space, [each.offer for each in parts], forced)
         if hidden := [name for each in parts for name in each.hidden]:
             offer.take(hidden)
+        moves: dict[tuple[bytes, int], list[bytes]] = {}
         for part in parts:
-            for (install_name, version), names in part.moved.items():
+            for home, names in part.moved.items():
+                moves.setdefault(home, []).extend(names)
+        for (install_name, version), names in moves.items():
+            if install_name != library.install_name:
                 self._move(library, offer, names, install_name, version)
+        if library.arrivals:
+            offer = joined(space, [offer, *library.arrivals.values()])
         library.name_start, library.name_length, library.export_flags = offer.columns()
 
-    def _parts(self, outer: Interface) -> list[Interface]:
+    def _parts(self, library: Library) -> list[Interface]:
         """A library and the private ones that it re-exports, in the order in which dyld searches them."""
+        outer = library.interface
         parts: dict[Interface, None] = {}
         pending = [outer]
         while pending:
@@ -120,36 +131,37 @@ class Libraries:
             parts[part] = None
             inner = [self.reader.find(name, part, outer) for name in part.reexported]
             pending += reversed(
-                [each for each in inner if each and not (part is outer and self._hoist(each))]
+                [each for each in inner if each and not (part is outer and self._hoist(each, library))]
             )
             for name in part.dependents if self.settings.flat_namespace else ():
                 if found := self.reader.find(name, part, outer, is_needed=False):
                     self._library(found, is_indirect=True)
         return list(parts)
 
-    def _hoist(self, inner: Interface) -> bool:
+    def _hoist(self, inner: Interface, parent: Library) -> bool:
         """Link implicitly to a re-exported library, if that is right."""
         settings = self.settings
         if settings.flat_namespace or not settings.implicit_libraries or not is_public(inner.install_name):
             return False
-        self._library(inner)
+        library = self._library(inner)
+        if library not in self._named and parent.traits & ~library.traits & WEAK:
+            library.traits |= WEAK  # if the parent may be missing, so may this
+            self._unsettle(library)
         return True
 
     def _move(
         self, library: Library, offer: Offer, names: list[bytes], install_name: bytes, version: int
     ) -> None:
         """Import some of a library's names from where the deployment target has them."""
-        if install_name == library.install_name:
-            return
         space, present = self.reader.space, offer.take(names)
         forced = FORCED_WEAK if library.traits & WEAK else 0
         moved = offer_of(space, {name: present.get(name, forced) for name in names})
         earlier = Interface(library.path, install_name, Offer(space, 0))
         earlier.current_version = earlier.compatibility_version = version
         home = self._library(earlier)
-        home.interface.offer = joined(space, [home.interface.offer, moved])
-        if home not in self._unsettled[self._unsettled.index(library) :]:
-            self._unsettled.append(home)
+        if (library, version) not in home.arrivals:  # two libraries can send names to each other
+            self._unsettle(home)
+        home.arrivals[library, version] = moved
 
     def _is_output(self, interface: Interface) -> bool:
         return self.settings.is_dylib and interface.install_name == self.settings.install_name

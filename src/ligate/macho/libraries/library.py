@@ -3,6 +3,7 @@
 from ligate.core.buffers import new_column, new_ints
 from ligate.core.errors import printable
 from ligate.formats.macho import abi
+from ligate.macho.libraries.exports import Offer
 from ligate.macho.libraries.interfaces import Interface
 
 FORCED_WEAK = 1 << 30  # among the export flags: every reference to it is a weak import
@@ -17,6 +18,7 @@ class Library:
         self.current_version = interface.current_version
         self.compatibility_version = interface.compatibility_version
         self.traits = 0  # of all the requests for it
+        self.arrivals: dict[tuple[Library, int], Offer] = {}  # names that `$ld$previous` sends here
         self.kind = abi.LC_LOAD_DYLIB
         self.is_optional = True  # it gets a load command only if it gives a symbol
         self.is_bundle_loader = False  # it gets none, and has an ordinal of its own
