@@ -69,6 +69,7 @@ def test_options_without_effect_change_no_byte(mac):
         ("-current_version 2", "-current_version needs -dylib"),
         ("-bundle -reexport-lz", "re-exporting a library needs -dylib"),
         ("-dylib -stack_size 4000", "-stack_size is only for executables"),
+        ("-r -map map", "-r cannot be used with -map"),
         ("-bundle_loader app", "-bundle_loader needs -bundle"),
         ("a\0b", "holds a zero byte"),
     ],

@@ -180,7 +180,11 @@ def test_automatic_archive_beats_an_automatic_dylib(mac):
 
 
 @pytest.mark.parametrize(
-    "option", ["-all_load", pytest.param("-force_load_swift_libs", marks=pytest.mark.differs_in("ld64"))]
+    "option",
+    [
+        "-all_load",
+        pytest.param("-force_load_swift_libs", marks=pytest.mark.differs_in("ld64", reason="ignores it")),
+    ],
 )
 def test_automatic_archive_can_be_loaded_whole(mac, option):
     mac.archive(mac.c(VALUE), name="libswiftv.a")

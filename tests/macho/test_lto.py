@@ -75,7 +75,9 @@ def test_undefined_symbol_matters_only_if_its_use_survives(mac, lto):
     assert "_value" in mac.link_error(*LTO, mac.c(CALLER, lto))
 
 
-@pytest.mark.parametrize("flag", ["-O0", pytest.param("-flto", marks=pytest.mark.differs_in("ld64"))])
+@pytest.mark.parametrize(
+    "flag", ["-O0", pytest.param("-flto", marks=pytest.mark.differs_in("ld64", reason="compiles only once"))]
+)
 def test_generated_call_loads_a_member(mac, flag):
     source = "volatile __int128 a = 6, b = 3; int main(void) { return a / b; }"
     routine = mac.archive(mac.c("__int128 __divti3(__int128 a, __int128 b) { return 42; }", flag))

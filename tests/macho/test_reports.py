@@ -104,6 +104,11 @@ def test_dependency_info_lists_what_was_read_missed_and_written(mac):
     assert written == {"app"}
 
 
+def test_partial_link_writes_dependency_info(mac):
+    mac.relocatable(*inputs(mac), "-dependency_info", "info")
+    assert b"/libv.a\0" in (mac.directory / "info").read_bytes()
+
+
 @pytest.mark.ligate_only
 @pytest.mark.parametrize("option", ["-map", "-dependency_info"])
 def test_report_that_cannot_be_written_is_an_error(mac, option):

@@ -76,7 +76,8 @@ V5 = json.dumps(
     },
     indent=2,
 )
-VERSIONS = {"v2": V2, "v3": V3, "v4": V4, "v5": V5}
+V1 = V2.replace(" !tapi-tbd-v2", "")
+VERSIONS = {"v1": V1, "v2": V2, "v3": V3, "v4": V4, "v5": V5}
 every_version = pytest.mark.parametrize("text", VERSIONS.values(), ids=VERSIONS)
 
 NAMES = ["_plain", "_quoted$name", "_OBJC_IVAR_$_Shape.side"]
@@ -129,6 +130,8 @@ def test_saving_a_stub_another_way_changes_nothing(mac, text):
         (V4.replace("[ _weak ]", "_weak"), "weak-symbols is not a list of names"),
         (V4.replace("1.10", "one"), "expected a version"),
         (V4[: V4.index("'_quoted")], "malformed text stub"),
+        (V5.replace("_plain", "_a\\u0000b"), "holds a zero byte"),
+        (V5.replace("_plain", "\\ud800"), "surrogates"),
         (V5[:200], "malformed text stub"),
         ("--- !tapi-tbd\n- a list\n", "not a mapping"),
         ('{"a": ' + "[" * 100_000, "malformed text stub"),
@@ -139,7 +142,7 @@ def test_saving_a_stub_another_way_changes_nothing(mac, text):
             "aliases are not supported",
         ),
     ],
-    ids=range(13),
+    ids=range(15),
 )
 def test_bad_stub_is_named_with_the_cause(mac, text, cause):
     message = mac.link_error(mac.main(), mac.write("libbad.tbd", text.encode()))

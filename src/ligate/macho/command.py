@@ -62,9 +62,8 @@ def run(arguments: list[str], finished: "Callable[[], None]" = lambda: None) -> 
 
 def parse(arguments: list[str]) -> Settings:
     settings = Settings()
-    errors = []
-    remaining = iter(_unwrapped(expand_response_files(arguments)))
-    errors += [f"an argument holds a zero byte: {printable(word)}" for word in arguments if "\0" in word]
+    remaining = _unwrapped(expand_response_files(arguments))
+    errors = [f"an argument holds a zero byte: {printable(word)}" for word in arguments if "\0" in word]
     for word in () if errors else remaining:
         try:
             if word.startswith("-"):
@@ -120,14 +119,15 @@ def _conflicts(settings: Settings) -> "Iterator[str]":
         "-force_flat_namespace": settings.header_flags & abi.MH_FORCE_FLAT,
         "-allow_stack_execute": settings.header_flags & abi.MH_ALLOW_STACK_EXECUTION,
     }
+    for_images = {"-rpath": settings.rpaths, "-dead_strip": settings.dead_strips, "-map": settings.map_file}
     if not settings.is_dylib:
         yield from (f"{name} needs -dylib" for name, is_used in for_dylibs.items() if is_used)
     if not settings.is_executable:
         yield from (f"{name} is only for executables" for name, is_used in for_executables.items() if is_used)
     if traits & BUNDLE_LOADER and settings.file_type != abi.MH_BUNDLE:
         yield "-bundle_loader needs -bundle"
-    if settings.is_relocatable and (settings.rpaths or settings.dead_strips):
-        yield f"-r cannot be used with {'-rpath' if settings.rpaths else '-dead_strip'}"
+    if settings.is_relocatable:
+        yield from (f"-r cannot be used with {name}" for name, is_used in for_images.items() if is_used)
     if (settings.exported is not None) + (settings.unexported is not None) + settings.exports_nothing > 1:
         yield "use only one of -exported_symbol, -unexported_symbol and -no_exported_symbols, or their lists"
 

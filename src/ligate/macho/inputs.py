@@ -17,6 +17,7 @@ from ligate.macho.options.inputs import (
     BUNDLE_LOADER,
     FORCED,
     HIDDEN,
+    PATH,
     automatic_request,
 )
 from ligate.macho.paths import Paths
@@ -77,10 +78,11 @@ class Inputs:
         for request in self.settings.requests:
             try:
                 files.append((self._open(self.paths.find(request)), request.traits))
+                if request.form == PATH:
+                    self._protect(files[-1][0])
             except LinkError as error:
                 self.diagnostics.errors += error.messages
         self.diagnostics.stop_on_errors()
-        self._protect_inputs()
         self.arch = settle_target(self.settings, self.diagnostics, self._targets([file for file, _ in files]))
         for file, traits in files:
             try:
@@ -158,12 +160,13 @@ class Inputs:
     def _view(self, file: Input) -> memoryview:
         return self.space.data[file.start : file.start + file.size]
 
-    def _protect_inputs(self) -> None:
+    def _protect(self, file: Input) -> None:
         """`-o` with an input's name is a slip that would cost the input."""
-        start = self.space.position_of(self.settings.output)
-        for file in self._opened:
-            if file.start == start and os.path.realpath(file.path) == os.path.realpath(self.settings.output):
-                raise LinkError(f"{file.describe()} is both an input and the output")
+        output = self.settings.output
+        if file.start == self.space.position_of(output) and os.path.realpath(file.path) == os.path.realpath(
+            output
+        ):
+            raise LinkError(f"{file.describe()} is both an input and the output")
 
     def _targets(self, files: list[Input]) -> "Iterator[Built]":
         """What the objects are built for, and then the archives."""
@@ -220,7 +223,7 @@ class Inputs:
         if len(head) < HEADER.size:
             raise LinkError(f"{file.describe()}: truncated: the file ends inside its header")
         kind = HEADER.unpack(head)[3]
-        if traits & BUNDLE_LOADER and kind != abi.MH_EXECUTE:
+        if traits & BUNDLE_LOADER and kind not in (abi.MH_EXECUTE, abi.MH_DYLIB):
             raise LinkError(f"{file.describe()}: -bundle_loader needs an executable")
         if kind not in (abi.MH_OBJECT, abi.MH_DYLIB, abi.MH_DYLIB_STUB) and not traits & BUNDLE_LOADER:
             names = {abi.MH_EXECUTE: "an executable, except with -bundle_loader", abi.MH_BUNDLE: "a bundle"}

@@ -5,15 +5,13 @@ from mac_toolchain import both_architectures
 from toolchain import LIGATE
 
 
+@pytest.mark.needs_apple
 @pytest.mark.ligate_only
 @both_architectures
 def test_cargo_cross_links_under_ligate_run(mac):
     mac.write("Cargo.toml", '[package]\nname = "seven"\nversion = "1.0.0"\nedition = "2021"\n')
     mac.write("src/main.rs", "fn main() { std::process::exit(7) }")
-    mac.write(
-        "build.rs",
-        'fn main() { println!("cargo:rustc-link-search=.\\ncargo:rustc-link-arg=-Wl,-rpath,/opt/seven"); }',
-    )
+    mac.write(".cargo/config.toml", '[build]\nrustflags = ["-L.", "-Clink-arg=-Wl,-rpath,/opt/seven"]\n')
     mac.tbd("libiconv.tbd", install_name="/usr/lib/libiconv.2.dylib")
     target = {"arm64": "aarch64", "x86_64": "x86_64"}[mac.arch] + "-apple-darwin"
     command = LIGATE, "run", mac.workloads / "rust/bin/cargo", "build", "--offline", f"--target={target}"

@@ -2,7 +2,11 @@
 
 import re
 
+import pytest
+
 from ligate.macho.command import all_topics
+
+pytestmark = pytest.mark.needs_apple
 
 
 def test_every_option_of_the_manual_is_known_with_its_values(mac):

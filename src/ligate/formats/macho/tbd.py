@@ -11,14 +11,14 @@ from ligate.formats.macho.platforms import SIMULATORS, parse_version, platform_n
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Callable, Iterator
     from typing import Any
 
     Node = dict[str, Any]
 
 BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 NESTING_MARKS, NESTING_LIMIT = bytes.maketrans(b"-?:\t", b"    "), 400  # a block starts after a run of these
-TAGS = {"!tapi-tbd-v1": 1, "!tapi-tbd-v2": 2, "!tapi-tbd-v3": 3}
+TAGS = {"!tapi-tbd-v1": 1, "!tapi-tbd-v2": 2, "!tapi-tbd-v3": 3, "!tapi-tbd": 4}
 
 # What can stand in for an architecture that a stub lacks, the best first.
 SUBSTITUTES = {"arm64": ("arm64e",), "x86_64h": ("x86_64",), "x86_64": ("x86_64h",)}
@@ -96,16 +96,21 @@ def _yaml_documents(text: str) -> "Iterator[tuple[Node, int]]":
     _refuse_extremes(text)
     for key in ("\ncurrent-version: ", "\ncompatibility-version: "):
         text = text.replace(key, key + "!!str ")  # as a number, 1.10 would become 1.1
-    for document in parse_yaml(text, multi=True):
-        node: Any
-        node, tag = (document.value, document.tag) if isinstance(document, Yaml) else (document, None)
+    # Without a handler, the parser wraps a tagged document, which takes as long as parsing it.
+    handlers = {tag: _tagged(version) for tag, version in TAGS.items()}
+    for document in parse_yaml(text, multi=True, handlers=handlers):
+        if isinstance(document, Yaml):
+            raise ValueError(f"the format {document.tag} is not supported")
+        node, version = document if isinstance(document, tuple) else (document, 1)
         if not isinstance(node, dict):
             raise ValueError("a document is not a mapping")
-        if tag == "!tapi-tbd" and node.get("tbd-version") != 4:
+        if version == 4 and node.get("tbd-version") != 4:
             raise ValueError(f"tbd-version {node.get('tbd-version')} is not supported")
-        if tag and tag != "!tapi-tbd" and tag not in TAGS:
-            raise ValueError(f"the format {tag} is not supported")
-        yield node, TAGS.get(tag, 4) if tag else 1
+        yield node, version
+
+
+def _tagged(version: int) -> "Callable[[object], tuple[object, int]]":
+    return lambda node: (node, version)
 
 
 def _refuse_extremes(text: str) -> None:
@@ -231,6 +236,8 @@ class _Reader:
             for key in filter(SYMBOL_KEYS.__contains__, fact):
                 flags, prefixes = SYMBOL_KEYS[key]
                 names = _items(fact, key, str)
+                if b"\0" in "".join(names).encode():
+                    raise ValueError(f"a name in {key} holds a zero byte")
                 if self.version < 3 and key.startswith("objc"):  # these had the underscore of a C name
                     names = [name.removeprefix("_") for name in names]
                 for prefix in prefixes:
