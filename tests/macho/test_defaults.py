@@ -29,3 +29,9 @@ def test_target_chooses_the_features(mac, version, options, expected):
     image = mac.open("a.out")
     present = {command["cmd"] for command in image.load_commands} | set(image.segments)
     assert [word for name, word in FEATURES.items() if name in present] == expected.split()
+
+
+@pytest.mark.differs_in("lld")
+def test_library_can_be_for_macos_and_mac_catalyst(mac):
+    library = mac.library("int a;", "-w", "-platform_version", "mac-catalyst", "16.0", "17.0")
+    assert [each["minos"] for each in library.commands("LC_BUILD_VERSION")] == ["13.0", "16.0"]

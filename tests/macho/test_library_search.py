@@ -218,3 +218,32 @@ def test_wrong_architecture_can_be_silent_or_fatal(mac):
     for foreign in (other.library(VALUE), other.archive(other.c(VALUE)), mac.universal(other.c(VALUE))):
         assert "arm64" in mac.link(mac.main(), foreign).messages
         assert "arm64" in mac.link_error(mac.main(), foreign, "-arch_errors_fatal")
+        assert mac.link(mac.main(), foreign, "-no_arch_warnings").messages.count("ligate") == 0
+
+
+def test_what_a_flat_library_needs_loads_a_member(mac):
+    source = "int value(void); int call(void) { return value(); }"
+    library = mac.library(source, "-flat_namespace", "-undefined", "suppress")
+    arguments = mac.main(), library, mac.archive(mac.c(VALUE))
+    assert "_value" in mac.link(*arguments, "-flat_namespace").exports
+    assert "_value" not in mac.link(*arguments).exports
+
+
+def test_sub_umbrella_re_exports_a_framework(mac):
+    mac.library(VALUE, "-install_name", "/opt/V.framework/V", name="V.framework/V")
+    library = mac.library("int a;", "-F.", "-framework", "V", "-sub_umbrella", "V")
+    assert library.dependents[0].kind == "reexport"
+
+
+def test_client_name_admits_a_bundle(mac):
+    arguments = "-bundle", mac.c(CALLER), mac.library(VALUE, "-allowable_client", "friend", name="libv.dylib")
+    assert mac.link(*arguments, "-client_name", "friend").imports["_value"] == "libv"
+    assert "allowed client" in mac.link_error(*arguments, "-client_name", "stranger")
+
+
+def test_library_without_an_exports_trie_gives_its_symbol_table(mac):
+    library = mac.using(encoding="opcodes").library(VALUE, name="libv.dylib")
+    info, ignored = bytes.fromhex("22000080 30000000"), bytes.fromhex("31000000 30000000")  # LC_NOTE
+    old = mac.write("old.dylib", library.data.replace(info, ignored))
+    assert old.read_bytes() != library.data
+    assert giver(mac, old) == "libv"

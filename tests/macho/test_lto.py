@@ -108,6 +108,13 @@ def test_inline_functions_share_their_statics_with_objects_and_libraries(mac, lt
 
 
 @both_kinds
+def test_shared_inline_function_is_still_not_exported(mac, lto):
+    source = 'struct S {{ S() {{}} }}; extern "C" void {}() {{ S s; }}'.format
+    library = mac.dylib(*LTO, mac.cxx(source("a"), lto), mac.cxx(source("b"), lto), mac.cxx(source("c")))
+    assert set(library.exports) == {"_a", "_b", "_c"}
+
+
+@both_kinds
 def test_duplicate_names_both_modules(mac, lto):
     first, second = (mac.c(VALUE, lto, name=name) for name in ("first", "second"))
     message = mac.link_error(*LTO, mac.c(CALLER), first, second)

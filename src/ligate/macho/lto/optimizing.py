@@ -12,6 +12,7 @@ it is compiled in a round of its own.
 
 import os
 from collections import Counter
+from struct import Struct
 
 from ligate.core.output import write_file
 from ligate.core.threads import Pool
@@ -29,6 +30,7 @@ from ligate.macho.resolution import LOST, Resolver
 from ligate.macho.symbols import Symbols
 from ligate.macho.targets import WrongArchitecture
 
+NLIST = Struct("<IBBHQ")
 NATIVE, MERGED = -1, -2  # units. A ThinLTO module's is the row of its file
 
 
@@ -70,17 +72,11 @@ class Optimizer:
         if not loaded:
             return False
         self._check_duplicates(symbols, resolver, loaded)
-        kept = self._kept_names(symbols, loaded, pool)
-        hidden = {
-            symbols.name(row)
-            for file in loaded
-            if files.is_hidden[file]
-            for row in _rows(files, file)
-            if symbols.target[row] == row
-        }
+        kept = self._kept_rows(symbols, loaded, pool)
+        visibility = {symbols.name(row): symbols.flags[row] & (sym.HIDDEN | sym.CAN_HIDE) for row in kept}
         self.compiled.update(loaded)
         self.settled += [file for file in range(files.count) if files.is_loaded[file] and files.is_lazy[file]]
-        self._compile(list(loaded.values()), kept, hidden)
+        self._compile(list(loaded.values()), visibility)
         self.rounds += 1
         return True
 
@@ -97,7 +93,7 @@ class Optimizer:
         report_duplicates(symbols, sorted(set(rows)))
         self.diagnostics.stop_on_errors()
 
-    def _kept_names(self, symbols: Symbols, loaded: dict[int, Module], pool: Pool) -> list[bytes]:
+    def _kept_rows(self, symbols: Symbols, loaded: dict[int, Module], pool: Pool) -> list[int]:
         files, targets, flags = symbols.files, memoryview(symbols.target), memoryview(symbols.flags)
         mentioned: dict[int, set[int]] = {NATIVE: set()}  # the winners of names, by unit
         for file in files.rows_with(files.is_loaded):
@@ -109,14 +105,11 @@ class Optimizer:
         if self.settings.keeps_exports:
             decide_exports(symbols, self.settings, pool)
         wanted = sym.GLOBAL if self.settings.is_relocatable else sym.EXPORTED
-        return [
-            symbols.name(row)
-            for row in sorted(units)
-            if units[row] > 1 or row in native or flags[row] & wanted
-        ]
+        return [row for row in sorted(units) if units[row] > 1 or row in native or flags[row] & wanted]
 
-    def _compile(self, modules: list[Module], kept: list[bytes], hidden: set[bytes]) -> None:
-        settings = self.settings
+    def _compile(self, modules: list[Module], visibility: dict[bytes, int]) -> None:
+        """`visibility` has the flags of each name that is to be kept."""
+        settings, kept = self.settings, list(visibility)
         thin, merged = (
             [each for each in modules if each.is_thin],
             [each for each in modules if not each.is_thin],
@@ -129,7 +122,7 @@ class Optimizer:
         for name, contents in objects.items():
             name = f"{self.rounds}.{name}" if self.rounds else name
             path = self._path_for(name, bool(thin))
-            contents = _hide(contents, hidden) if hidden else contents
+            contents = _restore_visibility(contents, visibility)
             file = self.inputs.new_object(path or name, contents)
             if path:
                 write_file(path, contents)
@@ -151,13 +144,17 @@ def _rows(files: Files, file: int) -> range:
     return range(files.first_global[file], files.first_symbol[file + 1])
 
 
-def _hide(contents: bytes, names: set[bytes]) -> bytes:
-    """Make private externs of the definitions that came from a hidden archive."""
+def _restore_visibility(contents: bytes, visibility: dict[bytes, int]) -> bytes:
+    """LLVM does not know that an archive was hidden, and forgets that a name it must keep can be."""
     changed = bytearray(contents)
     entries, strings = MachO(memoryview(changed)).symbol_table()
     text = bytes(strings)
-    for entry in range(0, len(entries), abi.NLIST_SIZE):
-        start, kind = int.from_bytes(entries[entry : entry + 4], "little"), entries[entry + 4]
-        if kind == abi.N_SECT | abi.N_EXT and text[start : text.find(b"\0", start)] in names:
-            entries[entry + 4] |= abi.N_PEXT
+    for index, (start, kind, number, desc, value) in enumerate(NLIST.iter_unpack(bytes(entries))):
+        if kind == abi.N_SECT | abi.N_EXT:
+            flags = visibility.get(text[start : text.find(b"\0", start)], 0)
+            if flags & sym.HIDDEN:
+                kind |= abi.N_PEXT
+            elif flags & sym.CAN_HIDE and desc & abi.N_WEAK_DEF:
+                desc |= abi.N_WEAK_REF
+            NLIST.pack_into(entries, index * NLIST.size, start, kind, number, desc, value)
     return bytes(changed)
