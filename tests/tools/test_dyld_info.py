@@ -9,6 +9,9 @@ from mac_toolchain import both_encodings, every_format
 from symbol_samples import build_samples
 from toolchain import LIGATE
 
+import ligate
+from ligate.tools.dyld_info.objc import class_names
+
 
 @pytest.fixture
 def samples(tmp_path_factory):
@@ -122,6 +125,7 @@ def test_load_methods_are_found_without_symbols(mac):
     ]
     found = mac.run(LIGATE, "dyld_info", "-inits", stripped).check().stdout.splitlines()[2:]
     assert len(expected) == 2 and [line.strip() for line in found] == expected
+    assert class_names(ligate.open(stripped)) == ["Shape"]
 
 
 def test_a_load_method_is_found_in_a_list_of_distances(mac):

@@ -1,4 +1,4 @@
-"""Find the `+load` methods of a linked file, which Objective-C's runtime calls before any initializer.
+"""Find a linked file's Objective-C classes, and the `+load` methods that run before any initializer.
 
 `__objc_nlclslist` and `__objc_nlcatlist` point to the classes and categories that have one. A class's own
 methods are those of its metaclass. A list of methods holds either three pointers for each, or three
@@ -71,14 +71,33 @@ class _Memory:
         return 0
 
 
+def _lists(binary: Binary, *names: str) -> list[Section]:
+    """Only those of a linked 64-bit file are read."""
+    is_read = binary.kind != "object" and binary.architecture not in ("i386", "arm64_32")
+    return [each for name in names for each in binary.sections if is_read and each.name == name]
+
+
+def _slots(binary: Binary, section: Section) -> range:
+    return range(section.address, section.address + len(binary.contents(section)), 8)
+
+
+def class_names(binary: Binary) -> list[str]:
+    """The classes that a linked file defines, whether it exports them or not."""
+    lists = _lists(binary, "__objc_classlist")
+    if not lists:
+        return []
+    memory = _Memory(binary)
+    return [memory.class_name(slot) for each in lists for slot in _slots(binary, each)]
+
+
 def load_methods(binary: Binary) -> dict[int, str]:
     """Each one's name by its address: those of classes, and then those of categories."""
-    lists = [each for each in binary.sections if each.name in ("__objc_nlclslist", "__objc_nlcatlist")]
-    if not lists or binary.kind == "object" or binary.architecture in ("i386", "arm64_32"):
+    lists = _lists(binary, "__objc_nlclslist", "__objc_nlcatlist")
+    if not lists:
         return {}
     memory, found = _Memory(binary), {}
-    for section in sorted(lists, key=lambda each: each.name, reverse=True):
-        for slot in range(section.address, section.address + len(binary.contents(section)), 8):
+    for section in lists:
+        for slot in _slots(binary, section):
             owner = memory.pointer(slot)
             if section.name == "__objc_nlclslist":
                 methods = memory.pointer(memory.class_data(memory.pointer(owner)) + DATA_METHODS)
