@@ -149,12 +149,6 @@ def test_32_bit_pointer(mac):
     assert "holder.o" in mac.link_error(mac.main(), mac.asm(".data\n_culprit: .long _main", name="holder"))
 
 
-@arm64_only
-def test_chain_cannot_reach_a_pointer_at_an_odd_address(mac):
-    data = mac.asm(".data\n.p2align 3\n_culprit: .quad _main\n.byte 0\n.quad _main")
-    assert "align" in mac.link_error(mac.main(), data)
-
-
 # Inputs that do not belong
 
 

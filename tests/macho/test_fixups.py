@@ -4,7 +4,7 @@ import re
 import struct
 
 import pytest
-from mac_toolchain import both_architectures, every_format, opcodes_only, x86_64_only
+from mac_toolchain import both_architectures, every_format, opcodes_only
 
 HELLO = 'int puts(const char *); int main(void) { puts("hello"); }'
 
@@ -149,7 +149,9 @@ def test_pointers_at_multiples_of_four_bytes(mac):
     program.check_run()
 
 
-@x86_64_only
+@pytest.mark.parametrize(
+    "arch", ["x86_64", pytest.param("arm64", marks=pytest.mark.differs_in("ld64", reason="fails"))]
+)
 @pytest.mark.differs_in("lld", reason="fails")
 def test_pointer_at_an_odd_address_turns_chains_off(mac):
     data = mac.asm(".data\n.p2align 3\n_record: .quad _main\n.byte 0\n.quad _main")

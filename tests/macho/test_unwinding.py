@@ -145,16 +145,12 @@ def test_three_personalities_defined_here_are_kept_alive(mac):
         assert library.describe(library.unwind(f"_f{index}").lsda) == f"table{index}"
 
 
+@pytest.mark.differs_in("ld64", reason="fails")
 def test_fourth_personality_is_not_lost(mac):
-    """Compact unwind has room for three. The rest need their descriptions, or the link must fail."""
-    source = with_personalities(mac, 4)
-    result = mac.ld(*mac.target_flags, "-dylib", source, "-lSystem")
-    if result.status:
-        assert "personalit" in result.stderr
-    else:
-        library = mac.open("a.out")
-        assert "_f3" in library.frame_descriptions.values()
-        assert library.unwind("_f3").encoding & MODE_MASK == DWARF_MODE[mac.arch]
+    """Compact unwind has room for three. The rest need their descriptions."""
+    library = mac.dylib(with_personalities(mac, 4))
+    assert library.frame_descriptions[library.unwind("_f3").encoding & 0xFFFFFF] == "_f3"
+    assert library.unwind("_f3").encoding & MODE_MASK == DWARF_MODE[mac.arch]
 
 
 @both_architectures

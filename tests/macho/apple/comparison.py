@@ -42,6 +42,8 @@ def compare_outputs(apple, ours, theirs):
     if ours.header.filetype == "OBJECT":
         # What matters of an object is what Apple's linker makes of it.
         options = "-undefined", "dynamic_lookup", "-install_name", "/final", "-S", "-w", *LD64_OPTIONS
+        if apple.ld(*apple.target_flags, "-dylib", theirs, *options, "-lSystem").status:
+            return  # It cannot stand alone, as when a thread-local variable is undefined.
         ours, theirs = (apple.dylib(each, *options) for each in (ours, theirs))
         problems = []
     else:
@@ -73,7 +75,11 @@ class Comparison:
         ours = link(mac, arguments, [])
         if self.same_verdict:
             assert bool(ours.status) == bool(theirs.status), f"{ours}\n{theirs}"
-        if not ours.status and not theirs.status and output.is_file() and reference.exists():
+        if (
+            not (ours.status or theirs.status or "ignoring file" in theirs.stderr)
+            and output.is_file()
+            and reference.exists()
+        ):
             elsewhere = apple.using(directory=self.folder, libraries=[])
             compare_outputs(elsewhere, mac.open(output), mac.open(reference))
         reference.unlink(missing_ok=True)

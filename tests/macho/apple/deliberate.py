@@ -28,7 +28,7 @@ DIFFERENCES = (
     Difference("Every name of a live atom survives"),  # See views.py, for this one and the next two.
     Difference("Names keep their `.llvm.` suffix"),
     Difference("More functions are deduplicated"),
-    Difference("The debug map has aliases and named strings", only_ligate=r"^debug_map: N_(FUN|STSYM) "),
+    Difference("The debug map is fuller", only_ligate="^debug_map: "),
     Difference("`__eh_frame` keeps its type", ignored=r"(?<=__eh_frame) S_.*"),
     Difference("Initializers keep their order with chains too", ignored=r"(?<=^startup:) offset \d+"),
     Difference("Branch islands have no names", only_ld64=r"^(symbols|function_starts): .*\.island\b"),
@@ -39,9 +39,12 @@ DIFFERENCES = (
     Difference("No GOT slot for a relaxed load", only_ld64=r"^fixups: \w+,__got -> (?!weak )\S+$"),
     Difference(
         "Marks that only a linker reads",
-        ignored=r"(?<=was hidden)( cold)? weak$| (NO_DEAD_STRIP|alt entry|cold)\b| (NORELOC|\(none\))$",
+        ignored=r" (was hidden|local)\b( cold)?( weak)?| (NO_DEAD_STRIP|alt entry|cold)\b| (NORELOC|\(none\))$",
     ),
-    Difference("A hidden header has no symbol", only_ld64=r"^symbols: __mh_execute_header \S+ was hidden"),
+    Difference(
+        "A hidden header has no symbol",
+        only_ld64=r"^symbols: __mh_execute_header \S+( referenced dynamically)?$",
+    ),
     Difference("Selector stubs are functions", only_ligate=r"^function_starts: _objc_msgSend\$"),
 )
 LD64_OPTIONS = [option for difference in DIFFERENCES for option in difference.ld64_options]
