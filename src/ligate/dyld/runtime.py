@@ -122,7 +122,7 @@ class Builder:
         ]
         command += ["-platform_version", "macos", DEPLOYMENT_TARGET, DEPLOYMENT_TARGET]
         command += ["-compatibility_version", "1", *(str(each.absolute()) for each in objects)]
-        if part is LIBCXX:
+        if part.path == LIBCXX_PATH:
             command += ["-reexport_library", f"{self.root.absolute()}{ABI_PATH}"]
         self._run([*command, "libc/darwin/libSystem.tbd"])
 
@@ -139,7 +139,7 @@ def build_runtime(options: Options) -> int:
     linker = [sys.executable, "-c", "from ligate.cli.ld import main; main('macho')"]
     for architecture in [options.architecture] if options.architecture else ARCHITECTURES:
         builder = Builder(architecture, root, linker)
-        print(f"Building the runtime in {builder.root}. It takes a few minutes.", flush=True)
+        print(f"Building the runtime in {builder.root}. It takes about a minute.", flush=True)
         with tempfile.TemporaryDirectory() as scratch:
             builder.build(Path(scratch))
     return 0

@@ -25,7 +25,10 @@ if TYPE_CHECKING:
 WAIT_OPTIONS = Numbers("wait's options", WNOHANG=(1, 1), WUNTRACED=(2, 2), WCONTINUED=(0x10, 8))
 STOPPED, HOST_CONTINUED = 0x7F, 0xFFFF
 
-host("getenv setenv unsetenv _exit _Exit abort")
+host("getenv setenv unsetenv _exit _Exit")
+host("@abort", to="abort")
+host("@flush", to="fcloseall")  # which closes nothing, and waits for no lock
+built("abort")(lambda process: process.machine.preceded(*map(process.system.address, ("@flush", "@abort"))))
 host("putenv", "Buffer")
 
 
@@ -55,6 +58,7 @@ def _assert_failed(process: Process, function: String, file: String, line: Int, 
     place = b"function %s, " % function if function else b""
     text = b"Assertion failed: (%s), %sfile %s, line %d.\n" % (condition, place, file, line)
     libc.fputs(text, standard_stream(process, "stderr"))
+    libc.fcloseall()
     libc.abort()
 
 

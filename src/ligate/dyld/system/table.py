@@ -108,7 +108,8 @@ def with_locale(names: str, position: int | None = None) -> None:
         entry = ENTRIES[name]
         assert isinstance(entry, Call)
         at = len(entry.kinds) if position is None else position
-        ENTRIES[f"{name}_l"] = entry.variant([*entry.kinds[:at], "Locale", *entry.kinds[at:]])
+        before = (entry.kinds + ["Word"] * at)[:at]
+        ENTRIES[f"{name}_l"] = entry.variant([*before, "Locale", *entry.kinds[at:]])
 
 
 def by_architecture(name: str, x86_64: str, arm64: str) -> None:

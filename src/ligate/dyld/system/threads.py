@@ -69,6 +69,8 @@ SMALLEST_STACK = 256 << 10  # Python and the host's library also run there
 
 NATIVE_ONLY.add("pthread_create")
 _threads: dict[int, int] = {}  # records, by the host's pthread_t
+_numbers: dict[int, int] = {}  # by record
+_unused_numbers = iter(range(1, 1 << 62))
 _at_thread_exit: dict[int, list[tuple[int, int]]] = {}
 
 
@@ -263,9 +265,15 @@ def _is_main(process: Process) -> Int:
     return get_native_id() == os.getpid()
 
 
+@call("pthread_mach_thread_np")
+def _number(process: Process, record: Pointer) -> Int:
+    """Programs use the port only to tell threads apart."""
+    return _numbers.get(record) or _numbers.setdefault(record, next(_unused_numbers))
+
+
 @call("pthread_threadid_np")
 def _thread_id(process: Process, record: Pointer, result: Pointer) -> None:
-    store(result, load(record + HOST_THREAD) if record else get_ident())
+    store(result, _number(process, record or _this_thread()))
 
 
 @call("pthread_setname_np")
