@@ -10,7 +10,6 @@ to the kernel first *settles* its segment, from there to the end.
 
 from __future__ import annotations
 
-from _signal import SIG_BLOCK, SIG_SETMASK  # type: ignore[import-not-found]
 from _thread import allocate_lock, get_ident
 from time import perf_counter
 
@@ -20,13 +19,11 @@ from ligate.dyld.host.memory import (
     allocate,
     checked,
     host_address,
-    libc,
     libc_word,
     load,
     map_zeros,
     memory,
     protect,
-    scratch,
     store,
     words_until_null,
 )
@@ -41,7 +38,6 @@ if TYPE_CHECKING:
 
 MREMAP_TO_ADDRESS = 3  # MREMAP_MAYMOVE | MREMAP_FIXED
 PAGE_LIMIT = 24_000  # Linux allows 65,530 mappings, and a page can cost two
-ALL_SIGNALS = b"\xff" * 128
 
 
 class _Segment:
@@ -102,13 +98,11 @@ class Paging:
         return segment, (address - segment.start) // segment.starts.page_size if segment else 0
 
     def _page_in(self, segment: _Segment, pages: list[int]) -> bool:
-        """Whether any was pending. No handler may run meanwhile, as it might touch another page."""
-        libc.pthread_sigmask(SIG_BLOCK, ALL_SIGNALS, mask := scratch(len(ALL_SIGNALS)))
+        """Whether any was pending."""
         with self._lock:
             pages = [page for page in pages if page in segment.pending]
             for page in pages:
                 segment.page_in(page)
-        libc.pthread_sigmask(SIG_SETMASK, mask, 0)
         return bool(pages)
 
     def page_in(self, address: int) -> bool:

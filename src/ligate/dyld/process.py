@@ -41,6 +41,7 @@ class Process:
     argument_vector: int
     program_name: bytes
     machine: Machine
+    system: System
 
     def __init__(self, loader: Loader, arguments: list[str], listener: Listener | None = None) -> None:
         self.loader, self.arguments, self._listener = loader, arguments, listener
@@ -74,7 +75,7 @@ class Process:
     def launch(self) -> NoReturn:
         loader, main = self.loader, self.loader.main
         _undo_python()
-        signals.set_action(self, signals.SIGSEGV, {"sa_handler": SIG_DFL, "sa_mask": 0, "sa_flags": 0})
+        signals.set_action(self, signals.SIGSEGV, signals.DEFAULT_ACTION)
         loader.on_load = self._map
         self._map(main)
         loader.load_program()

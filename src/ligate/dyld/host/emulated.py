@@ -18,15 +18,16 @@ from importlib.machinery import PathFinder
 
 from ligate.core.errors import LinkError
 from ligate.dyld.host.arm64 import FP, LR, SP, X16, X17, Arm64
-from ligate.dyld.host.gates import gate, is_emulating, take_put_off_signals
+from ligate.dyld.host.gates import IS_BUSY, begin_busy, end_busy, gate, take_put_off_signals
 from ligate.dyld.host.machine import DEFAULT_STACK_SIZE, Machine
 from ligate.dyld.host.memory import (
     ADDRESS_LIMIT,
     HOST_PAGE,
     READ_WRITE,
+    Functions,
+    IntFunction,
     allocate,
     host_address,
-    int_functions,
     libc,
     load,
     map_stack,
@@ -95,8 +96,9 @@ class Emulated(Machine):
     jump_buffer_used = 8 * (len(CALLEE_SAVED) + len(SAVED_FLOATS))
 
     def __init__(self, stack_size: int) -> None:
+        super().__init__()
         self._path = _library_path()
-        self._unicorn = int_functions(self._path)
+        self._unicorn = Functions(IntFunction, self._path)
         self.main_stack = map_stack(stack_size or DEFAULT_STACK_SIZE)
         self._request = allocate(8)  # the address of the request that the guest is making
         self._incoming = allocate(8 * 7)  # the arguments and the guest function that the host is calling
@@ -168,7 +170,7 @@ class Emulated(Machine):
             code.leave()
             code.jump(host_address("uc_emu_stop", self._path))
         code.move(R10[0], 0)
-        self._note_emulating(code, False)
+        code.move(IS_BUSY, False)
         take_put_off_signals(code)
         for index in range(8):
             code.load_float(index, RBX[FLOATS + 8 * index])
@@ -178,7 +180,7 @@ class Emulated(Machine):
         code.move(RBX[8], RDX)
         for index in range(2):
             code.store_float(RBX[FLOATS + 8 * index], index)
-        self._note_emulating(code, True)
+        code.move(IS_BUSY, True)
         code.move(RBX, RBP[-8])
         code.leave_and_return()
         return code.finish()
@@ -197,8 +199,7 @@ class Emulated(Machine):
     def _host_entry(self, guest_entry: int) -> int:
         """Run the guest function in rax, below whatever the guest has on its stack."""
         code = X86()
-        code.enter()
-        self._note_emulating(code, True)
+        begin_busy(code)
         code.move(R11, self._incoming)
         for index, register in enumerate((*ARGUMENTS, RAX)):
             code.move(R11[8 * index], register)
@@ -209,13 +210,8 @@ class Emulated(Machine):
         code.move(R10[0], 0)
         code.move(R11, self._incoming)
         code.move(RAX, R11[0])
-        self._note_emulating(code, False)
-        code.leave_and_return()
+        end_busy(code)
         return code.finish()
-
-    def _note_emulating(self, code: X86, is_true: bool) -> None:
-        code.move(R10, is_emulating)
-        code.move(R10[0], is_true)
 
     def _trapped(self, reason: int) -> None:
         if reason == EXCP_SWI:

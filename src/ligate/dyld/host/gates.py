@@ -1,14 +1,15 @@
-"""Ways from machine code into Python.
+"""Ways from machine code into Python, and out again.
 
-A signal's handler may call Python, so it must not interrupt Python, nor the emulator. Such a signal is
-*put off*: blocked, and raised again. The next way out of Python, or into libSystem from the emulator,
-unblocks it, and the kernel then delivers it.
+A signal's handler may call Python, so it must not interrupt Python, nor the emulator. While a thread is in
+either it is *busy*, and a signal is *put off*: blocked, and raised again. When the thread stops being busy
+it unblocks the signal, and the kernel delivers it.
 """
 
 from __future__ import annotations
 
 import ctypes
-from _signal import SIG_UNBLOCK, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGTRAP  # type: ignore[import-not-found]
+from _signal import SIG_UNBLOCK  # type: ignore[import-not-found]
+from _thread import get_ident
 from ctypes import (
     CFUNCTYPE,
     c_char_p,
@@ -23,22 +24,20 @@ from ctypes import (
 )
 
 from ligate.core.errors import LinkError
-from ligate.dyld.host.memory import allocate, checked, host_address, libc, libc_word, load, stop
-from ligate.dyld.host.x86_64 import (
-    ARGUMENTS,
-    BELOW,
-    EQUAL,
-    GREATER,
-    NOT_EQUAL,
-    R10,
-    RAX,
-    RBP,
-    RCX,
-    RDX,
-    RSI,
-    X86,
-    Memory,
+from ligate.dyld.host.memory import (
+    Functions,
+    IntFunction,
+    allocate,
+    host_address,
+    libc,
+    libc_word,
+    load,
+    memory,
+    returned,
+    stop,
+    store,
 )
+from ligate.dyld.host.x86_64 import ARGUMENTS, BELOW, NOT_EQUAL, R10, RAX, RBP, RSI, X86, Memory
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -52,39 +51,47 @@ C_TYPES: dict[str, type] = {
     "Double": c_double,
     "Float": c_float,
 }
+SIGNAL_SET_SIZE, THREAD_RECORD_SIZE = 128, 2048
 
-ERRNO = Memory(None, libc_word.__errno_location() - libc_word.pthread_self())
-SIGINFO_SIZE, SI_CODE, UC_SIGMASK = 128, 8, 296
-SYS_RT_TGSIGQUEUEINFO = 297
-FAULTS = (SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP)
-
-is_emulating = allocate(8)  # true while the emulator runs the guest's instructions
-_has_put_off = allocate(8)  # true once any signal has been put off
 _kept: list[object] = []  # ctypes frees a callback's code along with its object
 
 
 def new_thread_key(destructor: int = 0) -> int:
     key = allocate(8)
-    if libc.pthread_key_create(key, destructor):
-        checked(-1)
+    returned(libc.pthread_key_create(key, destructor))
     return load(key)
 
 
-_put_off_key = new_thread_key()  # each thread's set of signals
+def new_thread_word() -> Memory:
+    """A word that each thread has, zero at first, which one instruction reaches.
+
+    The host keeps the values of its first keys in the record at the thread pointer. A mark shows where.
+    """
+    key, mark, record = new_thread_key(), b"a marker", get_ident()
+    libc.pthread_setspecific(key, int.from_bytes(mark, "little"))
+    offset = bytes(memory[record : record + THREAD_RECORD_SIZE]).find(mark)
+    libc.pthread_setspecific(key, 0)
+    if offset < 0:
+        raise LinkError("the host's C library keeps its threads' data where the loader cannot find it")
+    return Memory(None, offset)
+
+
+ERRNO = Memory(None, libc_word.__errno_location() - get_ident())
+IS_BUSY, PUT_OFF = new_thread_word(), new_thread_word()  # the second is a set of signals
+store(get_ident() + IS_BUSY.offset, True)
 
 
 def _unblocker() -> int:
     code = X86()
-    code.enter(16 + SIGINFO_SIZE)
-    signals = RBP[-16 - SIGINFO_SIZE]
+    code.enter(16 + SIGNAL_SET_SIZE)
+    signals = RBP[-16 - SIGNAL_SET_SIZE]
     code.move(RBP[-8], RAX)
     code.store_float(RBP[-16], 0)
-    code.call_with(host_address("pthread_getspecific"), _put_off_key)
-    with code.when(RAX, NOT_EQUAL, 0):
-        code.move(signals, RAX)
-        code.call_with(host_address("pthread_setspecific"), _put_off_key, 0)
-        code.address_of(RSI, signals)
-        code.call_with(host_address("pthread_sigmask"), SIG_UNBLOCK, RSI, 0)
+    code.move(RAX, PUT_OFF)
+    code.move(PUT_OFF, 0)
+    code.move(signals, RAX)
+    code.address_of(RSI, signals)
+    code.call_with(host_address("pthread_sigmask"), SIG_UNBLOCK, RSI, 0)
     code.move(RAX, RBP[-8])
     code.load_float(0, RBP[-16])
     code.leave_and_return()
@@ -95,10 +102,24 @@ _unblock = _unblocker()
 
 
 def take_put_off_signals(code: X86) -> None:
-    """It keeps rax and xmm0."""
-    code.move(R10, _has_put_off)
-    with code.when(R10[0], NOT_EQUAL, 0):
+    """Of the registers that a call may change, it keeps rax and xmm0."""
+    with code.when(PUT_OFF, NOT_EQUAL, 0):
         code.call(_unblock)
+
+
+def begin_busy(code: X86) -> None:
+    """Make a frame, which `end_busy` leaves."""
+    code.enter(8)
+    code.move(R10, IS_BUSY)
+    code.move(RBP[-8], R10)
+    code.move(IS_BUSY, True)
+
+
+def end_busy(code: X86) -> None:
+    code.move(R10, RBP[-8])
+    code.move(IS_BUSY, R10)
+    take_put_off_signals(code)
+    code.leave_and_return()
 
 
 def gate(function: Callable[..., int | float | None], types: Sequence[str], result: str = "") -> int:
@@ -121,10 +142,9 @@ def gate(function: Callable[..., int | float | None], types: Sequence[str], resu
     callback = CFUNCTYPE(c_double if result == "Double" else c_long, *parameters, use_errno=True)(guarded)
     _kept.append(callback)
     code = X86()
-    code.enter()
+    begin_busy(code)
     code.call(ctypes.cast(callback, c_void_p).value or 0)
-    take_put_off_signals(code)
-    code.leave_and_return()
+    end_busy(code)
     return code.finish()
 
 
@@ -135,57 +155,23 @@ class Failed(Exception):
         self.result, self.number = result, number
 
 
-def signal_entry(prepare: Callable[[int, int, int], int]) -> int:
-    """The host's handler for every signal.
-
-    `prepare(signal, host_info, guest_info)` returns the guest's handler, or 0. That is called once Python
-    has returned, so it is free to leave by longjmp.
-    """
+def interruptible(function: int) -> int:
+    """For Python to call a host function through, if that may wait for a signal or run the guest's code."""
     code = X86()
-    code.enter(48 + SIGINFO_SIZE)
-    signal, info, context, is_unsafe, bit = (RBP[-8 * slot] for slot in range(1, 6))
-    guest_info = RBP[-48 - SIGINFO_SIZE]
-    for slot, register in zip((signal, info, context), ARGUMENTS, strict=False):
-        code.move(slot, register)
-    code.call(host_address("PyGILState_Check"))
-    code.move(R10, is_emulating)
-    code.or_(RAX, R10[0], 4)
-    code.move(is_unsafe, RAX)
-    code.move(RSI, info)
-    with code.when(RSI[SI_CODE], GREATER, 0, 4):  # from the kernel: a fault would only happen again
-        for fault in FAULTS:
-            with code.when(signal, EQUAL, fault, 4):
-                code.move(is_unsafe, 0)
-    with code.when(is_unsafe, NOT_EQUAL, 0):
-        _put_off(code, signal, info, context, bit)
-        code.leave_and_return()
-    code.address_of(RDX, guest_info)
-    code.call_with(gate(prepare, ("Int", "", "")), signal, info)
-    with code.when(RAX, NOT_EQUAL, 0):
-        code.address_of(RSI, guest_info)
-        code.call_with(RAX, guest_info, RSI, 0)  # the signal's number is the first field
+    code.push(*ARGUMENTS)
+    code.enter()
+    code.move(IS_BUSY, False)
+    take_put_off_signals(code)
+    code.leave()
+    code.pop(*ARGUMENTS)
+    code.enter()
+    code.call(function)
+    code.move(IS_BUSY, True)
     code.leave_and_return()
     return code.finish()
 
 
-def _put_off(code: X86, signal: Memory, info: Memory, context: Memory, bit: Memory) -> None:
-    code.move(RCX, signal)
-    code.subtract(RCX, 1)
-    code.move(RAX, 1)
-    code.shift_left(RAX)
-    code.move(bit, RAX)
-    code.move(RDX, context)
-    code.or_(RAX, RDX[UC_SIGMASK])
-    code.move(RDX[UC_SIGMASK], RAX)
-    code.call_with(host_address("pthread_getspecific"), _put_off_key)
-    code.or_(RAX, bit)
-    code.call_with(host_address("pthread_setspecific"), _put_off_key, RAX)
-    code.move(R10, _has_put_off)
-    code.move(R10[0], 1)
-    code.call(host_address("gettid"))
-    code.move(bit, RAX)
-    code.call(host_address("getpid"))
-    code.call_with(host_address("syscall"), SYS_RT_TGSIGQUEUEINFO, RAX, bit, signal, info)
+libc_waiting = Functions(lambda address: IntFunction(interruptible(address)))
 
 
 def range_filter(bounds: int, function: Callable[[int], None]) -> int:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ligate.dyld.host.gates import interruptible
 from ligate.dyld.host.memory import WordFunction
 
 TYPE_CHECKING = False
@@ -18,10 +19,14 @@ class Machine:
     jump_buffer_used: int  # how much of a jmp_buf `set_jump` fills
     main_stack: tuple[int, int] | None = None  # its lowest address and size, unless it is the host's
 
+    def __init__(self) -> None:
+        self._callers: dict[int, Callable[..., int]] = {}
+
     def call(self, function: int, *arguments: int) -> int:
         """Call a guest function."""
-        result: int = WordFunction(self.for_host(function))(*arguments, *[0] * (6 - len(arguments)))
-        return result
+        if function not in self._callers:
+            self._callers[function] = WordFunction(interruptible(self.for_host(function)))
+        return self._callers[function](*arguments, *[0] * (6 - len(arguments)))
 
     def for_host(self, function: int) -> int:
         """A host function that calls a guest function."""

@@ -3,7 +3,6 @@
 import ctypes
 import mmap
 import os
-from _ctypes import FUNCFLAG_CDECL, FUNCFLAG_PYTHONAPI, FUNCFLAG_USE_ERRNO, CFuncPtr
 from _thread import allocate_lock
 from ctypes import CFUNCTYPE, c_char, c_int, c_long, c_void_p
 
@@ -28,13 +27,7 @@ memory = memoryview((c_char * ADDRESS_LIMIT).from_address(0)).cast("B")
 _SIX_WORDS = [c_void_p] * 6
 _PADDING = (0,) * 6
 WordFunction = CFUNCTYPE(c_long, *_SIX_WORDS, use_errno=True)
-_IntFunction = CFUNCTYPE(c_int, *_SIX_WORDS, use_errno=True)
-
-
-class _HoldingFunction(CFuncPtr):
-    _argtypes_ = tuple(_SIX_WORDS)
-    _restype_ = c_int
-    _flags_ = FUNCFLAG_CDECL | FUNCFLAG_PYTHONAPI | FUNCFLAG_USE_ERRNO
+IntFunction = CFUNCTYPE(c_int, *_SIX_WORDS, use_errno=True)
 
 
 _libraries = {"": ctypes.CDLL(None)}
@@ -66,14 +59,8 @@ class Functions:
         return padded
 
 
-libc = Functions(_IntFunction)
+libc = Functions(IntFunction)
 libc_word = Functions(WordFunction)  # for those that return a pointer or a size
-# These keep Python's lock, so that a signal which they raise is put off until Python has returned.
-libc_holding = Functions(_HoldingFunction)
-
-
-def int_functions(library: str) -> Functions:
-    return Functions(_IntFunction, library)
 
 
 def failure(number: int = 0) -> OSError:

@@ -38,6 +38,7 @@ class Native(Machine):
     jump_buffer_used = SAVED_PC + 8
 
     def __init__(self, stack_size: int) -> None:
+        super().__init__()
         if stack_size > DEFAULT_STACK_SIZE:
             self.main_stack = map_stack(stack_size)
 

@@ -4,7 +4,16 @@ from __future__ import annotations
 
 from struct import pack
 
-from ligate.dyld.host.memory import allocate, constant_string, libc, libc_word, memory, not_null
+from ligate.dyld.host.memory import (
+    allocate,
+    constant_string,
+    libc,
+    libc_word,
+    memory,
+    new_words,
+    not_null,
+    store,
+)
 from ligate.dyld.system.table import Int, Long, Pointer, String, Word, built, call, host, with_locale
 from ligate.dyld.system.translation import HostLayout, Layout, Numbers
 
@@ -85,10 +94,8 @@ HOST_LCONV = HostLayout(
 
 host(" ".join(f"is{name} isw{name}" for name in CLASSES))
 host("isascii toascii tolower toupper towlower towupper wcwidth wcswidth")
-host("__tolower", to="tolower")
-host("__toupper", to="toupper")
-host("___tolower", to="towlower")
-host("___toupper", to="towupper")
+host("__tolower ___tolower", to="towlower")
+host("__toupper ___toupper", to="towupper")
 host("___mb_cur_max", to="__ctype_get_mb_cur_max")
 with_locale("___mb_cur_max", 0)
 with_locale("___tolower ___toupper tolower toupper towlower towupper wcwidth", 1)
@@ -158,6 +165,26 @@ def _maskrune(process: Process, rune: Int, mask: Word) -> Int:
 with_locale("__maskrune")
 
 
+# Unoptimized code calls what the headers define inline.
+
+
+@call("__istype __isctype iswctype")
+def _is_type(process: Process, rune: Int, mask: Word) -> Int:
+    return _maskrune(process, rune, mask) != 0
+
+
+@call("digittoint")
+def _digit_value(process: Process, rune: Int) -> Int:
+    return _maskrune(process, rune, 0xF)
+
+
+host("__wcwidth", to="wcwidth")
+host("isnumber", to="isdigit")
+host("ishexnumber", to="isxdigit")
+with_locale("__istype iswctype")
+with_locale(" ".join(f"is{name} isw{name}" for name in CLASSES), 1)
+
+
 @call("wctype")
 def _wctype(process: Process, name: String) -> Word:
     return CLASSES.get(name.decode("latin-1"), 0)
@@ -165,9 +192,12 @@ def _wctype(process: Process, name: String) -> Word:
 
 @call("setlocale")
 def _setlocale(process: Process, category: Int, name: String) -> Pointer:
-    return libc_word.setlocale(CATEGORIES.hosts[category], name) if category in CATEGORIES.hosts else 0
+    result = libc_word.setlocale(CATEGORIES.hosts[category], name) if category in CATEGORIES.hosts else 0
+    store(process.system.address("__mb_cur_max"), libc.__ctype_get_mb_cur_max())
+    return result
 
 
+built("__mb_cur_max")(lambda process: new_words([1]))
 built("_c_locale")(lambda process: libc_word.newlocale(0, b"C", 0))
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import errno
 import os
 
+from ligate.dyld.host.gates import libc_waiting
 from ligate.dyld.host.memory import (
     checked,
     failure,
@@ -93,12 +94,14 @@ def host_folder(descriptor: int) -> int:
 
 @call("open")
 def _open(process: Process, path: String, flags: Int, mode: Extra) -> Int:
-    return checked(libc.open(path, OPEN_FLAGS.flags_to_host(flags), mode & 0xFFFF))
+    return checked(libc_waiting.open(path, OPEN_FLAGS.flags_to_host(flags), mode & 0xFFFF))
 
 
 @call("openat")
 def _openat(process: Process, folder: Int, path: String, flags: Int, mode: Extra) -> Int:
-    return checked(libc.openat(host_folder(folder), path, OPEN_FLAGS.flags_to_host(flags), mode & 0xFFFF))
+    return checked(
+        libc_waiting.openat(host_folder(folder), path, OPEN_FLAGS.flags_to_host(flags), mode & 0xFFFF)
+    )
 
 
 @call("lseek")
@@ -111,7 +114,7 @@ def _vectored(name: str) -> None:
     def transfer(process: Process, descriptor: Int, vector: Buffer, count: Int, offset: Long) -> Long:
         for index in range(count if count <= 1024 else 0):
             process.paging.settle(load(vector + 16 * index))
-        return checked(getattr(libc_word, name)(descriptor, vector, count, offset))
+        return checked(getattr(libc_waiting, name)(descriptor, vector, count, offset))
 
 
 for _name in ("readv", "writev", "preadv", "pwritev"):
@@ -139,7 +142,7 @@ def _fcntl(process: Process, descriptor: Int, command: Int, argument: Extra) -> 
 def _lock(descriptor: int, command: int, address: int) -> int:
     lock, theirs = FLOCK.read(address), scratch(HOST_FLOCK.size)
     theirs.raw = HOST_FLOCK.pack(lock | {"l_type": LOCK_TYPES.hosts.get(lock["l_type"], -1)})
-    checked(libc.fcntl(descriptor, LOCK_COMMANDS.hosts[command], theirs))
+    checked(libc_waiting.fcntl(descriptor, LOCK_COMMANDS.hosts[command], theirs))
     if command == LOCK_COMMANDS.values["F_GETLK"][0]:
         lock = HOST_FLOCK.unpack(theirs)
         FLOCK.write(address, lock | {"l_type": LOCK_TYPES.guests[lock["l_type"]]})
@@ -161,7 +164,7 @@ def _select(
     timeout = scratch(16) if limit else None  # the host would change it
     if timeout:
         timeout.raw = host_timevals(limit, 1) or b""
-    return checked(libc.select(count, reading, writing, failing, timeout))
+    return checked(libc_waiting.select(count, reading, writing, failing, timeout))
 
 
 def _put_path(buffer: int, path: bytes) -> int:

@@ -53,7 +53,7 @@ ADVICE = Numbers(
 
 host("malloc calloc free valloc aligned_alloc posix_memalign")
 host("malloc_size", to="malloc_usable_size")
-host("malloc_zone_size", "Ignored", to="malloc_usable_size")
+host("@malloc_zone_size", "Ignored", to="malloc_usable_size")
 for _name in ("malloc", "calloc", "valloc", "free", "memalign"):
     host(f"malloc_zone_{_name}", "Ignored", to=_name)
 host("mprotect munmap mlock munlock", "Buffer")
@@ -90,7 +90,8 @@ def _malloc_good_size(process: Process, size: Word) -> Word:
 @call("malloc_create_zone")
 def _new_zone(process: Process) -> Pointer:
     zone = allocate(ZONE.size)
-    ZONE.write(zone, {name: process.system.address(f"malloc_zone_{name}") for name in ZONE_METHODS})
+    entries = {name: f"malloc_zone_{name}" for name in ZONE_METHODS} | {"size": "@malloc_zone_size"}
+    ZONE.write(zone, {name: process.system.address(entry) for name, entry in entries.items()})
     return zone
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 
+from ligate.dyld.host.gates import libc_waiting
 from ligate.dyld.host.memory import (
     checked,
     constant_string,
@@ -102,13 +103,13 @@ def _guest_status(status: int) -> int:
 @call("system")
 def _system(process: Process, command: String) -> Int:
     process.paging.settle_environment()
-    status = checked(libc.system(command))
+    status = checked(libc_waiting.system(command))
     return status if command is None else _guest_status(status)
 
 
 @call("pclose")
 def _pclose(process: Process, file: Pointer) -> Int:
-    return _guest_status(checked(libc.pclose(unwrap_for_closing(file))))
+    return _guest_status(checked(libc_waiting.pclose(unwrap_for_closing(file))))
 
 
 @call("fork vfork")
@@ -118,7 +119,9 @@ def _fork(process: Process) -> Int:
 
 @call("wait4")
 def _wait4(process: Process, child: Int, result: Pointer, options: Int, usage: Buffer) -> Int:
-    found = checked(libc.wait4(child, status := scratch(4), WAIT_OPTIONS.flags_to_host(options), usage))
+    found = checked(
+        libc_waiting.wait4(child, status := scratch(4), WAIT_OPTIONS.flags_to_host(options), usage)
+    )
     if found and result:
         store(result, _guest_status(int.from_bytes(status.raw, "little")), 4)
     return found

@@ -1,6 +1,6 @@
 """Signals, and the jumps that restore their mask.
 
-The host has one handler for all the guest's, which `host/gates.py` makes. That for SIGSEGV is always in
+The host has one handler for all the guest's, in `delivery.py`. That for SIGSEGV is always in
 place, since page-in linking and the symbols that are not provided both work by faults.
 """
 
@@ -8,13 +8,12 @@ from __future__ import annotations
 
 import errno
 
-from ligate.dyld.host.gates import FAULTS, signal_entry
+from ligate.dyld.host.gates import libc_waiting
 from ligate.dyld.host.memory import (
     checked,
     constant_string,
     failure,
     libc,
-    libc_holding,
     libc_word,
     load,
     returned,
@@ -23,6 +22,7 @@ from ligate.dyld.host.memory import (
     store,
     string_at,
 )
+from ligate.dyld.system.delivery import route, signal_entry
 from ligate.dyld.system.table import ErrorNumber, Int, Long, Pointer, Thread, Word, built, call
 from ligate.dyld.system.translation import HostLayout, Layout, Numbers
 
@@ -81,30 +81,16 @@ ACTION_FLAGS = Numbers(
 )
 HOW = Numbers("sigprocmask's action", SIG_BLOCK=(1, 0), SIG_UNBLOCK=(2, 1), SIG_SETMASK=(3, 2))
 STACK_FLAGS = Numbers("sigaltstack's flags", SS_ONSTACK=(1, 1), SS_DISABLE=(4, 2))
-SENDERS = Numbers("the sender", SI_USER=(0x10001, 0), SI_QUEUE=(0x10002, -1), SI_TIMER=(0x10003, -2))
 ACTION = Layout("struct sigaction", 16, sa_handler=(0, "Q"), sa_mask=(8, "I"), sa_flags=(12, "i"))
 HOST_ACTION = HostLayout(
     "struct sigaction", 152, sa_handler=(0, "Q"), sa_mask=(8, "128s"), sa_flags=(136, "I")
 )
-INFO = Layout(
-    "siginfo_t",
-    104,
-    si_signo=(0, "i"),
-    si_code=(8, "i"),
-    si_pid=(12, "i"),
-    si_uid=(16, "I"),
-    si_status=(20, "i"),
-    si_addr=(24, "Q"),
-)
-HOST_INFO = HostLayout(
-    "siginfo_t", 128, si_code=(8, "i"), si_pid=(16, "i"), si_uid=(20, "I"), si_status=(24, "i")
-)
-HOST_FAULT = HostLayout("siginfo_t", 128, si_code=(8, "i"), si_addr=(16, "Q"))
 STACK = Layout("stack_t", 24, ss_sp=(0, "Q"), ss_size=(8, "Q"), ss_flags=(16, "i"))
 HOST_STACK = HostLayout("stack_t", 24, ss_sp=(0, "Q"), ss_flags=(8, "i"), ss_size=(16, "Q"))
 SIG_DFL, SIG_IGN = 0, 1
 SIGSEGV = _SAME["SEGV"]
 SET_SIZE = 128
+DEFAULT_ACTION = {"sa_handler": SIG_DFL, "sa_mask": 0, "sa_flags": 0}
 _FLAG = {name: guest for name, (guest, *_) in ACTION_FLAGS.values.items()}
 
 _actions: dict[int, dict[str, int]] = {}  # by the guest's number
@@ -131,36 +117,33 @@ def _guest_set(signals: bytes) -> int:
 
 @built("@signal_entry")
 def _entry(process: Process) -> int:
-    return signal_entry(lambda number, theirs, ours: _prepare(process, number, theirs, ours))
+    return signal_entry(lambda number, is_fault, address: _decide(process, number, bool(is_fault), address))
 
 
-def _prepare(process: Process, host_number: int, theirs: int, ours: int) -> int:
-    """Deal with the loader's own faults. Otherwise describe the signal to the guest, and give its handler."""
-    number, info = SIGNALS.guests[host_number], HOST_FAULT.read(theirs)
-    is_fault = host_number in FAULTS and info["si_code"] > 0
+def _decide(process: Process, host_number: int, is_fault: bool, address: int) -> int:
+    """Deal with the loader's own faults. For anything else, give the guest's handler if it has one."""
+    number = SIGNALS.guests[host_number]
     if is_fault and number == SIGSEGV:
-        if process.paging.page_in(info["si_addr"]):
+        if process.paging.page_in(address):
             return 0
-        if message := process.system.trap_message(info["si_addr"]):
+        if message := process.system.trap_message(address):
             stop(message)
-    action = _actions.get(number, {})
-    handler = action.get("sa_handler", SIG_DFL)
+    action = _actions.get(number, DEFAULT_ACTION)
+    handler = action["sa_handler"]
     # The emulator cannot be entered in the middle of an instruction.
     if handler == SIG_DFL or (is_fault and (handler == SIG_IGN or not process.machine.is_native)):
         libc.signal(host_number, SIG_DFL)
-        if not is_fault:
-            getattr(libc, "raise")(host_number)
+        getattr(libc, "raise")(host_number)
         return 0
     if action["sa_flags"] & _FLAG["SA_RESETHAND"]:
-        set_action(process, number, {"sa_handler": SIG_DFL, "sa_mask": 0, "sa_flags": 0})
-    info = info if is_fault else HOST_INFO.read(theirs)
-    code = info["si_code"] if info["si_code"] > 0 else SENDERS.guests.get(info["si_code"], SENDERS.guests[0])
-    INFO.write(ours, info | {"si_signo": number, "si_code": code})
+        set_action(process, number, DEFAULT_ACTION)
     return 0 if handler == SIG_IGN else process.machine.for_host(handler)
 
 
 def set_action(process: Process, number: int, action: dict[str, int]) -> None:
     handler, flags = action["sa_handler"], action["sa_flags"] & ~_FLAG["SA_RESETHAND"]
+    is_plain = handler not in (SIG_DFL, SIG_IGN) and flags == action["sa_flags"]
+    route(host_signal(number), number, process.machine.for_host(handler) if is_plain else 0)
     if number == SIGSEGV:
         flags |= _FLAG["SA_NODEFER"]
     if handler not in (SIG_DFL, SIG_IGN) or number == SIGSEGV:
@@ -170,7 +153,7 @@ def set_action(process: Process, number: int, action: dict[str, int]) -> None:
         "sa_mask": host_set(action["sa_mask"]),
         "sa_flags": ACTION_FLAGS.flags_to_host(flags),
     }
-    checked(libc_holding.sigaction(host_signal(number), HOST_ACTION.pack(theirs), 0))
+    checked(libc.sigaction(host_signal(number), HOST_ACTION.pack(theirs), 0))
     _actions[number] = action
 
 
@@ -179,7 +162,7 @@ def _action(number: int) -> dict[str, int]:
         return _actions[number]
     checked(libc.sigaction(host_signal(number), 0, theirs := scratch(HOST_ACTION.size)))
     is_ignored = HOST_ACTION.unpack(theirs)["sa_handler"] == SIG_IGN
-    return {"sa_handler": SIG_IGN if is_ignored else SIG_DFL, "sa_mask": 0, "sa_flags": 0}
+    return DEFAULT_ACTION | {"sa_handler": SIG_IGN if is_ignored else SIG_DFL}
 
 
 @call("sigaction")
@@ -199,7 +182,7 @@ def _signal(process: Process, number: Int, handler: Word) -> Long:
 
 
 def _change_mask(how: int, new: bytes | None) -> int:
-    libc_holding.pthread_sigmask(how, new, old := scratch(SET_SIZE))
+    libc.pthread_sigmask(how, new, old := scratch(SET_SIZE))
     return _guest_set(old.raw)
 
 
@@ -226,12 +209,12 @@ def _sigpending(process: Process, result: Pointer) -> None:
 
 @call("sigsuspend")
 def _sigsuspend(process: Process, mask: Pointer) -> Int:
-    return checked(libc.sigsuspend(host_set(load(mask, 4))))
+    return checked(libc_waiting.sigsuspend(host_set(load(mask, 4))))
 
 
 @call("sigwait")
 def _sigwait(process: Process, mask: Pointer, result: Pointer) -> ErrorNumber:
-    returned(libc.sigwait(host_set(load(mask, 4)), number := scratch(4)))
+    returned(libc_waiting.sigwait(host_set(load(mask, 4)), number := scratch(4)))
     store(result, SIGNALS.guests[int.from_bytes(number.raw, "little")], 4)
     return 0
 
@@ -279,12 +262,12 @@ def _sigaltstack(process: Process, new: Pointer, old: Pointer) -> None:
 
 @call("raise")
 def _raise(process: Process, number: Int) -> Int:
-    return getattr(libc_holding, "raise")(host_signal(number))  # type: ignore[no-any-return]
+    return getattr(libc, "raise")(host_signal(number))  # type: ignore[no-any-return]
 
 
 @call("kill")
 def _kill(process: Process, target: Int, number: Int) -> Int:
-    return checked(libc_holding.kill(target, host_signal(number)))
+    return checked(libc.kill(target, host_signal(number)))
 
 
 @call("killpg")
@@ -294,7 +277,7 @@ def _killpg(process: Process, group: Int, number: Int) -> Int:
 
 @call("pthread_kill")
 def _pthread_kill(process: Process, thread: Thread, number: Int) -> ErrorNumber:
-    return returned(libc_holding.pthread_kill(thread, host_signal(number)))
+    return returned(libc.pthread_kill(thread, host_signal(number)))
 
 
 @call("strsignal")

@@ -11,19 +11,17 @@ import os
 import time
 from _thread import allocate_lock, get_ident, get_native_id
 
-from ligate.dyld.host.gates import gate, new_thread_key
+from ligate.dyld.host.gates import gate, libc_waiting, new_thread_key, new_thread_word
 from ligate.dyld.host.memory import (
     allocate,
-    host_address,
     libc,
-    libc_holding,
     load,
     memory,
     returned,
     scratch,
     store,
 )
-from ligate.dyld.host.x86_64 import ARGUMENTS, EQUAL, RAX, RBP, RDI, RSI, X86
+from ligate.dyld.host.x86_64 import ARGUMENTS, EQUAL, RAX, RBP, RDI, X86
 from ligate.dyld.system.table import (
     NATIVE_ONLY,
     Callback,
@@ -67,6 +65,7 @@ MUTEX_TYPES = Numbers(
 DETACH_STATES = Numbers("the state", PTHREAD_CREATE_JOINABLE=(1, 0), PTHREAD_CREATE_DETACHED=(2, 1))
 SMALLEST_STACK = 256 << 10  # Python and the host's library also run there
 
+SELF = new_thread_word()  # its record
 NATIVE_ONLY.add("pthread_create")
 _threads: dict[int, int] = {}  # records, by the host's pthread_t
 _numbers: dict[int, int] = {}  # by record
@@ -159,7 +158,7 @@ for _name in ("signal", "broadcast", "wait", "timedwait"):
 def _wait_relative(process: Process, condition: Pointer, mutex: Mutex, span: Pointer) -> ErrorNumber:
     end = divmod(time.time_ns() + load(span) * 10**9 + load(span + 8), 10**9)
     deadline = b"".join(part.to_bytes(8, "little") for part in end)
-    return returned(libc.pthread_cond_timedwait(_host_condition(condition), mutex, deadline))
+    return returned(libc_waiting.pthread_cond_timedwait(_host_condition(condition), mutex, deadline))
 
 
 @call("pthread_key_create")
@@ -172,7 +171,7 @@ def _this_thread() -> int:
     if get_ident() not in _threads:
         _threads[get_ident()] = record = allocate(RECORD_USED)
         store(record + HOST_THREAD, get_ident())
-    libc.pthread_setspecific(_self_key, _threads[get_ident()])
+    store(get_ident() + SELF.offset, _threads[get_ident()])
     return _threads[get_ident()]
 
 
@@ -180,7 +179,7 @@ def _this_thread() -> int:
 def _pthread_self(process: Process) -> int:
     code = X86()
     code.enter()
-    code.call_with(host_address("pthread_getspecific"), _self_key)
+    code.move(RAX, SELF)
     with code.when(RAX, EQUAL, 0):
         code.call(gate(_this_thread, ()))
     code.leave_and_return()
@@ -190,10 +189,8 @@ def _pthread_self(process: Process) -> int:
 @built("@thread_entry")
 def _thread_entry(process: Process) -> int:
     code = X86()
-    code.push(RDI)
-    code.move(RSI, RDI)
-    code.call_with(host_address("pthread_setspecific"), _self_key)
-    code.pop(RAX)
+    code.move(SELF, RDI)
+    code.move(RAX, RDI)
     code.move(RDI, RAX[ARGUMENT])
     code.jump(RAX[START])
     return code.finish()
@@ -212,7 +209,7 @@ def _create(
         libc.pthread_attr_getstacksize(copy, size := scratch(8))
         libc.pthread_attr_setstacksize(copy, int.from_bytes(size.raw, "little") + SMALLEST_STACK)
     entry = process.system.address("@thread_entry")
-    returned(libc_holding.pthread_create(record + HOST_THREAD, copy, entry, record))
+    returned(libc_waiting.pthread_create(record + HOST_THREAD, copy, entry, record))
     _threads[load(record + HOST_THREAD)] = record
     return 0
 
@@ -223,7 +220,7 @@ def run_thread_destructors(process: Process) -> None:
         process.machine.call(*pending.pop())
 
 
-@call("_tlv_atexit __cxa_thread_atexit_impl")
+@call("_tlv_atexit")
 def _tlv_atexit(process: Process, destructor: Word, argument: Word) -> None:
     _at_thread_exit.setdefault(get_ident(), []).append((destructor, argument))
     libc.pthread_setspecific(_exit_key, 1)
@@ -233,7 +230,6 @@ def _tlv_atexit(process: Process, destructor: Word, argument: Word) -> None:
 # The host runs destructors in the order of their keys, so this one's runs while the variables still exist.
 _processes: list[Process] = []
 _exit_key = new_thread_key(gate(lambda: run_thread_destructors(_processes[0]), ()))
-_self_key = new_thread_key()
 
 
 @call("@clean_up")

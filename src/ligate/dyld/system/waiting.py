@@ -6,6 +6,7 @@ import errno
 import time
 from _thread import RLock, allocate_lock
 
+from ligate.dyld.host.gates import libc_waiting
 from ligate.dyld.host.memory import allocate, checked, failure, libc, libc_word, load, store
 from ligate.dyld.system.errors import GUEST_NUMBERS
 from ligate.dyld.system.table import Buffer, Int, Long, Pointer, Word, call, unprovided
@@ -31,7 +32,7 @@ def _timespec(nanoseconds: int) -> bytes:
 
 def _wait(address: int, value: int, microseconds: int = 0) -> int:
     timeout = _timespec(1000 * microseconds) if microseconds else None
-    return libc_word.syscall(SYS_FUTEX, address, FUTEX_WAIT_PRIVATE, value & 0xFFFFFFFF, timeout)
+    return libc_waiting.syscall(SYS_FUTEX, address, FUTEX_WAIT_PRIVATE, value & 0xFFFFFFFF, timeout)
 
 
 def _wake(address: int, count: int) -> int:
@@ -122,7 +123,11 @@ def _signal_semaphore(process: Process, semaphore: Pointer) -> Long:
 def _wait_for_semaphore(process: Process, semaphore: Pointer, deadline: Word) -> Long:
     left = max(deadline - time.clock_gettime_ns(time.CLOCK_MONOTONIC_RAW), 0)
     end = _timespec(time.time_ns() + left)
-    while libc.sem_wait(semaphore) if deadline == FOREVER else libc.sem_timedwait(semaphore, end):
+    while (
+        libc_waiting.sem_wait(semaphore)
+        if deadline == FOREVER
+        else libc_waiting.sem_timedwait(semaphore, end)
+    ):
         if failure().errno != errno.EINTR:
             return 1
     return 0

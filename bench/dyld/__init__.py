@@ -1,0 +1,1 @@
+"""The Mach-O loader on real programs, and its speed."""

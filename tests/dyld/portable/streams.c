@@ -1,0 +1,35 @@
+int main(int argc, char **argv) {
+    FILE *file = fopen("data", "w+");
+    char line[50], buffer[BUFSIZ];
+    fpos_t place;
+    int c, count = 0;
+    setbuf(file, buffer);
+    for (int i = 0; i < 5000; i++) putc_unlocked('a' + i % 26, file);
+    fprintf(file, "\nsecond %d\n", 2);
+    rewind(file);
+    while ((c = getc_unlocked(file)) != '\n') count += c == 'z';
+    fgetpos(file, &place);
+    fputs(fgets(line, 50, file), stdout);
+    c = getc(file);
+    printf("%d %d %d %d %ld\n", count, c, !!feof_unlocked(file), !!ferror_unlocked(file), ftell(file));
+    fsetpos(file, &place);
+    ungetc('S', file);
+    char *got = 0;
+    size_t room = 0;
+    printf("%zd ", getline(&got, &room, file));
+    printf("%s%d\n", got, fileno_unlocked(file));
+    fclose(file);
+    printf("%d\n", getchar());
+    FILE *before = stdout;
+    stdout = fopen("redirected", "w");
+    puts("elsewhere");
+    fclose(stdout);
+    stdout = before;
+    file = popen("cat redirected; exit 3", "r");
+    fputs(fgets(line, 50, file), stdout);
+    c = pclose(file);
+    printf("%d\n", WEXITSTATUS(c));
+    fflush(0);
+    fopen("absent", "r");
+    perror("absent");
+}
