@@ -20,6 +20,7 @@ COMMANDS = {
     "ar": ("ligate.tools.ar.command", "make, change, list and unpack archives"),
     "ranlib": ("ligate.tools.ar.ranlib", "write the index of an archive"),
     "strip": ("ligate.tools.strip.command", "remove symbols and debug information"),
+    "why": ("ligate.explain.why.command", "say why a link has a symbol, a member or a library"),
     "dyld": ("ligate.dyld.command", "run a macOS program, or check that it would launch"),
     "dyld_usage": ("ligate.dyld.usage", "run a macOS program, and show the timeline of its launch"),
 }

@@ -50,6 +50,10 @@ def link(settings: Settings, diagnostics: Diagnostics, finished: "Callable[[], N
         _run_passes(inputs, pool, clock, finish)
     except LinkEnded:
         finish()
+    except LinkError:
+        if inputs.recorder:
+            inputs.recorder.write_failure()
+        raise
     except (BadInput, IndexError, MemoryError) as failure:
         raise LinkError(*diagnostics.errors, describe_failure(failure, inputs.describe_position)) from failure
     finally:
@@ -144,11 +148,9 @@ def _run_passes(inputs: Inputs, pool: Pool, clock: Stopwatch, finish: "Callable[
 
         extras = emitted_relocations(members, catalog, tables.symbol_table, addresses)
     entry = checks.entry_address(layout)
-    write_output(layout, members, tables, entry, pool, checks.check_relocations, extras)
+    record = (lambda size: recorder.write(layout, tables, entry, size)) if recorder else None
+    write_output(layout, members, tables, entry, pool, checks.check_relocations, extras, record)
     lap("relocate and write")
-    if recorder:
-        recorder.write(layout, tables, entry)
-        lap("write the record")
     finish()  # while the tables are alive: the command exits here, and never frees them
 
 
@@ -159,6 +161,6 @@ def _start_record(
         return None
     from ligate.elf.explaining.recorder import Recorder
 
-    recorder = Recorder(program, frames, arrangement.kinds, pool)
+    recorder = program.files.inputs.recorder = Recorder(program, frames, arrangement.kinds, pool)
     clock.lap("record references")
     return recorder

@@ -51,17 +51,28 @@ def write_output(
     pool: Pool,
     check: "Callable[[], None]",
     extras: "Sequence[Extra]" = (),
+    record: "Callable[[int], None] | None" = None,
 ) -> None:
     """`check` raises if relocation met errors, and so keeps the file from replacing the old one.
 
     `extras` follow the layout's sections, in order. Their parts' offsets count from the section's start.
+    `record` is called after `check`, with the size of the file, and can also raise.
     """
     settings = tables.settings
+
+    def write(images: dict[str, Image], finish: "Callable[[list[OutputFile]], None] | None" = None) -> None:
+        def conclude() -> None:
+            check()
+            if record:
+                record(images[settings.output].size)
+
+        _write_files(images, layout, tables, pool, conclude, finish)
+
     applier = Applier(tables.relocations, tables.addresses, members.rows)
     contents = gather_contents(layout, tables.catalog, applier, tables.arch.code_padding)
     contents |= {header: generated_parts(parts) for header, parts in extras}
     if settings.output_format == "binary":
-        _write_files({settings.output: raw_image(layout, contents)}, layout, tables, pool, check)
+        write({settings.output: raw_image(layout, contents)})
         return
 
     if settings.gdb_index:
@@ -80,12 +91,12 @@ def write_output(
         not settings.separate_debug_file and is_stream(settings.output)
     ):
         image = elf_image(layout, contents, headers, settings.section_headers)
-        _write_files({settings.output: image}, layout, tables, pool, check)
+        write({settings.output: image})
     else:
         from ligate.elf.debug.separation import Separation
 
         pair = Separation(layout, contents, headers, settings)
-        _write_files(pair.images, layout, tables, pool, check, pair.link)
+        write(pair.images, pair.link)
 
 
 def _write_files(

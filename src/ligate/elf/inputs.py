@@ -18,6 +18,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
+    from ligate.elf.explaining.recorder import Recorder
     from ligate.elf.version_scripts import Node
 
 SCRIPT_DEPTH_LIMIT = 64
@@ -65,6 +66,7 @@ class Inputs:
         self.paths = Paths(self)
         self.version_nodes: list[Node] = []
         self.opened_paths: list[str] = []
+        self.recorder: Recorder | None = None  # under --explain, once there is something to tell
         self._searched_archives: set[int] = set()
 
     @property

@@ -8,7 +8,7 @@ from ligate.core.output import write_file
 from ligate.elf.inputs import Inputs
 
 # These options name a file that the link does not read.
-WRITTEN = ("-o", "-Map", "--dependency-file", "--reproduce")
+WRITTEN = ("-o", "-Map", "--explain", "--why-extract", "--dependency-file", "--reproduce")
 NOT_READ = (*WRITTEN, "-I", "--rpath", "--plugin", "--sysroot")
 
 

@@ -119,7 +119,12 @@ def _conflicts(settings: Settings) -> "Iterator[str]":
         "-force_flat_namespace": settings.header_flags & abi.MH_FORCE_FLAT,
         "-allow_stack_execute": settings.header_flags & abi.MH_ALLOW_STACK_EXECUTION,
     }
-    for_images = {"-rpath": settings.rpaths, "-dead_strip": settings.dead_strips, "-map": settings.map_file}
+    for_images = {
+        "-explain": settings.explain,
+        "-rpath": settings.rpaths,
+        "-dead_strip": settings.dead_strips,
+        "-map": settings.map_file,
+    }
     if not settings.is_dylib:
         yield from (f"{name} needs -dylib" for name, is_used in for_dylibs.items() if is_used)
     if not settings.is_executable:

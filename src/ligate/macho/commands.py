@@ -88,9 +88,9 @@ class Commands:
     def _loading(self) -> "Iterator[bytes]":
         settings = self.settings
         if settings.init:
-            yield command(abi.LC_ROUTINES_64, "Q56x", self._address(settings.init))
+            yield command(abi.LC_ROUTINES_64, "Q56x", self.address(settings.init))
         if settings.is_executable:
-            offset = max(self._address(settings.entry_name) - self.layout.base, 0)
+            offset = max(self.address(settings.entry_name) - self.layout.base, 0)
             yield command(abi.LC_MAIN, "2Q", offset, settings.stack_size)
         for file, kind in self.bindings.libraries:
             library = self.program.files.library(file)
@@ -112,7 +112,7 @@ class Commands:
             if is_wanted:
                 yield command(kind, "2I", *self.linkedit.place(name))
 
-    def _address(self, name: bytes) -> int:
+    def address(self, name: bytes) -> int:
         """An entry point in a library is reached through a stub."""
         symbols = self.program.symbols
         row = symbols.find(name)

@@ -34,6 +34,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
+    from ligate.macho.explaining.recorder import Recorder
     from ligate.macho.writing import Patch
 
 
@@ -57,6 +58,10 @@ def link(settings: Settings, diagnostics: Diagnostics, finished: "Callable[[], N
         diagnostics.warn(f"using opcodes, not chained fixups: a pointer is not aligned in {failure}")
         settings.chosen_chains = False
         link(settings, diagnostics, finished)
+    except LinkError:
+        if inputs.recorder:
+            inputs.recorder.write_failure()
+        raise
     except (BadInput, IndexError, MemoryError) as failure:
         raise LinkError(*diagnostics.errors, describe_failure(failure, inputs.describe_position)) from failure
     finally:
@@ -96,6 +101,7 @@ def _run_passes(inputs: Inputs, pool: Pool, clock: Stopwatch, finish: "Callable[
     merge_literals(atoms, pool)
     merge_pointer_literals(references, program.unwinding, pool)
     lap("merge literals")
+    recorder = _start_record(program, outputs, wanted, pool, clock)
     _mark_live(program, wanted, pool)
     check_duplicates(program)
     lap("mark live atoms")
@@ -111,6 +117,8 @@ def _run_passes(inputs: Inputs, pool: Pool, clock: Stopwatch, finish: "Callable[
     generated.size()
     bindings = Bindings(symbols, settings)
     lap("scan references")
+    if recorder:
+        recorder.note_relocations(scan)
 
     # Give everything an address.
     layout = Layout(program, outputs, _order_members(program, outputs, scan.is_huge, pool))
@@ -129,9 +137,27 @@ def _run_passes(inputs: Inputs, pool: Pool, clock: Stopwatch, finish: "Callable[
         from ligate.macho.audits import audit
 
         audit(linkedit)
-    write_output(commands, patches, pool, lambda: check_references(program, scan.problems))
+
+    def conclude() -> None:
+        check_references(program, scan.problems)
+        if recorder:
+            recorder.write(commands, patches)
+
+    write_output(commands, patches, pool, conclude)
     lap("relocate and write")
     finish()  # while the tables are alive: the command exits here, and never frees them
+
+
+def _start_record(
+    program: Program, outputs: Outputs, wanted: list[int], pool: Pool, clock: Stopwatch
+) -> "Recorder | None":
+    if not program.settings.explain:
+        return None
+    from ligate.macho.explaining.recorder import Recorder
+
+    recorder = program.inputs.recorder = Recorder(program, outputs, wanted, pool)
+    clock.lap("record references")
+    return recorder
 
 
 def _mark_live(program: Program, wanted: list[int], pool: Pool) -> None:

@@ -3,7 +3,7 @@
 import cython
 
 from ligate.core.native import Ints, i64, inline, native, table
-from ligate.core.reachability import EMPTY, Graph, reach
+from ligate.core.reachability import EMPTY, TO_COMPANION, TO_NODE, TO_SYMBOL, Graph, list_edge, reach_or_list
 from ligate.core.threads import Pool
 from ligate.macho import atoms as atom_is
 from ligate.macho import kinds
@@ -26,48 +26,56 @@ class Liveness(Graph):
         self._atoms: Atoms = references.atoms
         self._symbols: Symbols = references.symbols
         self._unwinding: Unwinding = unwinding
-        self._atoms.is_live = self.reached
 
     @inline
-    def _keep(self, atom: i64, stack: i64) -> i64:
-        return reach(self, self._atoms.final(atom), stack) if atom >= 0 else stack
+    def _keep(self, atom: i64, kind: i64, stack: i64) -> i64:
+        return reach_or_list(self, self._atoms.final(atom), kind, stack) if atom >= 0 else stack
+
+    @inline
+    def _keep_symbol(self, row: i64, stack: i64) -> i64:
+        if self.is_listing:
+            return list_edge(self, row, TO_SYMBOL, stack)
+        is_defined = self._symbols.flags[row] & sym.DEFINED
+        return self._keep(self._symbols.atom[row], TO_NODE, stack) if is_defined else stack
 
     @native
     def visit(self, node: i64, stack: i64) -> i64:
         for row in range(self._atoms.first_reference[node], self._atoms.last_reference[node]):
-            stack = self._keep(self._references.atom(row), stack)
+            target = self._references.target[row]
+            stack = self._keep_symbol(target, stack) if target >= 0 else self._keep(~target, TO_NODE, stack)
         if self._atoms.flags[node] & atom_is.CONTINUES:
-            stack = self._keep(node - 1, stack)
+            stack = self._keep(node - 1, TO_COMPANION, stack)
         if self._atoms.flags[node] & atom_is.CONTINUED:
-            stack = self._keep(node + 1, stack)
+            stack = self._keep(node + 1, TO_COMPANION, stack)
         record = self._unwinding.first[node] - 1
         while record >= 0:
-            stack, row = self._keep(self._unwinding.lsda[record], stack), self._unwinding.personality[record]
-            if row >= 0 and self._symbols.flags[row] & sym.DEFINED:
-                stack = self._keep(self._symbols.atom[row], stack)
+            stack = self._keep(self._unwinding.lsda[record], TO_NODE, stack)
+            if self._unwinding.personality[record] >= 0:
+                stack = self._keep_symbol(self._unwinding.personality[record], stack)
             record = self._unwinding.next[record] - 1
         return stack
 
     def mark(self, wanted: list[int], keeps_exports: bool, explore: "Callable[[int], object]") -> None:
         """`explore` visits all that the atoms on a stack reach."""
-        stack: i64 = EMPTY
-        for row in wanted:
-            if self._symbols.flags[row] & sym.DEFINED:
-                stack = self._keep(self._symbols.atom[row], stack)
-        explore(self._roots(keeps_exports, stack))
+        self._atoms.is_live = self.reached
+        explore(self.roots(wanted, keeps_exports))
         supporters = self._atoms.sections.with_role(kinds.SUPPORTS)
         while (more := self._supporters(supporters)) != EMPTY:
             explore(more)
 
-    def _roots(self, keeps_exports: bool, stack: i64) -> int:
+    def roots(self, wanted: list[int], keeps_exports: bool) -> int:
+        """A stack of the atoms that are kept for their own sake, or hold exports or these symbols."""
+        stack: i64 = 0 if self.is_listing else EMPTY
+        for symbol in wanted:
+            stack = self._keep_symbol(symbol, stack)
         count: i64 = self._symbols.count if keeps_exports else 0
         with cython.nogil:
             for atom in range(self._atoms.count):
                 if self._atoms.role(atom) & kinds.ROOTS or self._atoms.flags[atom] & atom_is.KEPT:
-                    stack = self._keep(atom, stack)
+                    stack = self._keep(atom, TO_NODE, stack)
             for row in range(count):
                 if self._symbols.flags[row] & (sym.EXPORTED | sym.DEFINED) == sym.EXPORTED | sym.DEFINED:
-                    stack = self._keep(self._symbols.atom[row], stack)
+                    stack = self._keep_symbol(row, stack)
         return stack
 
     def _supporters(self, sections: Ints) -> int:
@@ -82,7 +90,7 @@ class Liveness(Graph):
                     for row in range(self._atoms.first_reference[atom], self._atoms.last_reference[atom]):
                         target = self._references.atom(row)
                         if target >= 0 and self.reached[self._atoms.final(target)]:
-                            stack = self._keep(atom, stack)
+                            stack = self._keep(atom, TO_NODE, stack)
         return stack
 
 

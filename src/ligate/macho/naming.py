@@ -175,3 +175,8 @@ def _select(symbols: Symbols, says: MutableBytes) -> None:
     for place in range(files.count):
         files.is_loaded[order[place]] = selection.rank[place] != 0
         files.wanted_name[order[place]] = selection.wanted_name[place] + 1 if is_lazy[place] else 0
+    if files.inputs.settings.explain:
+        for place, wanter in enumerate(selection.wanters()):
+            if wanter >= 0:
+                name = symbols.names.text(selection.wanted_name[place])
+                files.inputs.extractions[order[place]] = name, order[wanter]

@@ -54,11 +54,11 @@ class Resolver:
                         self._symbols.winner, self._symbols.names.id[min(row + LOOKAHEAD, end - 1)]
                     )
                     if self._symbols.flags[row] & sym.GLOBAL:
-                        bid = self._strength(file, row) | ROW_LIMIT - row
+                        bid = self.strength(file, row) | ROW_LIMIT - row
                         store_max(self._symbols.winner, self._symbols.names.id[row], bid)
 
     @inline
-    def _strength(self, file: i64, row: i64) -> i64:
+    def strength(self, file: i64, row: i64) -> i64:
         flags = self._symbols.flags[row]
         if flags & sym.UNDEFINED:
             return REFERENCE << CLASS_SHIFT

@@ -106,17 +106,9 @@ class Recorder:
             name = arch.names.get(r_type, str(r_type)).encode()
             yield offset, arch.field_size[r_type], name, edge, addend, METHODS.get(action, b"")
 
-    def write(self, layout: Layout, tables: Tables, entry: int) -> None:
+    def write(self, layout: Layout, tables: Tables, entry: int, size: int) -> None:
         notes, sections = self.notes, self.program.sections
         self.pool.over_rows(self.copier.locate_symbols, len(notes.draft.origin), 1 << 16)
-        notes.columns |= {
-            "nodes.file": sections.file,
-            "nodes.kind": sections.kind,
-            "nodes.size": sections.size,
-            "nodes.alignment": sections.alignment_log2,
-            "nodes.output": sections.output,
-            "nodes.address": sections.address,
-        }
 
         def relocated(node: int) -> bytes:
             out = new_bytes(sections.size[node])
@@ -124,44 +116,61 @@ class Recorder:
             return bytes(out)
 
         notes.finish_samples(relocated)
-        self._note_files()
+        self._note_decisions()
         self._note_layout(layout)
-        notes.facts |= {
+        notes.columns |= {"nodes.output": sections.output, "nodes.address": sections.address}
+        notes.facts |= {"entry": f"{entry:#x}" if entry else "", "size": str(size)}
+        notes.write(self.settings.explain, self.pool)
+
+    def write_failure(self) -> None:
+        self.copier.settle_nodes(new_ints(0))
+        self._note_decisions()
+        self.notes.write_failure(self.settings.explain, self.pool)
+
+    def _note_decisions(self) -> None:
+        """What is known without a layout."""
+        inputs, sections = self.program.files.inputs, self.program.sections
+        inputs.recorder = None  # no failure is left to record
+        self._note_files()
+        self.notes.columns |= {
+            "nodes.file": sections.file,
+            "nodes.kind": sections.kind,
+            "nodes.size": sections.size,
+            "nodes.alignment": sections.alignment_log2,
+        }
+        self.notes.facts |= {
             "format": "ELF",
-            "architecture": self.program.files.inputs.target.module,
+            "architecture": inputs.target.module,
             "output": self.settings.output,
             "type": "shared library" if self.settings.shared else "program",
-            "entry": f"{entry:#x}" if entry else "",
             "collects": "yes" if self.settings.gc_sections else "no",
         }
-        notes.write(self.settings.explain, self.pool)
 
     def _note_files(self) -> None:
         program, files, rows = self.program, self.program.files, self.notes.rows
         ranks, wanted = _ranks(program), extractions(program)
-        numbers: dict[object, int] = {}  # the members of a thin archive are one input
         own_ranks, counts = memoryview(files.rank), memoryview(self.notes.draft.mention_count)
+        inputs: dict[int, int] = {}
         places = zip(memoryview(files.input), memoryview(files.member), strict=True)
         for file, (index, member) in enumerate(places):
             source = files.sources[index]
-            if (key := source.thin_archive or source) not in numbers:
-                numbers[key] = len(numbers)
-                rows["inputs"].append(self._input(source, file))
+            if index not in inputs:
+                inputs[index] = self.notes.input(source.thin_archive or source, *self._input(source, file))
             name = os.fsencode(source.path) if source.thin_archive else b""
             name = source.archive.name(member) if source.archive else name
             fate = codes.EXTRACTED if file in wanted else self.fates[file]
             is_compiled = ranks[file] != 0 and not own_ranks[file]
             reason = wanted.get(file, (b"", -1))
-            rows["files"].append((numbers[key], name, fate, is_compiled, ranks[file], *reason, counts[file]))
+            rows["files"].append((inputs[index], name, fate, is_compiled, ranks[file], *reason, counts[file]))
 
-    def _input(self, source: Input, file: int) -> tuple[bytes, int]:
+    def _input(self, source: Input, file: int) -> tuple[str, int]:
         if source.archive or source.thin_archive:
-            return os.fsencode(source.thin_archive or source.path), codes.ARCHIVE
+            return source.thin_archive or source.path, codes.ARCHIVE
         if source.is_temporary:
-            return source.describe().encode(), codes.OPTIMIZER
+            return source.describe(), codes.OPTIMIZER
         is_shared = self.program.files.inputs.is_shared_object(source)
         kind = codes.LINKER if file == INTERNAL_FILE else codes.SHARED_LIBRARY if is_shared else codes.OBJECT
-        return os.fsencode(source.path), kind
+        return source.path, kind
 
     def _note_layout(self, layout: Layout) -> None:
         homes: dict[OutputSection, int] = {}

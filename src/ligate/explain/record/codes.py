@@ -53,9 +53,22 @@ EDGE_KIND = (1 << EDGE_BITS) - 1
 TO_SYMBOL, TO_NODE, TO_COMPANION = reachability.TO_SYMBOL, reachability.TO_NODE, reachability.TO_COMPANION
 
 # `roots.reason`
-ENTRY, OPTION, EXPORT, INITIALIZER, NOTE, RETAINED, BRACKETED, SCRIPT, SYNTHETIC, RUNTIME, VISIBLE = range(11)
+(
+    ENTRY,
+    OPTION,
+    EXPORT,
+    INITIALIZER,
+    NOTE,
+    RETAINED,  # by an attribute
+    BRACKETED,  # by __start_NAME or __stop_NAME
+    SCRIPT,
+    SYNTHETIC,
+    RUNTIME,  # Objective-C's, Swift's or the loader
+    VISIBLE,  # under --gc-keep-exported
+    INDIVISIBLE,  # its object lacks .subsections_via_symbols
+) = range(12)
 ROOT_REASONS = _words(
-    "entry option export initializer note retained bracketed script synthetic runtime visible"
+    "entry option export initializer note retained bracketed script synthetic runtime visible indivisible"
 )
 
 # `mentions.kind` and `symbols.binding`
@@ -77,6 +90,7 @@ MENTION_KINDS = _words(
     "reference weak-reference strong weak common shared weak-shared offered dropped provided local "
     "library-reference"
 )
+REFERENCES = REFERENCE, WEAK_REFERENCE, LIBRARY_REFERENCE
 
 # `mentions.grade`, which decides among Mach-O's weak definitions: visibility << GRADE_BITS | log2(alignment)
 GRADE_BITS = 5
@@ -104,6 +118,10 @@ EXPORT_REASONS = _words(
     "not-defined local hidden localized excluded no-loader not-needed auto-hidden not-listed "
     "unlisted no-exports default option listed library"
 )
+
+# How a step of a chain is reached. This is worked out, and not stored.
+BY_ROOT, BY_REFERENCE, BY_COMPANY, BY_SUPPORT = range(4)
+HOWS = _words("root reference companion support")
 
 # `permissions`
 MAY_READ, MAY_WRITE, MAY_EXECUTE = 1, 2, 4

@@ -4,7 +4,18 @@ import cython
 
 from ligate.core.buffers import ints_of, new_bytes, new_column, new_ints, read_bytes, sparse_column
 from ligate.core.columns import last_at_most, running_totals
-from ligate.core.native import Bytes, Column, Ints, MutableBytes, copy, i64, inline, prefetch, table
+from ligate.core.native import (
+    Bytes,
+    Column,
+    Ints,
+    MutableBytes,
+    copy,
+    i64,
+    inline,
+    prefetch,
+    same_bytes,
+    table,
+)
 from ligate.core.reachability import Graph
 from ligate.core.threads import Pool
 from ligate.explain.record import codes
@@ -72,6 +83,46 @@ class Texts:
 
     def __getitem__(self, row: i64) -> bytes:
         return read_bytes(self.data, self.start[row], self.length[row])
+
+    def rows(self) -> memoryview:
+        result = new_ints(len(self.length))
+        rows: Ints = result
+        for row in range(len(rows)):
+            rows[row] = row
+        return result
+
+    def starting_with(self, rows: Ints, prefix: bytes, longest: i64) -> memoryview:
+        """Those of `rows` that start so, and have at most `longest` bytes."""
+        wanted: Bytes = memoryview(prefix)
+        result = new_ints(len(rows))
+        found: Ints = result
+        count: i64 = 0
+        with cython.nogil:
+            for index in range(len(rows)):
+                row = found[count] = rows[index]
+                if len(wanted) <= self.length[row] <= longest:
+                    count += same_bytes(self.data, self.start[row], wanted, 0, len(wanted))
+        return result[:count]
+
+    def containing(self, rows: Ints, part: bytes) -> memoryview:
+        """Those of `rows` that contain `part`, which is not empty. This is Horspool's search."""
+        wanted: Bytes = memoryview(part)
+        size: i64 = len(part)
+        skip: Ints = ints_of([size - 1 - part.rfind(bytes([byte]), 0, size - 1) for byte in range(256)])
+        result = new_ints(len(rows))
+        found: Ints = result
+        count: i64 = 0
+        with cython.nogil:
+            for index in range(len(rows)):
+                row = found[count] = rows[index]
+                last, end = self.start[row] + size - 1, self.start[row] + self.length[row]
+                while last < end:
+                    byte = self.data[last]
+                    if byte == wanted[size - 1] and same_bytes(self.data, last + 1 - size, wanted, 0, size):
+                        count += 1
+                        break
+                    last += skip[byte]
+        return result[:count]
 
     def write(self, out: MutableBytes, places: Column, offset: i64) -> None:
         """Fill `out` with the strings, joined, from `offset` on. `places` are the totals of the lengths."""
@@ -177,7 +228,7 @@ class Draft:
     def _count_edges(self, graph: Graph, first: i64, last: i64) -> None:
         with cython.nogil:
             for node in range(first, last):
-                if self.node_fate[node] not in (codes.UNUSED_ROW, codes.DISCARDED, codes.MERGED):
+                if self.node_fate[node] in (codes.KEPT, codes.EXEMPT):
                     self.node_edge_count[node] = graph.visit(node, 0)
 
     def _list_edges(self, graph: Graph, first: i64, last: i64) -> None:

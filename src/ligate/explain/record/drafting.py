@@ -3,6 +3,7 @@
 import os
 
 from ligate import __version__
+from ligate.core.buffers import new_column
 from ligate.core.errors import LinkError, printable
 from ligate.core.output import is_stream
 from ligate.core.threads import Pool
@@ -45,8 +46,16 @@ class Notes:
         self.facts: dict[str, str] = {"linker": f"Ligate {__version__}"}
         self.rows: dict[str, list[tuple[object, ...]]] = {name: [] for name in TABLES}
         self.columns: dict[str, object] = {}  # of long tables, which the linker has ready: "nodes.size"
+        self._inputs: dict[object, int] = {}
         self._samples: list[tuple[int, bytes, list[Relocation]]] = []
         self._relocations_left, self._bytes_left = RELOCATION_LIMIT, SAMPLE_LIMIT
+
+    def input(self, key: object, path: str, kind: int) -> int:
+        """The row of an input, which is added at its first mention."""
+        if key not in self._inputs:
+            self._inputs[key] = len(self._inputs)
+            self.rows["inputs"].append((os.fsencode(path), kind))
+        return self._inputs[key]
 
     @property
     def wants_samples(self) -> bool:
@@ -71,6 +80,17 @@ class Notes:
             if (after := relocated(node)) is not None:
                 self.rows["samples"].append((node, before, after[: len(before)], len(relocations)))
                 self.rows["relocations"] += relocations
+
+    def write_failure(self, path: str, pool: Pool) -> None:
+        """Record a link that an error has stopped. That error matters more than any in writing this."""
+        self.facts["failed"] = "yes"
+        count = len(self.draft.node_fate)
+        self.columns["nodes.output"] = memoryview(bytearray(b"\xff" * 4 * count)).cast("i")  # all -1
+        self.columns["nodes.address"] = new_column(count)
+        try:
+            self.write(path, pool)
+        except LinkError:
+            pass
 
     def write(self, path: str, pool: Pool) -> None:
         self.rows["facts"] = [(name.encode(), os.fsencode(value)) for name, value in self.facts.items()]

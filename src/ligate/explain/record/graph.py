@@ -23,11 +23,14 @@ class Digraph:
         self.root: i64 = root
         self.count: i64 = len(first) - 1
 
-    def parents(self, blocked: Bytes) -> memoryview:
-        """For each node, the one before it on a shortest path that avoids `blocked`, or else -1."""
-        result = new_ints(self.count)
+    def search(self, blocked: Bytes) -> tuple[memoryview, memoryview]:
+        """For each node, the one before it on a shortest path that avoids `blocked`, or else -1.
+
+        With that come the nodes that have such a path, the nearest to the root first.
+        """
+        result, order = new_ints(self.count), new_ints(self.count)
         parent: Ints = result
-        queue: Ints = new_ints(self.count)
+        queue: Ints = order
         seen: MutableBytes = new_bytes(self.count)
         with cython.nogil:
             for node in range(self.count):
@@ -42,7 +45,7 @@ class Digraph:
                         seen[target], parent[target], queue[end] = True, node, target
                         end += 1
                 done += 1
-        return result
+        return result, order[1:end]
 
 
 @table

@@ -9,13 +9,11 @@ from ligate.core.demangling import llvm_spelling, macho_spelling
 from ligate.core.errors import printable
 from ligate.explain.record import codes, tables
 from ligate.explain.record.graph import Digraph, Dominators
+from ligate.explain.record.rules import by_mention
 from ligate.explain.record.scanning import Scanner, rows_equal
 from ligate.explain.record.storage import read_tables
 
 NOTHING = memoryview(b"")
-
-# How a step of a chain is reached
-BY_ROOT, BY_REFERENCE, BY_COMPANY, BY_SUPPORT = "root", "reference", "companion", "support"
 
 
 class Step:
@@ -63,6 +61,7 @@ class Record:
         self.facts = {printable(facts.name[row]): printable(facts.value[row]) for row in range(facts.count)}
         self.is_macho = self.facts.get("format") == "Mach-O"
         self.collects = self.facts.get("collects") == "yes"  # --gc-sections or -dead_strip
+        self.has_failed = self.facts.get("failed") == "yes"  # then nothing has an address
         self._scanner = Scanner(self)
 
     # Names, with nothing in them that a terminal would obey
@@ -106,8 +105,17 @@ class Record:
         """By file, and then their number."""
         return memoryview(self._scanner.first_mention)
 
+    @cached_property
+    def rules(self) -> memoryview:
+        """By mention: why it lost."""
+        return by_mention(self)
+
     def mention_file(self, mention: int) -> int:
         return bisect_right(self.first_mention, mention) - 1
+
+    def uses(self, files: list[int]) -> memoryview:
+        """For each symbol of these files that another file refers to, the first such mention."""
+        return self._scanner.uses(_mask(files, self.files.count))
 
     def load_chain(self, file: int) -> list[int]:
         """From a file that needed no reason, through the members that each extracted, to this one."""
@@ -131,25 +139,26 @@ class Record:
         return self._scanner.node_graph()
 
     @cached_property
+    def _search(self) -> tuple[memoryview, memoryview]:
+        return self._graph.search(NOTHING)
+
+    @cached_property
     def _parents(self) -> memoryview:
-        return self._graph.parents(NOTHING)
+        return self._search[0]
 
     @property
     def parents(self) -> memoryview:
         """By node: the one before it on a shortest chain; `nodes.count` for a root; -1 if there is none."""
         return self._parents[: self.nodes.count]
 
+    @cached_property
+    def steps(self) -> tuple[memoryview, memoryview, memoryview]:
+        """By node, its chain's last step: an index into HOWS, the symbol or -1, and a root's reason."""
+        return self._scanner.steps(self._parents)
+
     def step_to(self, node: int) -> Step:
-        """The last step of the chain to a node that has one."""
-        parent = self._parents[node]
-        place = self._scanner.edge_between(parent, node)
-        if parent == self.nodes.count:
-            return Step(node, BY_ROOT, self.ends_of(self.roots.edge[place])[0], self.roots.reason[place])
-        if place < 0:
-            return Step(node, BY_SUPPORT, -1)
-        edge = self.edges.edge[place]
-        how = BY_COMPANY if edge & codes.EDGE_KIND == codes.TO_COMPANION else BY_REFERENCE
-        return Step(node, how, self.ends_of(edge)[0])
+        how, symbol, reason = (column[node] for column in self.steps)
+        return Step(node, codes.HOWS[how], symbol, reason if how == codes.BY_ROOT else -1)
 
     def chain(self, node: int) -> list[Step]:
         """A shortest chain from a root to a node. It is empty if no root reaches the node."""
@@ -158,6 +167,21 @@ class Record:
             steps.append(self.step_to(node))
             node = self._parents[node]
         return steps[::-1]
+
+    def chain_to_files(self, files: list[int]) -> list[Step]:
+        """The shortest chain to any node of these files."""
+        node = self._scanner.first_node(self._search[1], _mask(files, self.files.count))
+        return self.chain(node) if node >= 0 else []
+
+    def chain_to_imports(self, symbols: list[int]) -> list[Step]:
+        """The shortest chain to any of these symbols, which have no nodes. Nor has its last step."""
+        is_wanted = _mask(symbols, self.symbols.count)
+        for root, reason in enumerate(self.roots.reason):
+            symbol = self.ends_of(self.roots.edge[root])[0] if reason in (codes.ENTRY, codes.OPTION) else -1
+            if symbol >= 0 and is_wanted[symbol]:
+                return [Step(-1, codes.HOWS[codes.BY_ROOT], symbol, reason)]
+        node, symbol = self._scanner.first_use(self._search[1], is_wanted)
+        return [*self.chain(node), Step(-1, codes.HOWS[codes.BY_REFERENCE], symbol)] if node >= 0 else []
 
     def referrers(self, symbol: int, node: int = -1) -> memoryview:
         """The nodes, kept or not, that refer to a symbol by name, or to a node by none."""
@@ -179,6 +203,10 @@ class Record:
         """By node: its bytes, and those of all that only it keeps alive. Zero if no root reaches it."""
         return self._dominators.totals(self._scanner.weights)[: self.nodes.count]
 
+    def largest_first(self, symbols: memoryview) -> memoryview:
+        """Symbols in the order of `retained`. Those that are in the output come before those that are not."""
+        return self._scanner.largest_first(symbols, self.retained)
+
     @cached_property
     def file_sizes(self) -> memoryview:
         """By file: the bytes that it gives to the output."""
@@ -186,19 +214,15 @@ class Record:
 
     def without(self, files: list[int]) -> tuple[list[int], int]:
         """If nothing needed these files: the other files that would go, and the bytes that would in all."""
-        is_gone = bytearray(self.files.count)
-        for file in files:
-            is_gone[file] = True
-        graph = self._scanner.file_graph()
-        before, after = graph.parents(NOTHING), graph.parents(memoryview(is_gone))
+        gone, graph = _mask(files, self.files.count), self._scanner.file_graph()
+        before, after = graph.search(NOTHING)[0], graph.search(gone)[0]
         others = [file for file in range(self.files.count) if before[file] >= 0 > after[file]]
-        others = [file for file in others if not is_gone[file] and self.files.rank[file]]
+        others = [file for file in others if not gone[file] and self.files.rank[file]]
         for file in others:
-            is_gone[file] = True
-        gone = memoryview(is_gone)
+            gone[file] = True
         verdicts, before, after = self._scanner.replaceable(gone), before[:0], after[:0]
         if self.collects:
-            before, after = self._parents, self._graph.parents(self._scanner.blocked(gone, verdicts))
+            before, after = self._parents, self._graph.search(self._scanner.blocked(gone, verdicts))[0]
         return others, self._scanner.lost_bytes(gone, verdicts, before, after)
 
     # Relocation
@@ -210,3 +234,10 @@ class Record:
             contents = self.samples.before[sample], self.samples.after[sample]
             yield from (Relocation(self, row, sample, contents) for row in range(first, first + count))
             first += count
+
+
+def _mask(rows: list[int], count: int) -> memoryview:
+    mask = bytearray(count)
+    for row in rows:
+        mask[row] = True
+    return memoryview(mask)

@@ -1,10 +1,15 @@
 """Which definition of a name won, and the rule by which each of the others lost."""
 
-from ligate.explain.record import codes
-from ligate.explain.record.reading import Record
+import cython
 
-REFERENCES = (codes.REFERENCE, codes.WEAK_REFERENCE, codes.LIBRARY_REFERENCE)
-IN_LIBRARY = (codes.SHARED, codes.WEAK_SHARED)
+from ligate.core.buffers import new_bytes, new_ints
+from ligate.core.native import Bytes, Column, Ints, MutableBytes, i64, inline, table
+from ligate.explain.record import codes
+from ligate.explain.record.scanning import is_reference
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ligate.explain.record.reading import Record
 
 RULES = {
     "strong-over-weak": "a strong definition beats a weak one",
@@ -28,59 +33,118 @@ RULES = {
     "not-linked": "its section was not linked",
     "script": "a script or an option assigns the name",
 }
+(
+    STRONG_OVER_WEAK,
+    DEFINITION_OVER_COMMON,
+    COMMON_OVER_WEAK,
+    COMMONS_MERGE,
+    OBJECT_OVER_LIBRARY,
+    LIBRARY_OVER_COMMON,
+    FIRST_LIBRARY,
+    FIRST_WEAK,
+    FIRST_STRONG,
+    FIRST_GROUP,
+    MORE_VISIBLE,
+    BETTER_ALIGNED,
+    OBJECT_OVER_MEMBER,
+    ALREADY_DEFINED,
+    WEAK_REFERENCE,
+    NOT_WANTED,
+    LIBRARY_UNUSED,
+    HIDDEN_REFERENCE,
+    NOT_LINKED,
+    SCRIPT,
+) = range(1, 21)  # in the order of RULES
 
 
 class Candidate:
     """A definition. `rule` is a key of RULES, or empty for the winner."""
 
-    def __init__(self, record: Record, mention: int) -> None:
+    def __init__(self, record: "Record", mention: int) -> None:
         self.file, self.kind = record.mention_file(mention), record.mentions.kind[mention]
-        self.size, self.grade = record.mentions.size[mention], record.mentions.grade[mention]
-        self.rule = ""
+        self.size, self.rule = record.mentions.size[mention], ["", *RULES][record.rules[mention]]
 
 
-def candidates(record: Record, symbol: int, mentions: "list[int] | memoryview") -> list[Candidate]:
+def candidates(record: "Record", symbol: int, mentions: "list[int] | memoryview") -> list[Candidate]:
     """The definitions among a symbol's mentions: the winner, if one of them is, and then the others."""
-    found = [Candidate(record, each) for each in mentions if record.mentions.kind[each] not in REFERENCES]
-    file, binding = record.symbols.file[symbol], record.symbols.binding[symbol]
-    has_won = binding not in (codes.OFFERED, codes.DROPPED)
-    winner = next((each for each in found if has_won and (each.file, each.kind) == (file, binding)), None)
-    losers = [each for each in found if each is not winner]
-    for each in losers:
-        each.rule = _rule(record, binding, winner, each)
-    return [winner, *losers] if winner else losers
+    found = [
+        Candidate(record, each) for each in mentions if record.mentions.kind[each] not in codes.REFERENCES
+    ]
+    return sorted(found, key=lambda each: each.rule != "")
 
 
-def _rule(record: Record, binding: int, winner: Candidate | None, loser: Candidate) -> str:
-    if loser.kind == codes.OFFERED:
-        if record.files.fate[loser.file] != codes.NOT_EXTRACTED:
-            return "library-unused"
-        if binding == codes.WEAK_REFERENCE:
-            return "weak-reference"
-        return "already-defined" if winner or binding == codes.PROVIDED else "not-wanted"
-    if binding == codes.PROVIDED:
-        return "script"
-    if not winner:
-        return "hidden-reference" if loser.kind in IN_LIBRARY else "not-linked"
-    if loser.kind in IN_LIBRARY:
-        if binding not in IN_LIBRARY:
-            return "object-over-library"
-        return "first-library" if binding == loser.kind else "strong-over-weak"
-    if binding in IN_LIBRARY:
-        return "library-over-common" if loser.kind == codes.COMMON else "not-linked"
-    return _among_objects(record, winner, loser)
+@inline
+def _is_in_library(kind: i64) -> bool:
+    return kind in (codes.SHARED, codes.WEAK_SHARED)
 
 
-def _among_objects(record: Record, winner: Candidate, loser: Candidate) -> str:
-    if loser.kind == codes.DROPPED:
-        return "first-group"
-    if loser.kind == codes.COMMON:
-        return "commons-merge" if winner.kind == codes.COMMON else "definition-over-common"
-    if loser.kind != winner.kind:
-        return "common-over-weak" if winner.kind == codes.COMMON else "strong-over-weak"
-    if winner.grade != loser.grade:
-        is_as_visible = winner.grade >> codes.GRADE_BITS == loser.grade >> codes.GRADE_BITS
-        return "better-aligned" if is_as_visible else "more-visible"
-    if record.is_macho and winner.file > loser.file:
-        return "object-over-member"
-    return "first-weak" if winner.kind == codes.WEAK else "first-strong"
+@table
+class _Judge:
+    def __init__(self, record: "Record") -> None:
+        self._first: Column = record.first_mention
+        self._file_fate: Bytes = record.files.fate
+        self._symbol: Ints = record.mentions.symbol
+        self._kind: Bytes = record.mentions.kind
+        self._grade: Bytes = record.mentions.grade
+        self._home: Ints = record.symbols.file
+        self._binding: Bytes = record.symbols.binding
+        self._is_macho: bool = record.is_macho
+        self._winner: Ints = new_ints(record.symbols.count)  # 1 + a mention
+
+    def judge(self, rules: MutableBytes) -> None:
+        with cython.nogil:
+            for file in range(len(self._file_fate)):
+                for mention in range(self._first[file], self._first[file + 1]):
+                    symbol, kind = self._symbol[mention], self._kind[mention]
+                    can_win = not is_reference(kind) and kind not in (codes.OFFERED, codes.DROPPED)
+                    if can_win and self._home[symbol] == file and self._binding[symbol] == kind:
+                        self._winner[symbol] = self._winner[symbol] or mention + 1
+            for file in range(len(self._file_fate)):
+                for mention in range(self._first[file], self._first[file + 1]):
+                    winner = self._winner[self._symbol[mention]] - 1
+                    if winner != mention and not is_reference(self._kind[mention]):
+                        rules[mention] = self._rule(winner, mention, file)
+
+    @inline
+    def _rule(self, winner: i64, loser: i64, file: i64) -> i64:
+        binding, kind = self._binding[self._symbol[loser]], self._kind[loser]
+        if kind == codes.OFFERED:
+            if self._file_fate[file] != codes.NOT_EXTRACTED:
+                return LIBRARY_UNUSED
+            if binding == codes.WEAK_REFERENCE:
+                return WEAK_REFERENCE
+            return ALREADY_DEFINED if winner >= 0 or binding == codes.PROVIDED else NOT_WANTED
+        if binding == codes.PROVIDED:
+            return SCRIPT
+        if winner < 0:
+            return HIDDEN_REFERENCE if _is_in_library(kind) else NOT_LINKED
+        if _is_in_library(kind):
+            if not _is_in_library(binding):
+                return OBJECT_OVER_LIBRARY
+            return FIRST_LIBRARY if binding == kind else STRONG_OVER_WEAK
+        if _is_in_library(binding):
+            return LIBRARY_OVER_COMMON if kind == codes.COMMON else NOT_LINKED
+        return self._among_objects(winner, loser)
+
+    @inline
+    def _among_objects(self, winner: i64, loser: i64) -> i64:
+        binding, kind = self._kind[winner], self._kind[loser]
+        if kind == codes.DROPPED:
+            return FIRST_GROUP
+        if kind == codes.COMMON:
+            return COMMONS_MERGE if binding == codes.COMMON else DEFINITION_OVER_COMMON
+        if kind != binding:
+            return COMMON_OVER_WEAK if binding == codes.COMMON else STRONG_OVER_WEAK
+        if self._grade[winner] != self._grade[loser]:
+            is_as_visible = self._grade[winner] >> codes.GRADE_BITS == self._grade[loser] >> codes.GRADE_BITS
+            return BETTER_ALIGNED if is_as_visible else MORE_VISIBLE
+        if self._is_macho and winner > loser:
+            return OBJECT_OVER_MEMBER
+        return FIRST_WEAK if binding == codes.WEAK else FIRST_STRONG
+
+
+def by_mention(record: "Record") -> memoryview:
+    """0 for a reference or a winner, and otherwise 1 + the index of its rule in RULES."""
+    rules = new_bytes(record.mentions.count)
+    _Judge(record).judge(rules)
+    return rules

@@ -3,7 +3,7 @@
 import cython
 
 from ligate.core.buffers import new_bytes, new_column, new_ints
-from ligate.core.columns import rows_with, running_totals
+from ligate.core.columns import gather, rows_with, running_totals, sorted_rows
 from ligate.core.native import Bytes, Column, Ints, MutableBytes, i64, inline, table
 from ligate.explain.record import codes
 from ligate.explain.record.columns import totals
@@ -12,6 +12,18 @@ from ligate.explain.record.graph import Digraph
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ligate.explain.record.reading import Record
+
+SIZE_LIMIT = (1 << 44) - 1
+
+
+@inline
+def is_reference(kind: i64) -> bool:
+    return kind in (codes.REFERENCE, codes.WEAK_REFERENCE, codes.LIBRARY_REFERENCE)
+
+
+@inline
+def _symbol_of(edge: i64) -> i64:
+    return edge >> codes.EDGE_BITS if edge & codes.EDGE_KIND == codes.TO_SYMBOL else -1
 
 
 @table
@@ -30,6 +42,8 @@ class Scanner:
         self.first_edge: Column = totals(record.nodes.edge_count)
         self._edges: Ints = record.edges.edge
         self._roots: Ints = record.roots.edge
+        self._root_reasons: Bytes = record.roots.reason
+        self._node_symbol: Ints = record.nodes.symbol
         self._symbol_node: Ints = record.symbols.node
         self._symbol_file: Ints = record.symbols.file
         self._binding: Bytes = record.symbols.binding
@@ -187,17 +201,77 @@ class Scanner:
                         found[source] = True
         return rows_with(found, 1)
 
-    def edge_between(self, source: i64, node: i64) -> int:
-        """The place of the first edge from `source` to a node, or -1. From the root, it is a root's row."""
-        if source == self._nodes:
-            for root in range(len(self._roots)):
-                if self._node_of(self._roots[root]) == node:
-                    return root
-            return -1
-        for place in range(self.first_edge[source], self.first_edge[source + 1]):
-            if self._node_of(self._edges[place]) == node:
-                return place
-        return -1
+    def first_node(self, order: Ints, is_wanted: Bytes) -> int:
+        """The first of `order` in a wanted file, or -1. Weak ones come last: another file could give them."""
+        weak: i64 = -1
+        for place in range(len(order)):
+            node: i64 = order[place]
+            if node < self._nodes and is_wanted[self._node_file[node]]:
+                if self._is_own(node):
+                    return node
+                weak = node if weak < 0 else weak
+        return weak
+
+    @inline
+    def _is_own(self, node: i64) -> bool:
+        symbol = self._node_symbol[node]
+        return symbol < 0 or self._binding[symbol] != codes.WEAK
+
+    def first_use(self, order: Ints, is_wanted: Bytes) -> tuple[int, int]:
+        """The first of `order` that refers to a wanted symbol, and that symbol. Otherwise -1 twice."""
+        for index in range(len(order)):
+            node: i64 = min(order[index], self._nodes)
+            for place in range(self.first_edge[node], self.first_edge[min(node + 1, self._nodes)]):
+                edge: i64 = self._edges[place]
+                if edge & codes.EDGE_KIND == codes.TO_SYMBOL and is_wanted[edge >> codes.EDGE_BITS]:
+                    return node, edge >> codes.EDGE_BITS
+        return -1, -1
+
+    def uses(self, is_inside: Bytes) -> memoryview:
+        is_first: Ints = new_ints(len(self._mention_symbol))
+        is_seen: MutableBytes = new_bytes(len(self._binding))
+        with cython.nogil:
+            for file in range(self._files):
+                end = 0 if is_inside[file] else self.first_mention[file + 1]
+                for mention in range(self.first_mention[file], end):
+                    symbol, kind = self._mention_symbol[mention], self._mention_kind[mention]
+                    is_use = is_reference(kind) and not is_reference(self._binding[symbol])
+                    if is_use and is_inside[self._symbol_file[symbol]] and not is_seen[symbol]:
+                        is_first[mention] = is_seen[symbol] = self._binding[symbol] != codes.OFFERED
+        return rows_with(is_first, 1)
+
+    def largest_first(self, symbols: Ints, retained: Column) -> memoryview:
+        keys: Column = new_column(len(symbols))
+        with cython.nogil:
+            for index in range(len(symbols)):
+                node = self._symbol_node[symbols[index]]
+                is_stored = node >= 0 and self._is_stored(node)
+                weight = 1 + max(retained[node], self._node_size[node], 0) if is_stored else 0
+                keys[index] = SIZE_LIMIT - min(weight, SIZE_LIMIT)
+        return gather(symbols, sorted_rows(keys))
+
+    def steps(self, parents: Ints) -> tuple[memoryview, memoryview, memoryview]:
+        """See `Record.steps`. Edges are visited backward, so that the first has the last word."""
+        columns = new_bytes(self._nodes), new_ints(self._nodes), new_bytes(self._nodes)
+        how: MutableBytes = columns[0]
+        symbol: Ints = columns[1]
+        reason: MutableBytes = columns[2]
+        with cython.nogil:
+            for node in range(self._nodes):
+                how[node], symbol[node] = codes.BY_SUPPORT, -1
+            for root in range(len(self._roots) - 1, -1, -1):
+                node = self._node_of(self._roots[root])
+                if node >= 0:
+                    how[node], reason[node] = codes.BY_ROOT, self._root_reasons[root]
+                    symbol[node] = _symbol_of(self._roots[root])
+            for source in range(self._nodes):
+                for place in range(self.first_edge[source + 1] - 1, self.first_edge[source] - 1, -1):
+                    edge, node = self._edges[place], self._node_of(self._edges[place])
+                    if node >= 0 and parents[node] == source:
+                        is_companion = edge & codes.EDGE_KIND == codes.TO_COMPANION
+                        how[node] = codes.BY_COMPANY if is_companion else codes.BY_REFERENCE
+                        symbol[node] = _symbol_of(edge)
+        return columns
 
 
 def rows_equal(column: Ints, value: i64) -> list[int]:

@@ -16,6 +16,7 @@ class GeneralSettings:
     trace_files = False
     why_load = False
     map_file = ""
+    explain = ""
     dependency_info = ""
     initializers_are_errors = False
     weak_imports_are_errors = False
@@ -45,6 +46,7 @@ OPTIONS = [
     flag("-why_load -whyload", "why_load", True, "Print why each archive member is loaded"),
     listed("-why_live PATTERN", "why_live", "With -dead_strip, print what keeps these symbols"),
     setting("-map FILE", "map_file", "Write the address of each section and symbol to FILE"),
+    setting("-explain FILE", "explain", "Record the link's decisions, for `ligate why` and `ligate report`"),
     setting("-dependency_info FILE", "dependency_info", "List the files read, missed and written, for Xcode"),
     flag("-no_inits", "initializers_are_errors", True, "Fail if there are static initializers"),
     flag("-no_weak_imports", "weak_imports_are_errors", True, "Fail if any import is weak"),
