@@ -22,6 +22,7 @@ def link(arguments: "Iterable[str | PathLike[str]]", format: str | None = None) 
     import os
 
     from ligate.core.dialects import FORMATS, format_of
+    from ligate.core.errors import Diagnostics
     from ligate.core.text import expand_response_files
 
     if isinstance(arguments, str):
@@ -31,7 +32,8 @@ def link(arguments: "Iterable[str | PathLike[str]]", format: str | None = None) 
     words = expand_response_files([os.fsdecode(argument) for argument in arguments])
     messages = None
     try:
-        __import__(f"ligate.{format or format_of(words)}.command", fromlist=["run"]).run(words)
+        command = __import__(f"ligate.{format or format_of(words)}.command", fromlist=["run"])
+        command.run(words, Diagnostics(command.PROGRAM))
     except LinkError as error:
         messages = error.messages  # without its traceback, which holds every table
     gc.collect()  # the tables form cycles, of too few objects for the collector to come soon by itself

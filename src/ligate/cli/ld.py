@@ -5,7 +5,7 @@ import os
 import sys
 
 from ligate.cli.startup import load_kernel_support
-from ligate.core.errors import LinkError
+from ligate.core.errors import Diagnostics, LinkError
 
 INTERRUPTED = 130
 WITNESSES = "LIGATE_RUN_WITNESSES"  # a file for each `ligate run` that encloses this process
@@ -18,7 +18,7 @@ def main(linker: str = "elf") -> None:
         discard = open(os.devnull, "w")  # noqa: SIM115
         sys.stdout, sys.stderr = sys.stdout or discard, sys.stderr or discard
     load_kernel_support()
-    arguments, program = sys.argv[1:], "ld.ligate"
+    arguments, diagnostics = sys.argv[1:], Diagnostics("ld.ligate")
     try:
         if not linker:
             from ligate.core.dialects import format_of
@@ -27,8 +27,8 @@ def main(linker: str = "elf") -> None:
             arguments = expand_response_files(arguments)  # once, since one may be a pipe
             linker = format_of(arguments)
         command = __import__(f"ligate.{linker}.command", fromlist=["run"])
-        program = command.PROGRAM
-        command.run(arguments, finished=_finish)
+        diagnostics.program = command.PROGRAM
+        command.run(arguments, diagnostics, _finish)
         _exit(0)
     except LinkError as error:
         messages = error.messages
@@ -39,7 +39,7 @@ def main(linker: str = "elf") -> None:
     except OSError as error:
         messages = [f"{error.filename or 'cannot write'}: {error.strerror}"]
     try:
-        sys.stderr.writelines(f"{program}: error: {message}\n" for message in messages)
+        sys.stderr.writelines(diagnostics.line(message, "error") for message in messages)
         _exit(1)
     except OSError:
         os._exit(1)

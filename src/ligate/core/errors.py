@@ -5,6 +5,9 @@ import sys
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
+    from typing import Any
+
+ERROR_LIMIT = 20  # how many errors of a kind are examined in full
 
 
 class LinkError(Exception):
@@ -16,6 +19,24 @@ class LinkError(Exception):
 
     def __str__(self) -> str:
         return "\n".join(self.messages)
+
+    @property
+    def diagnostics(self) -> "list[dict[str, Any]]":
+        """A record for each message, as `--json` prints them. See docs/errors.md."""
+        return [record_of(message, "error") for message in self.messages]
+
+
+class Message(str):
+    """A text that carries its facts wherever errors are gathered."""
+
+    facts: "dict[str, Any]"
+
+
+def record_of(message: str, severity: str) -> "dict[str, Any]":
+    headline, *lines = message.split("\n>>> ")
+    record: dict[str, Any] = {"severity": severity, "kind": "other", "message": headline, "symbol": None}
+    record |= {"references": [], "more_references": 0, "definitions": [], "hints": [], "notes": lines}
+    return record | (message.facts if isinstance(message, Message) else {}) | {"text": str(message)}
 
 
 class LinkEnded(Exception):
@@ -47,6 +68,7 @@ class Diagnostics:
         self.errors: list[str] = []
         self.warnings_are_errors = False
         self.is_silent = False  # of warnings
+        self.prints_json = False
         self._warned: set[str] = set()
 
     def error(self, message: str) -> None:
@@ -59,7 +81,14 @@ class Diagnostics:
         if self.warnings_are_errors:
             self.error(message)
         else:
-            print(f"{self.program}: warning: {message}", file=sys.stderr)
+            sys.stderr.write(self.line(message, "warning"))
+
+    def line(self, message: str, severity: str) -> str:
+        if not self.prints_json:
+            return f"{self.program}: {severity}: {message}\n"
+        import json
+
+        return json.dumps(record_of(message, severity)) + "\n"
 
     def stop_on_errors(self) -> None:
         if self.errors:

@@ -29,11 +29,11 @@ class Checks:
         self.check_definitions(unmet)
 
     def check_definitions(self, unmet: list[int] | None = None) -> None:
-        self._check_required()
-        self._report([] if self.settings.allow_duplicates else self.program.duplicates, unmet or [])
+        duplicates = [] if self.settings.allow_duplicates else self.program.duplicates
+        self._report(duplicates, unmet or [], self._missing_required())
 
     def check_relocations(self) -> None:
-        self._report([], [])
+        self._report([], [], [])
 
     def entry_address(self, layout: Layout) -> int:
         symbols, name = self.program.symbols, self.settings.entry_name or "_start"
@@ -49,13 +49,11 @@ class Checks:
             self.diagnostics.warn(f"cannot find the entry symbol {printable(name)}; starting at {start:#x}")
             return start
 
-    def _check_required(self) -> None:
-        symbols = self.program.symbols
-        for name in self.settings.required:
-            if symbols.section[symbols.find(os.fsencode(name))] in (sym.UNDEFINED, sym.DISCARDED):
-                self.diagnostics.error(
-                    f"undefined symbol: {printable(name)}\n>>> required by --require-defined"
-                )
+    def _missing_required(self) -> list[bytes]:
+        symbols, names = self.program.symbols, map(os.fsencode, self.settings.required)
+        return [
+            each for each in names if symbols.section[symbols.find(each)] in (sym.UNDEFINED, sym.DISCARDED)
+        ]
 
     def _give_link_warnings(self, kinds: list[Kind]) -> None:
         """A library can attach a warning to a symbol, as glibc does to `gets`."""
@@ -100,12 +98,11 @@ class Checks:
         loaded = [file for file, library in libraries.items() if library.is_loaded]
         return unmet_references(self.program.symbols, complete_libraries(libraries), loaded)
 
-    def _report(self, duplicates: list[int], unmet: list[int]) -> None:
-        if self.relocations.problems or duplicates or unmet:
+    def _report(self, duplicates: list[int], unmet: list[int], required: list[bytes]) -> None:
+        if self.relocations.problems or duplicates or unmet or required:
             from ligate.elf.reporting import Reporter
 
-            reporter = Reporter(self.relocations, self.diagnostics)
+            reporter = Reporter(self.relocations)
             reporter.duplicates(duplicates)
-            reporter.relocation_problems()
-            reporter.library_references(unmet)
+            reporter.references(unmet, required)
         self.diagnostics.stop_on_errors()

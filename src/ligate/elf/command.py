@@ -40,9 +40,11 @@ def all_topics() -> "list[ModuleType]":
 _COMMON = _Table(TOPICS)
 
 
-def run(arguments: list[str], finished: "Callable[[], None]" = lambda: None) -> None:
+def run(
+    arguments: list[str], diagnostics: Diagnostics, finished: "Callable[[], None]" = lambda: None
+) -> None:
     """Carry out a command line. `finished` is called once the output is in place, before any clean-up."""
-    settings = parse(arguments)
+    settings = parse(arguments, diagnostics)
     if settings.print_help:
         print("\n".join(_help()))
         return
@@ -56,13 +58,12 @@ def run(arguments: list[str], finished: "Callable[[], None]" = lambda: None) -> 
             return
     if not settings.requests:
         raise LinkError("no input files")
-    diagnostics = Diagnostics(PROGRAM)
     diagnostics.warnings_are_errors = settings.fatal_warnings
     diagnostics.is_silent = not settings.warnings
     link(settings, diagnostics, finished)
 
 
-def parse(arguments: list[str]) -> Settings:
+def parse(arguments: list[str], diagnostics: Diagnostics) -> Settings:
     settings = Settings()
     errors = []
     remaining = iter(expand_response_files(arguments))
@@ -83,6 +84,7 @@ def parse(arguments: list[str]) -> Settings:
                 settings.parsed.append((option, value))
         except LinkError as error:
             errors += error.messages
+    diagnostics.prints_json = settings.prints_json
     if errors and not settings.stop_after_version:
         raise LinkError(*errors)
     if settings.relocatable and settings.pic:

@@ -7,10 +7,7 @@ from ligate.core.native import MutableBytes, copy, i64
 from ligate.core.threads import Pool
 from ligate.elf import sections as sec
 from ligate.elf.sections import Sections
-from ligate.formats.elf import abi
 from ligate.formats.elf.records import Records
-
-EXPANSION_LIMIT = 40_000  # zstd cannot do better than about 32,768 to 1
 
 
 def rewrite_sections(sections: Sections, pool: Pool) -> None:
@@ -24,6 +21,8 @@ def rewrite_sections(sections: Sections, pool: Pool) -> None:
 
 
 def _decompress(sections: Sections, section: i64) -> None:
+    from ligate.formats.elf.compression import EXPANSION_LIMIT, decompress
+
     elf: Records = sections.files.elf
     header, stored = sections.start[section], sections.size[section] - elf.compression_header_size
     require(
@@ -35,28 +34,12 @@ def _decompress(sections: Sections, section: i64) -> None:
 
     space = sections.files.inputs.space
     start = header + elf.compression_header_size
-    contents = _expand(elf.ch_type(header), space.data[start : start + stored], size)
+    contents = decompress(elf.ch_type(header), space.data[start : start + stored], size)
     if contents is None or len(contents) != size:
         raise BadInput(header, f"damaged: {printable(sections.name(section))} cannot be decompressed")
     sections.start[section] = space.add_bytes(contents)
     sections.size[section] = size
     sections.alignment_log2[section] = log2(alignment)
-
-
-def _expand(method: int, stored: memoryview, size: int) -> bytes | None:
-    if method == abi.ELFCOMPRESS_ZSTD:
-        import zstandard
-
-        try:
-            return zstandard.ZstdDecompressor().stream_reader(stored, read_across_frames=True).read(size + 1)
-        except zstandard.ZstdError:
-            return None
-    import zlib
-
-    try:
-        return zlib.decompressobj().decompress(stored, size + 1) if method == abi.ELFCOMPRESS_ZLIB else None
-    except zlib.error:
-        return None
 
 
 def _reverse(sections: Sections, section: i64) -> None:

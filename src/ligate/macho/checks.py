@@ -30,13 +30,16 @@ def meet_demands(program: Program) -> list[int]:
         "the list of re-exports": settings.reexported,
     }
     rows: dict[int, None] = {}
+    missing = {}
     for option, names in demands.items():
         for row in map(symbols.find, names):
             if flags[row] & sym.UNDEFINED and row not in rows:
-                _reporter(program).undefined_by_option(row, option)
+                missing[row] = option
             elif flags[row] & sym.IMPORTED and names is not listed:
                 flags[row] |= sym.REFERENCED | (sym.NEEDS_STUB if option == "the entry point" else 0)
             rows[row] = None
+    if missing:
+        _reporter(program).undefined_by_options(missing)
     for name in listed:
         if flags[symbols.find(name)] & sym.HIDDEN:
             program.diagnostics.warn(f"cannot export the hidden symbol {printable(name)}")
@@ -71,14 +74,16 @@ def check_duplicates(program: Program) -> None:
         return not symbols.flags[target] & sym.DEFINED or bool(atoms.is_live[symbols.atom[target]])
 
     if rows := list(filter(matters, program.resolver.found(LOST))):
-        _reporter(program).duplicates(rows)
+        from ligate.macho.reporting import report_duplicates
+
+        report_duplicates(symbols, rows)
 
 
 def check_personalities(program: Program, rows: list[int]) -> None:
     for row in rows:
         if program.symbols.flags[row] & sym.UNDEFINED:
             user = f"the unwind information of {program.symbols.describe_file(row)}"
-            _reporter(program).undefined_by_option(row, user)
+            _reporter(program).undefined_by_options({row: user})
     program.diagnostics.stop_on_errors()
 
 

@@ -37,9 +37,11 @@ def _table(topics: "list[ModuleType]") -> dict[str, Option]:
 _COMMON = _table(TOPICS)
 
 
-def run(arguments: list[str], finished: "Callable[[], None]" = lambda: None) -> None:
+def run(
+    arguments: list[str], diagnostics: Diagnostics, finished: "Callable[[], None]" = lambda: None
+) -> None:
     """Carry out a command line. `finished` is called once the output is in place, before any clean-up."""
-    settings = parse(arguments)
+    settings = parse(arguments, diagnostics)
     if settings.print_help:
         print("\n".join(_help()))
         return
@@ -52,7 +54,6 @@ def run(arguments: list[str], finished: "Callable[[], None]" = lambda: None) -> 
         if settings.print_version:
             return
         raise LinkError("no input files")
-    diagnostics = Diagnostics(PROGRAM)
     diagnostics.warnings_are_errors = settings.fatal_warnings
     diagnostics.is_silent = not settings.warnings
     for note in settings.notes:
@@ -60,7 +61,7 @@ def run(arguments: list[str], finished: "Callable[[], None]" = lambda: None) -> 
     link(settings, diagnostics, finished)
 
 
-def parse(arguments: list[str]) -> Settings:
+def parse(arguments: list[str], diagnostics: Diagnostics) -> Settings:
     settings = Settings()
     remaining = _unwrapped(expand_response_files(arguments))
     errors = [f"an argument holds a zero byte: {printable(word)}" for word in arguments if "\0" in word]
@@ -74,6 +75,7 @@ def parse(arguments: list[str]) -> Settings:
                 settings.requests.append(Request(word))
         except LinkError as error:
             errors += error.messages
+    diagnostics.prints_json = settings.prints_json
     if errors := errors or list(_conflicts(settings)):
         raise LinkError(*errors)
     return settings

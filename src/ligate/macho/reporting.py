@@ -1,4 +1,4 @@
-"""Put the link's errors into words. Imported only when there is something to say."""
+"""Name things for messages, and sort the link's errors by cause, for `ligate.explain.errors`."""
 
 from ligate.core.errors import demangle, printable
 from ligate.macho import kinds, problems
@@ -7,12 +7,15 @@ from ligate.macho.layout import Layout
 from ligate.macho.program import Program
 from ligate.macho.symbols import Symbols
 
-REFERENCES_SHOWN = 3
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ligate.explain.errors.reports import Unusable
+    from ligate.macho.failed_link import MachOLink
 
 COMPLAINTS = {
-    problems.NEEDS_GOT: "is in a library, but is not reached through the GOT; declare it without hiding it",
+    problems.NEEDS_GOT: "is in a library, but is not reached through the GOT",
     problems.NOT_WRITABLE: "has a pointer to it in a read-only segment; move the pointer to __DATA",
-    problems.ABSOLUTE_ADDRESS: "has a 32-bit address, in an image that can move; recompile with -fPIC",
+    problems.ABSOLUTE_ADDRESS: "is reached by an absolute address, in an image that can move",
     problems.FIXED_DISTANCE: "is absolute, so code that can move must reach it through the GOT",
     problems.UNLINKED: "lies in a section that is not linked",
     problems.THREAD_LOCAL_MISMATCH: "is thread-local in its definition or in a use, but not in both",
@@ -21,6 +24,7 @@ COMPLAINTS = {
     problems.OUT_OF_RANGE: "is out of range of a reference to it: the distance is {}",
     problems.MISALIGNED: "is not aligned to the {} bytes that a load or store of it requires",
 }
+HIDDEN_DECLARATION = "the code in {} declares it as hidden: remove that visibility, and recompile"
 
 
 def display_name(symbols: Symbols, row: int) -> str:
@@ -30,12 +34,11 @@ def display_name(symbols: Symbols, row: int) -> str:
 
 
 def report_duplicates(symbols: Symbols, rows: list[int]) -> None:
-    by_target: dict[int, list[int]] = {}
-    for row in rows:
-        by_target.setdefault(symbols.target[row], []).append(row)
-    for target, losers in by_target.items():
-        places = "".join(f"\n>>> defined in {symbols.describe_file(row)}" for row in [target, *losers])
-        symbols.files.inputs.diagnostics.error(f"duplicate symbol: {display_name(symbols, target)}{places}")
+    if rows:
+        from ligate.explain.errors import reports
+        from ligate.macho.failed_link import MachOLink
+
+        reports.report_duplicates(MachOLink(symbols), [(symbols.target[row], row) for row in rows])
 
 
 class Reporter:
@@ -46,28 +49,55 @@ class Reporter:
     def name(self, row: int) -> str:
         return display_name(self.symbols, row)
 
-    def duplicates(self, rows: list[int]) -> None:
-        report_duplicates(self.symbols, rows)
+    def undefined_by_options(self, users: dict[int, str]) -> None:
+        """`users` says, by row, what demands each symbol."""
+        from ligate.explain.errors.reports import Undefined, report_undefined
 
-    def undefined_by_option(self, row: int, option: str) -> None:
-        self._error(f"undefined symbol: {self.name(row)}", [f"referenced by {option}"])
+        report_undefined(
+            self._link(), [Undefined(self.symbols.name(row), [user]) for row, user in users.items()]
+        )
 
     def reference_problems(self, found: list[problems.Problem]) -> None:
         """Once for each target and cause."""
+        from ligate.explain.errors.reports import Undefined, report_relocations, report_undefined
+
         groups: dict[tuple[int, int], list[problems.Problem]] = {}
+        targets, undefined, unusable = self.references.target, [], []
         for problem in sorted(found):
-            groups.setdefault((problem[2], self.references.target[problem[1]]), []).append(problem)
+            groups.setdefault((problem[2], targets[problem[1]]), []).append(problem)
         for (cause, target), group in groups.items():
-            subject = self.name(target) if target >= 0 else self.describe_atom(~target)
             if cause == problems.UNDEFINED:
-                headline = f"undefined symbol: {subject}"
+                undefined.append(Undefined(self.symbols.name(target), [each[:2] for each in group]))
             else:
-                headline = f"{subject} {COMPLAINTS[cause].format(group[0][3])}"
-            is_elsewhere = target >= 0 and self.symbols.file[target] != self.atoms_file(group[0][0])
-            is_defined = is_elsewhere and not self.symbols.flags[target] & (sym.UNDEFINED | sym.BOUNDARY)
-            hints = self.program.inputs.unmet_options if cause == problems.UNDEFINED else []
-            origin = [f"defined in {self.symbols.describe_file(target)}"] if is_defined else []
-            self._error(headline, [*self._users([atom for atom, _, _, _ in group]), *origin, *hints])
+                unusable.append(self._unusable(group, target))
+        link = self._link()
+        report_undefined(link, undefined)
+        report_relocations(link, unusable)
+
+    def _unusable(self, group: list[problems.Problem], target: int) -> "Unusable":
+        from ligate.explain.errors.reports import Unusable
+
+        atom, _, cause, value = group[0]
+        is_code = self._is_code(atom)
+        cause = problems.ABSOLUTE_ADDRESS if cause == problems.NOT_WRITABLE and is_code else cause
+        subject = self.name(target) if target >= 0 else self.describe_atom(~target)
+        name = self.symbols.name(target) if target >= 0 else None
+        problem = Unusable(f"{subject} {COMPLAINTS[cause].format(value)}", name, [each[:2] for each in group])
+        if cause == problems.NEEDS_GOT and is_code:
+            problem.fix = HIDDEN_DECLARATION
+        elif cause == problems.ABSOLUTE_ADDRESS and is_code:
+            problem.needs("-fPIC", ", and not -mcmodel=large")
+        is_elsewhere = target >= 0 and self.symbols.file[target] != self.atoms_file(atom)
+        if is_elsewhere and not self.symbols.flags[target] & (sym.UNDEFINED | sym.BOUNDARY):
+            problem.definition = target
+        return problem
+
+    def _link(self) -> "MachOLink":
+        from ligate.macho.failed_link import MachOLink
+
+        link = MachOLink(self.symbols)
+        link.references = self.references
+        return link
 
     def describe_address(self, address: int, layout: Layout) -> str:
         from bisect import bisect_right
@@ -89,19 +119,11 @@ class Reporter:
             return self.name(row)
         return f"{self.atoms.sections.describe(self.atoms.section[atom])}+{self.atoms.offset[atom]:#x}"
 
-    def _users(self, atoms: list[int]) -> list[str]:
-        distinct = list(dict.fromkeys(atoms))
-        lines = [f"referenced by {self._place(atom)}" for atom in distinct[:REFERENCES_SHOWN]]
-        shown = set(distinct[:REFERENCES_SHOWN])
-        more = sum(atom not in shown for atom in atoms)
-        return [*lines, f"referenced {more} more times"] if more else lines
-
     def _place(self, atom: int) -> str:
         origin = self.describe_file(atom)
         if self.atoms.symbol[atom] < 0:
             return f"{origin}, at {self.describe_atom(atom)}"
-        is_code = self.atoms.sections.role[self.atoms.section[atom]] & kinds.CODE
-        return f"{origin}, in {'function' if is_code else 'variable'} {self.describe_atom(atom)}"
+        return f"{origin}, in {'function' if self._is_code(atom) else 'variable'} {self.describe_atom(atom)}"
 
-    def _error(self, headline: str, lines: list[str]) -> None:
-        self.diagnostics.error("\n>>> ".join([headline, *lines]))
+    def _is_code(self, atom: int) -> bool:
+        return bool(self.atoms.sections.role[self.atoms.section[atom]] & kinds.CODE)

@@ -102,7 +102,7 @@ class _Optimizer:
         relocations = Relocations(
             trial.sections, trial.symbols, inputs.target.architecture(), inputs.settings
         )
-        Reporter(relocations, inputs.diagnostics).duplicates(trial.duplicates)
+        Reporter(relocations).duplicates(trial.duplicates)
         inputs.diagnostics.stop_on_errors()
 
     def generate(self, trial: Program) -> None:

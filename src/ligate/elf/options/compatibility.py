@@ -17,7 +17,6 @@ OPTIONS = [
     no_effect("--fork --no-fork --quick-exit --no-quick-exit", _PROCESS),
     no_effect("--color-diagnostics[=WHEN]", "Messages have no colour"),
     no_effect("--no-color-diagnostics --vs-diagnostics", "Messages have one form"),
-    no_effect("--error-limit COUNT", "Every error is reported"),
     no_effect("--warn-once", "Each undefined symbol is reported once"),
     no_effect(
         "--warn-backrefs --no-warn-backrefs --warn-constructors --warn-multiple-gp --warn-section-align "

@@ -1,5 +1,6 @@
 """How the linker runs, and what it says."""
 
+from ligate.core.errors import ERROR_LIMIT
 from ligate.core.options import Option, flag, flags, no_effect, number, setting
 
 
@@ -11,6 +12,8 @@ class GeneralSettings:
     time_passes = False
     fatal_warnings = False
     demangle = True
+    error_limit = ERROR_LIMIT
+    prints_json = False
     warnings = True
     verbose = False
     question = ""  # something to print in place of linking
@@ -31,6 +34,10 @@ OPTIONS = [
     flag("--time-passes --perf --stats", "time_passes", True, "Print the time that each pass takes"),
     flag("--fatal-warnings", "fatal_warnings", True, "Treat warnings as errors"),
     flag("--no-fatal-warnings", "fatal_warnings", False, "Do not treat warnings as errors (default)"),
+    setting(
+        "--error-limit N", "error_limit", "Examine N errors of a kind in full (default 20; 0: all)", number
+    ),
+    flag("--json", "prints_json", True, "Print each error and warning as a line of JSON"),
     flag("-w --no-warnings", "warnings", False, "Give no warnings"),
     flags(
         "--verbose[=LEVEL]",

@@ -77,7 +77,7 @@ class Script:
             if lexer.take(";"):
                 continue
             if lexer.take_keyword("INPUT", "GROUP"):
-                source.named.append((_requests(lexer, source.request), source.paths))
+                source.named.append((read_requests(lexer, source.request), source.paths))
             elif lexer.take_keyword("SEARCH_DIR"):
                 inputs.paths.add_folders(lexer.words())
             elif lexer.take_keyword("OUTPUT_ARCH") or (
@@ -95,7 +95,7 @@ class Script:
         return self._reader
 
 
-def _requests(lexer: Lexer, script: Request) -> list[Request]:
+def read_requests(lexer: Lexer, script: Request) -> list[Request]:
     requests = []
     lexer.expect("(")
     states = [script.state]

@@ -38,6 +38,11 @@ def _is_variable(form: i64) -> bool:
     return form in (dw.FORM_GNU_ADDR_INDEX, dw.FORM_GNU_STR_INDEX)
 
 
+@inline
+def _is_block(form: i64) -> bool:
+    return form in (dw.FORM_EXPRLOC, dw.FORM_BLOCK, dw.FORM_BLOCK1, dw.FORM_BLOCK2, dw.FORM_BLOCK4)
+
+
 @table
 class Reader:
     """One thread's place in the entries. A form of 0 means that the attribute is absent."""
@@ -61,10 +66,18 @@ class Reader:
         self._name_form: i64 = 0
         self.origin: i64 = 0  # the position of the entry that this one completes, or its signature
         self.origin_form: i64 = 0
+        self.is_external: bool = False
+        self._linkage_name: i64 = 0
+        self._linkage_name_form: i64 = 0
+        self.decl_file: i64 = -1
+        self.decl_line: i64 = 0
+        self._address: i64 = 0  # of a function; of a variable, the position of its location expression
+        self._address_form: i64 = 0
 
         # Of the unit's first entry
         self.language: i64 = 0
         self.is_skeleton: bool = False
+        self.line_table: i64 = -1  # its offset in .debug_line
         self._directory: i64 = 0
         self._directory_form: i64 = 0
         self.low_pc: i64 = 0
@@ -83,7 +96,7 @@ class Reader:
         self.unit, self.at = unit, self.units.first_entry[unit]
         self.language = self.low_pc_form = self.high_pc_form = self.ranges_form = 0
         self.addr_base = self.rnglists_base = self._str_offsets_base = self._directory_form = 0
-        self.is_skeleton = False
+        self.is_skeleton, self.line_table = False, -1
         self._table_end = self._search_abbreviations(0)
         self.advance()
 
@@ -111,7 +124,9 @@ class Reader:
         self.start = self.at
         code = self.variable()
         self.tag = self._name_form = self.origin_form = 0
-        self.has_children = self.is_declaration = self.is_enum_class = False
+        self._linkage_name_form = self._address_form = self.decl_line = 0
+        self.decl_file = -1
+        self.has_children = self.is_declaration = self.is_enum_class = self.is_external = False
         if not code:
             return
         at = self._abbreviation[code] if 0 < code < CACHED_CODES else 0
@@ -163,7 +178,7 @@ class Reader:
             self.at += 16
         else:
             require(form == dw.FORM_FLAG_PRESENT, self.start, b"an attribute has an unknown form")
-        if form in (dw.FORM_EXPRLOC, dw.FORM_BLOCK, dw.FORM_BLOCK1, dw.FORM_BLOCK2, dw.FORM_BLOCK4):
+        if _is_block(form):
             require(0 <= value <= self.units.end[self.unit], self.start, b"an entry runs past its unit")
             self.at += value
         return value
@@ -184,11 +199,30 @@ class Reader:
                 self.origin = wrap(value + self.units.start[self.unit])
         elif self.start == self.units.first_entry[self.unit]:
             self._note_for_unit(attribute, form, value)
+        else:
+            self._note_for_definition(attribute, form, value)
+
+    @inline
+    def _note_for_definition(self, attribute: i64, form: i64, value: i64) -> None:
+        if attribute == dw.AT_DECL_FILE:
+            self.decl_file = value
+        elif attribute == dw.AT_DECL_LINE:
+            self.decl_line = value
+        elif attribute == dw.AT_EXTERNAL:
+            self.is_external = value != 0
+        elif attribute in (dw.AT_LINKAGE_NAME, dw.AT_MIPS_LINKAGE_NAME):
+            self._linkage_name, self._linkage_name_form = value, form
+        elif attribute == dw.AT_LOW_PC:
+            self._address, self._address_form = value, form
+        elif attribute == dw.AT_LOCATION and _is_block(form) and value > 1:
+            self._address, self._address_form = self.at - value, form
 
     @native
     def _note_for_unit(self, attribute: i64, form: i64, value: i64) -> None:
         if attribute == dw.AT_LANGUAGE:
             self.language = value
+        elif attribute == dw.AT_STMT_LIST:
+            self.line_table = value
         elif attribute == dw.AT_COMP_DIR:
             self._directory, self._directory_form = value, form
         elif attribute == dw.AT_LOW_PC:
@@ -218,6 +252,23 @@ class Reader:
     def name(self) -> i64:
         """The position of the last entry's name, or 0."""
         return self._string(self._name_form, self._name)
+
+    @native
+    def linkage_name(self) -> i64:
+        """The position of the name of the last entry's symbol, where that is not its own name, or 0."""
+        return self._string(self._linkage_name_form, self._linkage_name)
+
+    @native
+    def address(self) -> i64:
+        """Where the last entry's code or data starts, or -1 if it does not say so outright."""
+        form, value, size = self._address_form, self._address, self.units.address_size[self.unit]
+        if _is_block(form) and self.data[value] == dw.OP_ADDR:
+            return load(self.data, value + 1, size)
+        if _is_block(form) and self.data[value] == dw.OP_ADDRX:
+            form, value = dw.FORM_ADDRX, uleb(self.data, value + 1)
+        if is_address_index(form):
+            return self.element(dwarf.ADDR, self.addr_base, value, size)
+        return value if form == dw.FORM_ADDR else -1
 
     @native
     def directory(self) -> i64:

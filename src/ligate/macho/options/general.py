@@ -1,5 +1,6 @@
 """How the linker runs, and what it says."""
 
+from ligate.core.errors import ERROR_LIMIT
 from ligate.core.options import flag, no_effect, number, setting
 from ligate.macho.options.values import listed
 
@@ -13,6 +14,8 @@ class GeneralSettings:
     warnings = True
     fatal_warnings = False
     demangle = False
+    error_limit = ERROR_LIMIT
+    prints_json = False
     trace_files = False
     why_load = False
     map_file = ""
@@ -41,6 +44,10 @@ OPTIONS = [
     flag("-print_statistics", "time_passes", True, "Print the time that each pass takes"),
     flag("-w", "warnings", False, "Give no warnings"),
     flag("-fatal_warnings", "fatal_warnings", True, "Treat warnings as errors"),
+    setting(
+        "-error_limit N", "error_limit", "Examine N errors of a kind in full (default 20; 0: all)", number
+    ),
+    flag("-json --json", "prints_json", True, "Print each error and warning as a line of JSON"),
     flag("-demangle", "demangle", True, "Demangle names in messages"),
     flag("-t", "trace_files", True, "Print each file that is loaded"),
     flag("-why_load -whyload", "why_load", True, "Print why each archive member is loaded"),

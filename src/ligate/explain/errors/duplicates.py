@@ -1,0 +1,59 @@
+"""Why a symbol is defined twice."""
+
+from os.path import basename
+
+from ligate.core.errors import printable
+from ligate.explain.errors.link import Definition, Link
+from ligate.explain.errors.messages import Hint
+
+SOURCE_SUFFIXES = (
+    b".c",
+    b".cc",
+    b".cpp",
+    b".cxx",
+    b".c++",
+    b".C",
+    b".m",
+    b".mm",
+    b".s",
+    b".S",
+    b".f",
+    b".f90",
+)
+
+# By whether it is C++, and whether it is a function
+HEADER_FIXES = {
+    (False, False): "declare it extern there, and define it in one source file",
+    (False, True): "make it static inline, or move its body to one source file",
+    (True, False): "mark it inline (C++17), or leave a declaration and define it in one source file",
+    (True, True): "mark it inline, or move its body to one source file",
+}
+
+
+def diagnose_duplicate(link: Link, definitions: list[Definition]) -> Hint | None:
+    first = definitions[0]
+    contents = [link.object_contents(each.file) for each in definitions]
+    if all(each.origin == first.origin for each in definitions) and all(
+        each == contents[0] for each in contents
+    ):
+        return Hint("repeated-input", f"{first.origin} is linked more than once: name it only once")
+    if first.name == link.prefix + b"main":
+        return Hint("two-programs", "a program has one main: link these as separate programs")
+
+    sources = [source for each in definitions if (source := link.source_of_definition(each))]
+    is_cxx = first.name.startswith(link.prefix + b"_Z") or any(each.is_cxx for each in sources)
+    fix = HEADER_FIXES[is_cxx, first.is_code]
+    # Objects that were compiled in different folders reach one header by different paths.
+    places = [(basename(each.path), each.line) for each in sources]
+    are_alike = first.contents is not None and all(each.contents == first.contents for each in definitions)
+    for source, place in zip(sources, places, strict=True):
+        path = printable(source.path)
+        if not source.path.endswith(SOURCE_SUFFIXES) and places.count(place) > 1:
+            return Hint("header", f"{path} defines it in each file that includes it: {fix}")
+        if sum((each.path, each.line) == (source.path, source.line) for each in sources) > 1:
+            return Hint("repeated-source", f"{path} is compiled or included more than once: use it only once")
+    if are_alike and not sources:
+        return Hint("header", f"the definitions are identical: if a header holds it, {fix}")
+    if are_alike and isinstance(first.contents, int):
+        return Hint("missing-extern", "without extern, a declaration also defines: add extern to all but one")
+    return None

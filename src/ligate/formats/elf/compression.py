@@ -1,0 +1,38 @@
+"""The contents of sections that have SHF_COMPRESSED."""
+
+from struct import Struct
+
+from ligate.core.errors import BadInput
+from ligate.formats.elf import abi
+
+EXPANSION_LIMIT = 40_000  # zstd cannot do better than about 32,768 to 1
+HEADERS = {False: Struct("<II4x"), True: Struct("<I4xQ8x")}  # the method and the size, by whether it is wide
+
+
+def decompress(method: int, stored: memoryview, size: int) -> bytes | None:
+    """At most one byte more than `size`, or None if the stream is damaged."""
+    if method == abi.ELFCOMPRESS_ZSTD:
+        import zstandard
+
+        try:
+            return zstandard.ZstdDecompressor().stream_reader(stored, read_across_frames=True).read(size + 1)
+        except zstandard.ZstdError:
+            return None
+    import zlib
+
+    try:
+        return zlib.decompressobj().decompress(stored, size + 1) if method == abi.ELFCOMPRESS_ZLIB else None
+    except zlib.error:
+        return None
+
+
+def decompress_section(contents: memoryview, wide: bool) -> bytes:
+    """`contents` start with the header."""
+    header = HEADERS[wide]
+    if len(contents) > header.size:
+        method, size = header.unpack_from(contents)
+        if size <= len(contents) * EXPANSION_LIMIT:
+            expanded = decompress(method, contents[header.size :], size)
+            if expanded is not None and len(expanded) == size:
+                return expanded
+    raise BadInput(0, "damaged: a section cannot be decompressed")
