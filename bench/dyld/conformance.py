@@ -1,7 +1,7 @@
 """Compare real programs in `ligate dyld` with their Linux builds: `python -m bench.dyld.conformance DIR`.
 
 They are Lua, the SQLite shell, a C++ program and a Rust program, for both architectures and with both
-encodings of fixups. DIR holds Apple's linker and a Rust compiler, from bench/install-apple.
+encodings of fixups, and Ninja. DIR holds Apple's linker and a Rust compiler, from bench/install-apple.
 """
 
 import argparse
@@ -21,6 +21,7 @@ from bench.packages.sources import unpack_binary
 
 SCRIPTS = Path(__file__).with_name("programs")
 LUA_PACKAGES = ("lua-dkjson", "lua-penlight")
+NINJA = "ninja==1.13.2"
 HANG_SECONDS = 600
 
 Outcome = tuple[int, str]
@@ -173,16 +174,33 @@ class Conformance:
         subprocess.run(["rustc", "-O", source, "-o", linux], check=True)
         self.compare("Rust", linux, self.rust_builds([str(self.workloads / "bin/rustc"), "-O", source]), [])
 
+    def ninja(self) -> None:
+        """A program that Apple's current linker made."""
+        wheel = self.folder / NINJA
+        if not wheel.exists():
+            platform = ["--platform=macosx_14_0_arm64", "--only-binary=:all:"]
+            subprocess.run(
+                [sys.executable, "-m", "pip", "install", "-q", *platform, "--target", wheel, NINJA],
+                check=True,
+            )
+        builds = []
+        for arch in ARCHITECTURES:
+            builds.append((f"as published, {arch}", self.folder / f"ninja-{arch}"))
+            subprocess.run(
+                ["llvm-lipo-19", wheel / "bin/ninja", "-thin", arch, "-output", builds[-1][1]], check=True
+            )
+        self.compare("Ninja", Path("ninja"), iter(builds), ["-j1", "-f", str(SCRIPTS / "tour.ninja")])
+
 
 def main() -> int:
-    names = ("lua", "sqlite", "cxx", "rust")
+    names = ("lua", "sqlite", "cxx", "rust", "ninja")
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("workloads", type=Path)
     parser.add_argument("--only", nargs="+", choices=names, default=names)
     options = parser.parse_args()
     make_sysroot()
     conformance = Conformance(options.workloads.resolve())
-    if {"cxx", "rust"} & set(options.only):
+    if {"cxx", "rust", "ninja"} & set(options.only):
         subprocess.run([LIGATE, "dyld", "--build-runtime", "--root", conformance.root], check=True)
     for name in options.only:
         getattr(conformance, name)()

@@ -1,6 +1,6 @@
 """<dlfcn.h> and <mach-o/dyld.h>."""
 
-from mac_toolchain import both_architectures, every_format
+from mac_toolchain import both_architectures, every_format, opcodes_only
 
 from dyld.programs import c, main, output
 
@@ -100,3 +100,16 @@ def test_addresses_lead_to_images_symbols_and_sections(mac):
     mac.library("int more;", name="libmore.dylib")
     lines = output(mac.link(mac.c(main(body, before)), library)).splitlines()
     assert lines == [f"{library.path} table 1 1", "added 0", "7 12 1", "+++"]
+
+
+@opcodes_only
+def test_initializer_may_wait_for_a_thread_that_binds_lazily(mac):
+    source = c("""
+        static void *work(void *unused) { puts("worked"); return 0; }
+        __attribute__((constructor)) static void begin(void) {
+            pthread_t thread;
+            pthread_create(&thread, 0, work, 0);
+            pthread_join(thread, 0);
+        }
+    """)
+    assert output(mac.link(mac.c(main("dlopen(argv[1], RTLD_LAZY);"))), mac.library(source)) == "worked\n"

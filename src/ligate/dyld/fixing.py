@@ -7,7 +7,7 @@ from time import perf_counter
 from ligate.core.buffers import column_of, ints_of
 from ligate.core.errors import LinkError, printable
 from ligate.dyld.applying import UNCHANGED, Applier
-from ligate.dyld.host.memory import memory, protect, say
+from ligate.dyld.host.memory import memory, protect, say, signed
 from ligate.dyld.images import UNWINDER_NAMES
 from ligate.dyld.loader import RUNTIME_HINT
 from ligate.dyld.mapping import final_protection
@@ -23,10 +23,6 @@ if TYPE_CHECKING:
     from ligate.dyld.process import Process
     from ligate.formats.macho.chains import Starts
     from ligate.formats.macho.fixup_reading import Fixups, Imports
-
-
-def _signed(address: int) -> int:
-    return (address + 2**63) % 2**64 - 2**63
 
 
 class Fixer:
@@ -147,4 +143,4 @@ class Fixer:
         if "BINDINGS" in self.process.loader.options.logs:
             name = definition.name.decode(errors="surrogateescape")
             say(printable(f"{self.image.path} binds {name} to {address:#x} in {definition.library.path}"))
-        return _signed(self.process.interposed(self.image, address))
+        return signed(self.process.interposed(self.image, address))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from _thread import RLock
 from time import perf_counter
 
 from ligate.core.errors import LinkError, printable
@@ -18,22 +19,18 @@ if TYPE_CHECKING:
 class Opener:
     def __init__(self, process: Process) -> None:
         self._process = process
+        # Initializers run under this lock alone, so they may wait for a thread that binds a lazy symbol.
+        self._lock = RLock()
 
     def open(
         self, name: str, caller: Image | None, binds_now: bool, is_local: bool, only_loaded: bool
     ) -> Library | None:
-        process, loader, began = self._process, self._process.loader, perf_counter()
-        with process.lock:
-            known = len(loader.libraries)
+        process, began = self._process, perf_counter()
+        with self._lock:
             try:
-                library = loader.load(name, caller or loader.main, only_loaded)
-                library.is_hidden = is_local and (library.is_hidden or len(loader.libraries) > known)
-                loader.load_dependents(library)
-                for each in loader.libraries[known:]:
-                    each.is_permanent = not isinstance(each, Image)
-                new = process.fix_new_images(binds_now or loader.options.binds_now)
+                with process.lock:
+                    library, new = self._load(name, caller, binds_now, is_local, only_loaded)
             except (Missing, LinkError) as failure:
-                self._remove(loader.libraries[known:])
                 process.note("dlopen", None, began, path=printable(name), failed=True)
                 if only_loaded:
                     return None
@@ -43,10 +40,27 @@ class Opener:
         process.note("dlopen", library if isinstance(library, Image) else None, began, path=printable(name))
         return library
 
+    def _load(
+        self, name: str, caller: Image | None, binds_now: bool, is_local: bool, only_loaded: bool
+    ) -> tuple[Library, list[Image]]:
+        """All or nothing."""
+        loader = self._process.loader
+        known = len(loader.libraries)
+        try:
+            library = loader.load(name, caller or loader.main, only_loaded)
+            library.is_hidden = is_local and (library.is_hidden or len(loader.libraries) > known)
+            loader.load_dependents(library)
+            for each in loader.libraries[known:]:
+                each.is_permanent = not isinstance(each, Image)
+            return library, self._process.fix_new_images(binds_now or loader.options.binds_now)
+        except (Missing, LinkError):
+            self._remove(loader.libraries[known:])
+            raise
+
     def close(self, library: Library) -> None:
         """Unload whatever nothing needs any more."""
         process, began = self._process, perf_counter()
-        with process.lock:
+        with self._lock:
             library.open_count -= 1
             unused = self._unused()
             for image in process.initializer.last_first(unused):
@@ -54,7 +68,8 @@ class Opener:
                 process.initializer.terminate([image])
                 for function in list(process.on_remove):
                     process.machine.call(function, image.header, image.slide)
-            self._remove([each for each in self._unused() if each in unused])
+            with process.lock:
+                self._remove([each for each in self._unused() if each in unused])
         process.note("dlclose", library if isinstance(library, Image) else None, began)
 
     def _unused(self) -> list[Library]:

@@ -89,9 +89,13 @@ class Paging:
 
     def defer(self, fixer: Fixer, starts: Starts, pages: list[int]) -> None:
         self._segments.append(_Segment(fixer, starts, pages))
+        self._update_bounds()
+
+    def _update_bounds(self) -> None:
+        """Only the size shrinks, so that another thread never reads a range that misses a pending page."""
         low = min(each.start for each in self._segments)
         store(self._bounds, low)
-        store(self._bounds + 8, max(each.end for each in self._segments) - low)
+        store(self._bounds + 8, max((each.end for each in self._segments if each.pending), default=low) - low)
 
     def _locate(self, address: int) -> tuple[_Segment | None, int]:
         segment = next((each for each in self._segments if each.start <= address < each.end), None)
@@ -103,6 +107,8 @@ class Paging:
             pages = [page for page in pages if page in segment.pending]
             for page in pages:
                 segment.page_in(page)
+            if not segment.pending:
+                self._update_bounds()
         return bool(pages)
 
     def page_in(self, address: int) -> bool:

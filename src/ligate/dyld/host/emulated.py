@@ -5,52 +5,29 @@ and its faults are the host's. A call to libSystem goes over one *bridge*: arm64
 registers on its stack and traps, and x86-64 code loads them and calls the host function. Both conventions
 number integer and floating-point arguments separately, so the bridge needs no prototypes. Neither side
 of it is Python, and a call takes well under a microsecond.
-
-Unicorn's library is called directly. Its Python binding takes longer to import than a program to run.
 """
 
 from __future__ import annotations
 
 import os
 from _signal import SIG_DFL, SIGILL, SIGSEGV, SIGTRAP  # type: ignore[import-not-found]
-from ctypes import CFUNCTYPE, c_int, c_long
-from importlib.machinery import PathFinder
 
-from ligate.core.errors import LinkError
 from ligate.dyld.host.arm64 import FP, LR, SP, X16, X17, Arm64
+from ligate.dyld.host.engine import UC_ERR_INSN_INVALID, UC_ERR_RESOURCE, UC_HOOK_INTR, Engine
 from ligate.dyld.host.gates import IS_BUSY, begin_busy, end_busy, gate, take_put_off_signals
 from ligate.dyld.host.machine import DEFAULT_STACK_SIZE, Machine
 from ligate.dyld.host.memory import (
-    ADDRESS_LIMIT,
-    HOST_PAGE,
-    READ_WRITE,
-    Functions,
-    IntFunction,
     allocate,
-    host_address,
     libc,
-    load,
     map_stack,
-    new_words,
     stop,
 )
-from ligate.dyld.host.x86_64 import ARGUMENTS, EQUAL, NOT_EQUAL, R10, R11, RAX, RBP, RBX, RCX, RDX, RSI, X86
+from ligate.dyld.host.x86_64 import ARGUMENTS, EQUAL, NOT_EQUAL, R10, R11, RAX, RBP, RBX, RDX, RSI, X86
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-# From unicorn.h and arm64.h.
-UC_ARCH_ARM64, UC_PROT_ALL, UC_HOOK_INTR, UC_CPU_ARM64_MAX, UC_TLB_VIRTUAL = 2, 7, 1, 3, 1
-UC_CTL_CPU_MODEL, UC_CTL_TB_FLUSH, UC_CTL_TLB_TYPE, UC_CTL_WRITE, UC_CTL_ONE_ARGUMENT = (
-    7,
-    10,
-    12,
-    1 << 30,
-    1 << 26,
-)
-UC_ARM64_REG_SP, UC_HOOK_TLB_FILL, UC_MEM_FETCH = 4, 1 << 17, 18
-UC_ERR_INSN_INVALID, UC_ERR_RESOURCE = 10, 20
 EXCP_UDEF, EXCP_SWI, EXCP_BKPT = 1, 2, 7  # why the processor trapped
 
 # A request, which the bridge makes on the guest's stack: x0 to x7, d0 to d7, and the host function.
@@ -60,35 +37,10 @@ RETURNED = 1  # in place of a request's address: the function that the host call
 CALLEE_SAVED, SAVED_FLOATS = [*range(19, 29), FP, LR, X16], range(8, 16)  # x16 stands in for SP
 
 
-def _library_path() -> str:
-    spec = PathFinder.find_spec("unicorn")
-    path = os.path.join(os.path.dirname(spec.origin), "lib/libunicorn.so.2") if spec and spec.origin else ""
-    if not (path and host_address("uc_open", path)):
-        raise LinkError(
-            "arm64 programs run in Unicorn 2.1, which is not installed: add Ligate's extra `arm64`"
-        )
-    return path
-
-
 def _die_of(number: int) -> None:
     libc.signal(number, SIG_DFL)
     libc.sigrelse(number)
     os.kill(os.getpid(), number)
-
-
-def _page_translator() -> int:
-    """What Unicorn asks for a page, with its address, the kind of access and an entry to fill.
-
-    Left to itself, it grants only the access at hand, and asks again whenever a load follows a store.
-    """
-    code = X86()
-    code.move(RCX[0], RSI)
-    code.move(RCX[8], READ_WRITE, 4)
-    with code.when(RDX, EQUAL, UC_MEM_FETCH, 4):
-        code.move(RCX[8], UC_PROT_ALL, 4)
-    code.move(RAX, True)
-    code.ret()
-    return code.finish()
 
 
 class Emulated(Machine):
@@ -97,38 +49,14 @@ class Emulated(Machine):
 
     def __init__(self, stack_size: int) -> None:
         super().__init__()
-        self._path = _library_path()
-        self._unicorn = Functions(IntFunction, self._path)
         self.main_stack = map_stack(stack_size or DEFAULT_STACK_SIZE)
         self._request = allocate(8)  # the address of the request that the guest is making
         self._incoming = allocate(8 * 7)  # the arguments and the guest function that the host is calling
-        self._engine = self._open(sum(self.main_stack) - REQUEST_SIZE)
+        self._engine = Engine(sum(self.main_stack) - REQUEST_SIZE)
         trap = self._trap()
         self._bridge, self._enter = self._guest_bridge(trap), self._host_entry(self._guest_entry(trap))
-        self._hook(UC_HOOK_INTR, self._host_bridge())
-        self._hook(UC_HOOK_TLB_FILL, _page_translator())
+        self._engine.hook(UC_HOOK_INTR, self._host_bridge())
         self._callable = {0: 0}
-
-    def _check(self, status: int) -> None:
-        if status:
-            raise LinkError(f"Unicorn failed with error {status}")
-
-    def _open(self, stack: int) -> int:
-        unicorn, handle = self._unicorn, allocate(8)
-        self._check(unicorn.uc_open(UC_ARCH_ARM64, 0, handle))
-        engine = load(handle)
-        for setting, value in ((UC_CTL_CPU_MODEL, UC_CPU_ARM64_MAX), (UC_CTL_TLB_TYPE, UC_TLB_VIRTUAL)):
-            self._check(unicorn.uc_ctl(engine, setting | UC_CTL_WRITE | UC_CTL_ONE_ARGUMENT, value))
-        self._check(
-            unicorn.uc_mem_map_ptr(engine, HOST_PAGE, ADDRESS_LIMIT - HOST_PAGE, UC_PROT_ALL, HOST_PAGE)
-        )
-        self._check(unicorn.uc_reg_write(engine, UC_ARM64_REG_SP, new_words([stack])))
-        return engine
-
-    def _hook(self, kind: int, function: int) -> None:
-        add_hook = CFUNCTYPE(c_int, *[c_long] * 7)(host_address("uc_hook_add", self._path))
-        everywhere = 1, 0  # a range that ends before it starts
-        self._check(add_hook(self._engine, allocate(8), kind, function, 0, *everywhere))
 
     def _trap(self) -> int:
         """Pass x16 to the host, and return with the results of the request at SP.
@@ -168,7 +96,7 @@ class Emulated(Machine):
         with code.when(RBX, EQUAL, RETURNED):
             code.move(RBX, RBP[-8])
             code.leave()
-            code.jump(host_address("uc_emu_stop", self._path))
+            code.jump(self._engine.address("uc_emu_stop"))
         code.move(R10[0], 0)
         code.move(IS_BUSY, False)
         take_put_off_signals(code)
@@ -203,7 +131,7 @@ class Emulated(Machine):
         code.move(R11, self._incoming)
         for index, register in enumerate((*ARGUMENTS, RAX)):
             code.move(R11[8 * index], register)
-        code.call_with(host_address("uc_emu_start", self._path), self._engine, guest_entry, 0, 0, 0)
+        code.call_with(self._engine.address("uc_emu_start"), self._engine.handle, guest_entry, 0, 0, 0)
         code.move(R10, self._request)
         with code.when(R10[0], NOT_EQUAL, RETURNED):
             code.call_with(gate(self._halted, ("Int",)), RAX)
@@ -224,7 +152,7 @@ class Emulated(Machine):
         _die_of(SIGILL if status == UC_ERR_INSN_INVALID else SIGSEGV)  # status 0 is a jump to address 0
 
     def forget_code(self) -> None:
-        self._check(self._unicorn.uc_ctl(self._engine, UC_CTL_TB_FLUSH | UC_CTL_WRITE))
+        self._engine.forget_code()
 
     def for_host(self, function: int) -> int:
         if function not in self._callable:

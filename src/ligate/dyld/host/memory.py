@@ -103,8 +103,21 @@ def stop(message: str) -> "NoReturn":
     os._exit(CANNOT_RUN)
 
 
-def load(address: int, size: int = 8, signed: bool = False) -> int:
-    return int.from_bytes(memory[address : address + size], "little", signed=signed)
+def signed(value: int, bits: int = 64) -> int:
+    """The low bits of a register, as a C integer."""
+    return (value + (1 << bits - 1)) % (1 << bits) - (1 << bits - 1)
+
+
+def words_of(*values: int) -> bytes:
+    return b"".join((value & WORD_MASK).to_bytes(8, "little") for value in values)
+
+
+def timespec(nanoseconds: int) -> bytes:
+    return words_of(*divmod(nanoseconds, 10**9))
+
+
+def load(address: int, size: int = 8) -> int:
+    return int.from_bytes(memory[address : address + size], "little")
 
 
 def store(address: int, value: int, size: int = 8) -> None:
@@ -137,7 +150,7 @@ def new_block(contents: bytes) -> int:
 
 
 def new_words(words: list[int]) -> int:
-    return new_block(b"".join((word & WORD_MASK).to_bytes(8, "little") for word in words))
+    return new_block(words_of(*words))
 
 
 def words_until_null(address: int) -> list[int]:

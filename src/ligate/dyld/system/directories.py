@@ -14,6 +14,7 @@ from ligate.dyld.host.memory import (
     load,
     not_null,
     put,
+    signed,
     store,
     string_at,
 )
@@ -131,7 +132,7 @@ def _file_system(name: str) -> None:
     @call(name)
     def describe(process: Process, file: Word, result: Pointer) -> None:
         by_descriptor = name.startswith("f")
-        found = os.fstatvfs((file + 2**31) % 2**32 - 2**31) if by_descriptor else os.statvfs(string_at(file))
+        found = os.fstatvfs(signed(file, 32)) if by_descriptor else os.statvfs(string_at(file))
         fields = {each: getattr(found, each) for each in STATVFS.fields}
         fields["f_flag"] &= CONSTANTS["ST_RDONLY"] | CONSTANTS["ST_NOSUID"]
         if name.endswith("vfs"):

@@ -7,7 +7,7 @@ from _thread import get_ident
 
 from ligate.core.errors import LinkError, printable
 from ligate.dyld.host.gates import gate
-from ligate.dyld.host.memory import constant_string, load, memory, put, store
+from ligate.dyld.host.memory import constant_string, load, memory, put, store, words_of
 from ligate.dyld.system.table import Caller, Int, Long, Pointer, String, Word, built, call
 from ligate.dyld.system.translation import Layout
 from ligate.formats.macho.image import MachO
@@ -212,6 +212,5 @@ def _find_unwind_sections(process: Process, address: Word, result: Pointer) -> I
     for name in (b"__eh_frame", b"__unwind_info"):
         section = next((each for each in image.file.sections if each.name == name), None)
         words += [section.address + image.slide, section.size] if section else [0, 0]
-    for index, word in enumerate(words):
-        store(result + 8 * index, word)
+    put(result, words_of(*words))
     return True

@@ -16,6 +16,8 @@ from ligate.dyld.host.memory import (
     not_null,
     put,
     scratch,
+    signed,
+    words_of,
 )
 from ligate.dyld.system.table import Buffer, Extra, Int, Long, Pointer, String, Word, call, host, unprovided
 from ligate.dyld.system.times import host_timevals
@@ -195,9 +197,9 @@ def _futimes(process: Process, descriptor: Int, times: Pointer) -> Int:
 def _host_timespecs(address: int) -> bytes | None:
     if not address:
         return None
-    words = [load(address + 8 * index, signed=True) for index in range(4)]
+    words = [signed(load(address + 8 * index)) for index in range(4)]
     words[1::2] = (SPECIAL_TIMES.hosts.get(word, word) for word in words[1::2])
-    return b"".join(word.to_bytes(8, "little", signed=True) for word in words)
+    return words_of(*words)
 
 
 @call("utimensat")
@@ -219,7 +221,7 @@ def _relative_to_folder(name: str, kinds: str) -> None:
     def relative(process: Process, a: Word, b: Word, c: Word, d: Word, e: Word) -> Int:
         arguments = []
         for kind, value in zip(kinds, (a, b, c, d, e), strict=False):
-            low = (value + 2**31) % 2**32 - 2**31
+            low = signed(value, 32)
             if kind == "p":
                 process.paging.settle(value)
             arguments.append(

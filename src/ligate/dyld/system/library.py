@@ -9,6 +9,7 @@ from ligate.dyld.system import (  # noqa: F401  (each adds to the table)
     dynamic,
     files,
     heap,
+    jumps,
     maths,
     processes,
     resources,

@@ -16,6 +16,7 @@ from ligate.dyld.host.memory import (
     put,
     scratch,
     store,
+    words_of,
 )
 from ligate.dyld.system.table import ErrorNumber, Int, Long, Pointer, String, Word, call, host, unprovided
 from ligate.dyld.system.translation import Layout, Numbers
@@ -94,9 +95,7 @@ def _getrlimit(process: Process, resource: Int, result: Pointer) -> None:
 def _setrlimit(process: Process, resource: Int, address: Pointer) -> Int:
     limits = (load(address), load(address + 8))
     words = (2**64 - 1 if limit >= CONSTANTS["RLIM_INFINITY"] else limit for limit in limits)
-    return checked(
-        libc.setrlimit(LIMITS.to_host(resource), b"".join(each.to_bytes(8, "little") for each in words))
-    )
+    return checked(libc.setrlimit(LIMITS.to_host(resource), words_of(*words)))
 
 
 @call("sysconf")

@@ -1,4 +1,4 @@
-"""Signals, and the jumps that restore their mask.
+"""Signals.
 
 The host has one handler for all the guest's, in `delivery.py`. That for SIGSEGV is always in
 place, since page-in linking and the symbols that are not provided both work by faults.
@@ -23,7 +23,7 @@ from ligate.dyld.host.memory import (
     string_at,
 )
 from ligate.dyld.system.delivery import route, signal_entry
-from ligate.dyld.system.table import ErrorNumber, Int, Long, Pointer, Thread, Word, built, call
+from ligate.dyld.system.table import Buffer, ErrorNumber, Int, Long, Pointer, Thread, Word, built, call
 from ligate.dyld.system.translation import HostLayout, Layout, Numbers
 
 TYPE_CHECKING = False
@@ -181,7 +181,7 @@ def _signal(process: Process, number: Int, handler: Word) -> Long:
     return previous["sa_handler"]
 
 
-def _change_mask(how: int, new: bytes | None) -> int:
+def change_mask(how: int, new: bytes | None) -> int:
     libc.pthread_sigmask(how, new, old := scratch(SET_SIZE))
     return _guest_set(old.raw)
 
@@ -190,7 +190,7 @@ def _change_mask(how: int, new: bytes | None) -> int:
 def _sigprocmask(process: Process, how: Int, new: Pointer, old: Pointer) -> Int:
     if new and how not in HOW.hosts:
         raise failure(errno.EINVAL)
-    previous = _change_mask(HOW.hosts.get(how, 0), host_set(load(new, 4)) if new else None)
+    previous = change_mask(HOW.hosts.get(how, 0), host_set(load(new, 4)) if new else None)
     if old:
         store(old, previous, 4)
     return 0
@@ -287,34 +287,15 @@ def _strsignal(process: Process, number: Int) -> Pointer:
     return constant_string(b"%s: %d" % (text, number))
 
 
-# After the registers, a jmp_buf holds the mask, and whether that was saved.
-
-
-@call("@note_mask")
-def _note_mask(process: Process, buffer: Pointer, saves: Int) -> None:
-    at = buffer + process.machine.jump_buffer_used
-    store(at, _change_mask(0, None) | 1 << 32 if saves else 0)
-
-
-@call("@keep_mask")
-def _keep_mask(process: Process, buffer: Pointer) -> None:
-    _note_mask(process, buffer, True)
-
-
-@call("@restore_mask")
-def _restore_mask(process: Process, buffer: Pointer) -> None:
-    if saved := load(buffer + process.machine.jump_buffer_used):
-        _change_mask(HOW.values["SIG_SETMASK"][1], host_set(saved))
-
-
-def _jump(names: str, first: str, then: str) -> None:
-    built(names)(
-        lambda process: process.machine.preceded(process.system.address(first), process.system.address(then))
-    )
-
-
-built("_setjmp")(lambda process: process.machine.set_jump())
-built("_longjmp")(lambda process: process.machine.long_jump())
-_jump("sigsetjmp", "@note_mask", "_setjmp")
-_jump("setjmp", "@keep_mask", "_setjmp")
-_jump("longjmp siglongjmp", "@restore_mask", "_longjmp")
+@call("pselect")
+def _pselect(
+    process: Process,
+    count: Int,
+    reading: Buffer,
+    writing: Buffer,
+    failing: Buffer,
+    limit: Pointer,
+    mask: Pointer,
+) -> Int:
+    signals = host_set(load(mask, 4)) if mask else None
+    return checked(libc_waiting.pselect(count, reading, writing, failing, limit, signals))

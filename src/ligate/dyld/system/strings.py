@@ -14,6 +14,7 @@ from ligate.dyld.host.memory import (
     memory,
     new_words,
     put,
+    signed,
     store,
 )
 from ligate.dyld.system.table import (
@@ -156,7 +157,7 @@ def _qsort_r(process: Process, base: Pointer, count: Word, size: Word, context: 
     from functools import cmp_to_key
 
     def order(left: int, right: int) -> int:
-        return (process.machine.call(compare, context, left, right) + 2**31) % 2**32 - 2**31
+        return signed(process.machine.call(compare, context, left, right), 32)
 
     places = sorted(range(base, base + count * size, size or 1), key=cmp_to_key(order))
     put(base, b"".join(memory[place : place + size] for place in places))

@@ -20,6 +20,7 @@ from ligate.dyld.host.memory import (
     returned,
     scratch,
     store,
+    timespec,
 )
 from ligate.dyld.host.x86_64 import ARGUMENTS, EQUAL, RAX, RBP, RDI, X86
 from ligate.dyld.system.table import (
@@ -156,8 +157,7 @@ for _name in ("signal", "broadcast", "wait", "timedwait"):
 
 @call("pthread_cond_timedwait_relative_np")
 def _wait_relative(process: Process, condition: Pointer, mutex: Mutex, span: Pointer) -> ErrorNumber:
-    end = divmod(time.time_ns() + load(span) * 10**9 + load(span + 8), 10**9)
-    deadline = b"".join(part.to_bytes(8, "little") for part in end)
+    deadline = timespec(time.time_ns() + load(span) * 10**9 + load(span + 8))
     return returned(libc_waiting.pthread_cond_timedwait(_host_condition(condition), mutex, deadline))
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import errno
 import time
 
-from ligate.dyld.host.memory import checked, failure, libc, put, store
+from ligate.dyld.host.memory import checked, failure, libc, put, timespec
 from ligate.dyld.system.table import Buffer, Int, Pointer, Word, call, host, with_locale
 from ligate.dyld.system.translation import HostLayout, Layout, Numbers
 
@@ -49,21 +49,16 @@ def _host_clock(clock: int) -> int:
     return CLOCKS.hosts[clock]
 
 
-def _put_timespec(address: int, nanoseconds: int) -> None:
-    store(address, nanoseconds // 10**9)
-    store(address + 8, nanoseconds % 10**9)
-
-
 @call("clock_gettime")
 def _clock_gettime(process: Process, clock: Int, result: Pointer) -> None:
-    _put_timespec(result, time.clock_gettime_ns(_host_clock(clock)))
+    put(result, timespec(time.clock_gettime_ns(_host_clock(clock))))
 
 
 @call("clock_getres")
 def _clock_getres(process: Process, clock: Int, result: Pointer) -> None:
     resolution = time.clock_getres(_host_clock(clock))
     if result:
-        _put_timespec(result, round(resolution * 10**9))
+        put(result, timespec(round(resolution * 10**9)))
 
 
 @call("clock_gettime_nsec_np")

@@ -7,7 +7,7 @@ import time
 from _thread import RLock, allocate_lock
 
 from ligate.dyld.host.gates import libc_waiting
-from ligate.dyld.host.memory import allocate, checked, failure, libc, libc_word, load, store
+from ligate.dyld.host.memory import allocate, checked, failure, libc, libc_word, load, store, timespec
 from ligate.dyld.system.errors import GUEST_NUMBERS
 from ligate.dyld.system.table import Buffer, Int, Long, Pointer, Word, call, unprovided
 
@@ -26,12 +26,8 @@ _flag_lock = allocate_lock()
 _once_locks: dict[int, RLock] = {}
 
 
-def _timespec(nanoseconds: int) -> bytes:
-    return b"".join(part.to_bytes(8, "little") for part in divmod(nanoseconds, 10**9))
-
-
 def _wait(address: int, value: int, microseconds: int = 0) -> int:
-    timeout = _timespec(1000 * microseconds) if microseconds else None
+    timeout = timespec(1000 * microseconds) if microseconds else None
     return libc_waiting.syscall(SYS_FUTEX, address, FUTEX_WAIT_PRIVATE, value & 0xFFFFFFFF, timeout)
 
 
@@ -122,7 +118,7 @@ def _signal_semaphore(process: Process, semaphore: Pointer) -> Long:
 @call("dispatch_semaphore_wait")
 def _wait_for_semaphore(process: Process, semaphore: Pointer, deadline: Word) -> Long:
     left = max(deadline - time.clock_gettime_ns(time.CLOCK_MONOTONIC_RAW), 0)
-    end = _timespec(time.time_ns() + left)
+    end = timespec(time.time_ns() + left)
     while (
         libc_waiting.sem_wait(semaphore)
         if deadline == FOREVER
