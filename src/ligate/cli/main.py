@@ -21,6 +21,7 @@ COMMANDS = {
     "ranlib": ("ligate.tools.ar.ranlib", "write the index of an archive"),
     "strip": ("ligate.tools.strip.command", "remove symbols and debug information"),
     "why": ("ligate.explain.why.command", "say why a link has a symbol, a member or a library"),
+    "report": ("ligate.explain.report.command", "show a link's sizes and steps, or what grew between two"),
     "dyld": ("ligate.dyld.command", "run a macOS program, or check that it would launch"),
     "dyld_usage": ("ligate.dyld.usage", "run a macOS program, and show the timeline of its launch"),
 }

@@ -1,0 +1,1 @@
+"""`ligate report`: a record as a page, a table or JSON, and the difference between two records."""

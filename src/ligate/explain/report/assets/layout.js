@@ -1,0 +1,215 @@
+// The steps that give everything an address: sections, and then segments.
+
+const FLOW_LIMIT = 8; // inputs, and output sections, in the chart
+const STRIP_LIMIT = 300; // parts of one output section's bar
+
+const SECTION_PURPOSES = [
+  [/^\.text$|,__text$/, "machine code"],
+  [/^\.rodata$|^__TEXT,__const$/, "constants"],
+  [/,__cstring$/, "string literals"],
+  [/^\.data$|,__data$/, "variables with initial values"],
+  [/^\.bss$|,__(bss|common)$/, "variables that start as zero"],
+  [/^\.data\.rel\.ro$|^__DATA\w*,__const$/, "constants that hold addresses"],
+  [/^\.t(data|bss)$|,__thread_/, "thread-local variables"],
+  [/^\.plt|,__stubs$|,__stub_helper$/, "stubs that jump into shared libraries"],
+  [/^\.got|,__got$|_symbol_ptr$/, "addresses that the loader fills in"],
+  [/^\.(init|fini|preinit)(_array)?$|,__(mod_init_func|init_offsets)$/, "what runs at start-up or exit"],
+  [/^\.eh_frame|,__(eh_frame|unwind_info)$/, "how to unwind the stack"],
+  [/gcc_except_tab/, "where exceptions are caught"],
+  [/^\.interp$/, "the path of the loader"],
+  [/^\.dynamic$/, "the loader's table of contents"],
+  [/^\.dyn(sym|str)$|^\.(gnu\.)?hash$|^\.gnu\.version/, "imported and exported names"],
+  [/^\.rel[ar]?\./, "relocations left for the loader"],
+  [/^\.(symtab|strtab)$/, "names, for debuggers"],
+  [/^\.debug_/, "debug information"],
+  [/^\.note|^\.comment$/, "notes on how it was built"],
+  [/^\.shstrtab$/, "the names of these sections"],
+];
+
+const purposeOf = (name) => SECTION_PURPOSES.find(([pattern]) => pattern.test(name))?.[1] ?? "";
+
+/** The largest keys of a map of sizes. */
+const topKeys = (sizes, limit) => [...sizes.keys()].sort((a, b) => sizes.get(b) - sizes.get(a)).slice(0, limit);
+const addTo = (sizes, key, size) => sizes.set(key, (sizes.get(key) ?? 0) + size);
+
+/** From inputs to the output sections that are loaded. */
+function sectionFlows(pieces) {
+  const all = [];
+  const [byLibrary, byOutput] = [new Map(), new Map()];
+  link.libraries.forEach(({ owners }, library) => {
+    const sizes = new Map();
+    for (const owner of owners.filter((each) => each !== link.linker.owner)) {
+      for (let at = link.firstPiece[owner]; at < link.firstPiece[owner + 1]; at++) addTo(sizes, pieces.place[at], pieces.size[at]);
+    }
+    for (const [output, size] of sizes) {
+      if (link.outputs[output].contents === "not loaded") continue;
+      all.push({ library, output, size });
+      addTo(byLibrary, library, size);
+      addTo(byOutput, output, size);
+    }
+  });
+  const [libraries, outputs] = [topKeys(byLibrary, FLOW_LIMIT), topKeys(byOutput, FLOW_LIMIT)];
+  function source(library, place) {
+    const { path, is_archive: isArchive, owners } = link.libraries[library];
+    return { name: baseName(path), color: isArchive ? FILE_COLORS[FILE_COLORS.length - 1 - place] : fileColor(owners[0]) };
+  }
+  const ends = [
+    ...libraries.map(source),
+    ...outputs.map((each) => ({ name: link.outputs[each].name, color: "var(--muted)" })),
+    { name: plural(byLibrary.size - libraries.length, "other input"), color: "var(--other)" },
+    { name: plural(byOutput.size - outputs.length, "other section"), color: "var(--muted)" },
+  ];
+  const sourceOf = (library) => (libraries.includes(library) ? libraries.indexOf(library) : ends.length - 2);
+  const targetOf = (output) => (outputs.includes(output) ? libraries.length + outputs.indexOf(output) : ends.length - 1);
+  const flows = [...groupBy(all, (each) => `${sourceOf(each.library)} ${targetOf(each.output)}`).values()].map((group) => ({
+    source: sourceOf(group[0].library),
+    target: targetOf(group[0].output),
+    size: sum(group.map((each) => each.size)),
+  }));
+  return flows.length > 0 && card("From inputs to output sections", flowChart("The bytes that each input gives to each section", ends, flows));
+}
+
+/** An output section as a bar, in which neighbours of one color are one part. */
+function strip(nodes, members, whole) {
+  const colorOf = once(fileColor);
+  const parts = [];
+  for (const node of members) {
+    const [file, last] = [nodes.file[node], parts.at(-1)];
+    const isSame = last && (last.file === file || (last.color === colorOf(file) && members.length > STRIP_LIMIT));
+    if (isSame) last.size += nodes.size[node];
+    else parts.push({ file, size: nodes.size[node], color: colorOf(file), title: members.length > STRIP_LIMIT ? undefined : link.files[file].name });
+  }
+  const filled = sum(parts.map((each) => each.size));
+  return bar(parts.length && parts.length <= STRIP_LIMIT ? parts : [{ size: whole, color: parts.length ? "var(--other)" : "var(--unloaded)" }], filled || whole);
+}
+
+function memberTable(nodes, members) {
+  const sorted = [...members].sort((a, b) => (nodes.address[a] < nodes.address[b] ? -1 : nodes.address[a] > nodes.address[b] ? 1 : 0));
+  function cells(node, at) {
+    const previous = sorted[at - 1];
+    const gap = at ? Number(nodes.address[node] - nodes.address[previous]) - nodes.size[previous] : 0;
+    return [
+      code(hex(nodes.address[node])),
+      fileLink(nodes.file[node]),
+      link.isMachO ? nodeLink(nodes, node) : code(sectionName(node)),
+      size(nodes.size[node]),
+      el("span.note", `${2 ** nodes.alignment[node]}`, gap > 0 && `, after ${bytes(gap)} of padding`),
+    ];
+  }
+  return table(["Address", "From|third", `${capitalized(nodeNoun())}|third`, "Size|number", "Aligned to"], sorted, cells, 12);
+}
+
+function droppedFigures(nodes) {
+  const [counts, sizes] = [link.words.nodeFates.map(() => 0), link.words.nodeFates.map(() => 0)];
+  for (let node = 0; node < nodes.count; node++) {
+    const fate = nodes.fate[node] === Fate.exempt ? Fate.kept : nodes.fate[node];
+    counts[fate] += nodes.size[node] > 0;
+    sizes[fate] += nodes.size[node];
+  }
+  const figure = (word) =>
+    counts[Fate[word]] > 0 && [[count(counts[Fate[word]]), el("span.note", ` ${bytes(sizes[Fate[word]])}`)], `${capitalized(nodeNoun())}s ${NODE_FATES[word][0]}`];
+  return figures(...["kept", "collected", "folded", "merged", "overridden"].map(figure));
+}
+
+async function sectionsStep() {
+  const [nodes, pieces] = await tables("nodes", "pieces");
+  const stored = rowsWhere(nodes.count, (node) => nodes.size[node] > 0 && isStored(nodes, node));
+  const members = groupBy(stored, (node) => nodes.output[node]);
+  const outputs = rowsWhere(link.outputs.length, (output) => link.outputs[output].size > 0);
+  const isMade = (output) => (members.get(output) ?? []).every((node) => isLinker(nodes.file[node]));
+  function row(output) {
+    const { name, address, size: whole, contents } = link.outputs[output];
+    const own = members.get(output) ?? [];
+    const summary = el(
+      "span.section",
+      el("span", code(name), " ", el("span.note", purposeOf(name))),
+      contents === "not loaded" ? el("span.note", "not loaded") : code(address),
+      size(whole),
+      strip(nodes, own, whole),
+    );
+    const isOpen = /^\.(text|data)$|,__(text|data)$/.test(name) && stored.length < 200;
+    return disclosure(summary, () => (own.length ? memberTable(nodes, own) : note("The linker writes all of it.")), isOpen);
+  }
+  const list = (rows) => {
+    const holder = el("div");
+    return [holder, paged(holder, rows, row)];
+  };
+  return [
+    lesson(
+      ["An object keeps its bytes in ", term("sections"), ": one for code, one for constants, one for variables, and so on. The linker lays the sections of each sort end to end, with padding where one must start at a round address. That makes one ", term("output section"), " of each sort, and gives every function and variable its address."],
+      link.isMachO && ["In Mach-O the linker first cuts each section at its symbols into ", term("atoms"), ", which it can move or drop one by one."],
+      link.collects
+        ? ["This link had ", code(link.collectOption), ", so the linker first followed all references from the entry point and the other roots, and removed what it never reached."]
+        : ["This link kept everything that it loaded. With ", code(link.collectOption), " it would first have removed what nothing uses."],
+    ),
+    sectionFlows(pieces),
+    card("Output sections, and what went into each", droppedFigures(nodes), list(outputs.filter((each) => !isMade(each)))),
+    outputs.some(isMade) && card("Sections that the linker made", list(outputs.filter(isMade))),
+  ];
+}
+
+const SEGMENT_PURPOSES = {
+  __PAGEZERO: "No access is allowed, so that using a null pointer crashes.",
+  __LINKEDIT: "The loader's own tables: the pointers to adjust, imports, exports, symbols and the signature.",
+  PHDR: "This list of segments.",
+  INTERP: "The path of the loader.",
+  DYNAMIC: "The loader's table of contents.",
+  NOTE: "Notes, such as the build id.",
+  TLS: "The template for each thread's variables.",
+  GNU_PROPERTY: "The processor features that the code is ready for.",
+  GNU_EH_FRAME: "The index of the unwind tables.",
+  GNU_STACK: "The permissions of the stack.",
+  GNU_RELRO: "What becomes read-only once the loader has relocated it.",
+};
+
+function segmentRow(segment, index) {
+  const { name, permissions, address, size: whole, offset, file_size: inFile } = segment;
+  const allowed = [...permissions].map((letter) => ({ r: "read", w: "write", x: "execute" })[letter]).filter(Boolean);
+  const sections = link.outputs.filter((each) => each.segment === index && each.size > 0);
+  const entry = link.facts.entry ? BigInt(link.facts.entry) - BigInt(address) : -1n;
+  const color = permissions.includes("x") ? "code" : permissions.includes("w") ? "data" : allowed.length ? "constant" : "unloaded";
+  const chip = (each) => el("span.chip", { title: purposeOf(each.name) }, swatch(contentColor(each.contents)), code(each.name.split(",").at(-1)), " ", size(each.size));
+  const source = inFile ? `${bytes(inFile)} from offset ${hex(offset)} of the file` : "nothing from the file";
+  return el(
+    "div.segment",
+    { style: { "border-color": `var(--${color})` } },
+    el("div.bounds", code(address), el("span.note", "to"), code(hex(BigInt(address) + BigInt(whole)))),
+    el(
+      "div",
+      el("h4", name, " ", tag(allowed.join(", ") || "no access", "info"), " ", entry >= 0n && entry < BigInt(whole) && tag("▶ the entry point is here", "good")),
+      note(`${bytes(whole)} of memory: ${source}${whole > inFile && inFile ? ", then zeros" : ""}. `, SEGMENT_PURPOSES[name]),
+      el("div.chips", sections.map(chip)),
+    ),
+  );
+}
+
+async function entryPoint() {
+  if (!link.facts.entry) return note("This file has no entry point: a program loads it, and calls its functions.");
+  const symbols = await loadTable("symbols");
+  const address = BigInt(link.facts.entry);
+  const there = rowsWhere(symbols.count, (row) => symbols.node[row] >= 0 && symbols.address[row] === address);
+  const symbol = there.find((each) => symbols.binding[each] !== Mention.local) ?? there[0];
+  const isRuntime = symbol !== undefined && (await names.at(symbol)) === "_start" && !link.ownFiles.includes(symbols.file[symbol]);
+  return el(
+    "p",
+    "Once all is in place, the program starts at ",
+    code(link.facts.entry),
+    symbol !== undefined && [", which is ", symbolLink(symbol), " in ", fileLink(symbols.file[symbol])],
+    isRuntime ? [". That code prepares the C library, and then calls ", code("main"), "."] : ".",
+  );
+}
+
+async function segmentsStep() {
+  const isMapped = (segment) => link.isMachO || segment.name === "LOAD";
+  const others = link.segments.filter((each) => !isMapped(each));
+  const cells = (each) => [code(each.name), code(each.address), size(each.size), code(each.permissions), SEGMENT_PURPOSES[each.name]];
+  return [
+    lesson(
+      ["The system that starts a program does not look at sections. It maps a few ", term("segments"), " of the file into memory, each with its own permissions, so that code cannot be changed and data cannot be run. The linker has put sections with the same needs next to each other for that."],
+      ["A position-independent program or library is loaded at a different place on each run. Then all the addresses here move by the same amount, and the distances between them stay."],
+    ),
+    card("The entry point", await entryPoint()),
+    card("Memory, from low addresses to high", link.segments.map((each, index) => isMapped(each) && segmentRow(each, index))),
+    others.length > 0 && card("Other entries, which only describe", table(["Type", "Address", "Size|number", "Access", "Purpose|half"], others, cells)),
+  ];
+}
