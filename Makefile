@@ -15,12 +15,12 @@ SOURCE_BUILD_PACKAGES := g++ make dpkg-dev ccache cmake ninja-build meson autoco
 	libmd-dev libsqlite3-dev libssl-dev zlib1g-dev
 LINUX_PACKAGES := linux-source bc bison flex libelf-dev xz-utils qemu-system-x86
 CONFORMANCE_PARTS := conformance-links conformance-packages conformance-linux conformance-self conformance-tools \
-	conformance-macho
+	conformance-macho conformance-dyld
 
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 export PIP_DISABLE_PIP_VERSION_CHECK := 1
 
-.PHONY: build demo lint test bench bench-tools conformance $(CONFORMANCE_PARTS) clean build-packages workloads
+.PHONY: build demo lint test bench bench-tools bench-dyld conformance $(CONFORMANCE_PARTS) clean build-packages workloads
 # Only one apt-get can run at a time.
 .NOTPARALLEL:
 
@@ -57,6 +57,10 @@ bench-tools: build workloads
 	$(BIN)/pip install -q lief
 	$(BIN)/python -m bench.tools "$(WORKLOADS)" $(BENCH_FLAGS)
 
+bench-dyld: build
+	@scripts/install-packages clang-19 llvm-19 libc++1-19
+	$(BIN)/python -m bench.dyld.launch "$(WORKLOADS)" $(BENCH_FLAGS)
+
 # Each part is a target of its own, and a failure in one does not stop the rest.
 conformance:
 	@$(MAKE) --keep-going --no-print-directory $(CONFORMANCE_PARTS)
@@ -89,6 +93,12 @@ conformance-macho: build
 	@bench/prepare-links "$(WORKLOADS)" macho
 	$(BIN)/python -m bench.mac_programs "$(WORKLOADS)"
 	$(BIN)/pytest -n auto tests/macho --compare --workloads="$(WORKLOADS)" $(PYTEST_FLAGS)
+
+conformance-dyld: build
+	@scripts/install-packages $(TEST_PACKAGES) dpkg-dev tcl
+	@bench/install-apple "$(WORKLOADS)" rust
+	$(BIN)/pytest -n auto tests/dyld --linker=ld64 --workloads="$(WORKLOADS)" $(PYTEST_FLAGS)
+	$(BIN)/python -m bench.dyld.conformance "$(WORKLOADS)"
 
 clean:
 	rm -rf build dist .venv src/*.egg-info .mypy_cache .ruff_cache .pytest_cache .import_linter_cache
