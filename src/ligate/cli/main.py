@@ -22,6 +22,8 @@ COMMANDS = {
     "strip": ("ligate.tools.strip.command", "remove symbols and debug information"),
     "why": ("ligate.explain.why.command", "say why a link has a symbol, a member or a library"),
     "report": ("ligate.explain.report.command", "show a link's sizes and steps, or what grew between two"),
+    "audit": ("ligate.tools.audit.command", "find clashes and waste among a program's libraries"),
+    "exports": ("ligate.tools.exports.command", "list and hide the exports that no client uses"),
     "dyld": ("ligate.dyld.command", "run a macOS program, or check that it would launch"),
     "dyld_usage": ("ligate.dyld.usage", "run a macOS program, and show the timeline of its launch"),
 }

@@ -9,7 +9,7 @@ import os
 
 from ligate.elf.inputs import Input, Inputs
 from ligate.formats.elf import abi
-from ligate.formats.elf.shared import dynamic_strings, open_alone
+from ligate.formats.elf.shared import dynamic_strings, open_alone, run_path_folders
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -39,11 +39,8 @@ def add_indirect_libraries(inputs: Inputs) -> None:
 def _folders(inputs: Inputs, user: Input, run_paths: list[str]) -> "Iterator[str]":
     settings, root = inputs.settings, inputs.settings.sysroot.rstrip("/")
 
-    def expand(paths: list[str], prefix: str) -> "Iterator[str]":
-        origin = os.path.dirname(user.path) or "."
-        for folder in filter(None, ":".join(paths).split(":")):
-            rooted = prefix + folder if folder.startswith("/") else folder
-            yield rooted.replace("${ORIGIN}", origin).replace("$ORIGIN", origin)
+    def expand(paths: list[str], prefix: str) -> list[str]:
+        return run_path_folders(paths, prefix, os.path.dirname(user.path) or ".")
 
     yield from expand(settings.link_paths, "")
     yield from expand(settings.rpaths, root)

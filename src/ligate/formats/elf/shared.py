@@ -119,3 +119,9 @@ def symbol_alignment(files: ElfFiles, file: i64, symbol: i64) -> int:
     if elf.st_shndx(symbol) < files.header_count[file]:
         bits |= max(elf.sh_addralign(section_header(files, file, elf.st_shndx(symbol))), 1)
     return bits & -bits
+
+
+def run_path_folders(paths: list[str], root: str, origin: str) -> list[str]:
+    """The folders in lists such as DT_RUNPATH's. Absolute ones lie under `root`, and `origin` is $ORIGIN."""
+    folders = [root + each if each.startswith("/") else each for each in ":".join(paths).split(":") if each]
+    return [each.replace("${ORIGIN}", origin).replace("$ORIGIN", origin) for each in folders]

@@ -1,0 +1,145 @@
+"""Apply `ligate exports --write` to Xerces-C, run its tests, and measure it beside -fvisibility=hidden.
+
+Xerces-C exports everything on Linux. Its samples and tests are the clients. Its headers mark the public
+classes for Windows, and the build with hidden visibility gives that mark a meaning.
+"""
+
+import argparse
+import json
+import os
+import re
+import shutil
+import statistics
+import subprocess
+import sys
+from pathlib import Path
+
+import ligate
+from bench.packages.sources import fetch
+from bench.timing import measure
+
+LIGATE = str(Path(sys.executable).with_name("ligate"))
+FLAGS = "-O2 -ffunction-sections -fdata-sections"
+HIDDEN = "-fvisibility=hidden -fvisibility-inlines-hidden"
+MARK = '__attribute__((visibility("default")))'
+
+
+def run(*command: str | Path) -> str:
+    result = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
+    if result.returncode:
+        sys.exit(f"{' '.join(map(str, command))} failed:\n{result.stdout[-3000:]}{result.stderr[-3000:]}")
+    return result.stdout
+
+
+def configure(source: Path, out: Path, compiling: str = "", linking: str = "") -> None:
+    run(
+        *("cmake", "-G", "Ninja", "-S", source, "-B", out, "-DCMAKE_BUILD_TYPE=None"),
+        *("-Dnetwork=OFF", "-Dtranscoder=gnuiconv", f"-DCMAKE_CXX_FLAGS={FLAGS} {compiling}"),
+        f"-DCMAKE_SHARED_LINKER_FLAGS=-B{run(LIGATE, 'ld-dir').strip()} -Wl,--gc-sections {linking}",
+    )
+
+
+def build(out: Path, jobs: int, *targets: str) -> Path:
+    run("ninja", "-C", out, f"-j{jobs}", *targets)
+    return next(out.glob("src/libxerces-c-*.so"))
+
+
+def build_hidden(source: Path, out: Path, jobs: int) -> Path:
+    if not (out / "build.ninja").exists():
+        configure(source, out, HIDDEN)
+        header = out / "src/xercesc/util/Xerces_autoconf_config.hpp"
+        text = re.sub(r"(#define XERCES_PLATFORM_(EX|IM)PORT).*", rf"\1 {MARK}", header.read_text())
+        header.write_text(text + "\n#undef XERCES_DLL_EXPORT\n#define XERCES_DLL_EXPORT 1\n")
+    return build(out, jobs, "xerces-c")
+
+
+def verdicts(out: Path) -> dict[str, bool]:
+    log = subprocess.run(["ctest", "--timeout", "600"], cwd=out, capture_output=True, text=True, check=False)
+    lines = re.findall(r"Test +#\d+: (\S+) \.* *(\S+)", log.stdout)
+    return {name: verdict == "Passed" for name, verdict in lines}
+
+
+def build_variants(work: Path, jobs: int) -> tuple[dict[str, Path], dict[str, dict[str, bool]]]:
+    """Each variant's stripped library, and the tests' verdicts with it."""
+    source, out, script = fetch("xerces-c", work), work / "xerces-c/plain", work / "xerces-c/used.map"
+    libraries: dict[str, Path] = {}
+    results: dict[str, dict[str, bool]] = {}
+
+    def keep(name: str, library: Path) -> None:
+        libraries[name] = work / f"xerces-c/variant{len(libraries)}" / library.name
+        libraries[name].parent.mkdir(exist_ok=True)
+        run("strip", library, "-o", libraries[name])
+        results[name] = verdicts(out)
+
+    configure(source, out)
+    library = build(out, jobs)
+    hidden = build_hidden(source, work / "xerces-c/hidden", jobs)
+    keep("Everything exported", library)
+    files = sorted([*out.glob("samples/*"), *out.glob("tests/*")])
+    clients = [each for each in files if each.is_file() and each.read_bytes().startswith(b"\x7fELF")]
+    report = run(LIGATE, "exports", library, "--used-by", *clients, "--write", script)
+    print(f"{source.name}, {len(clients)} clients", *report.splitlines()[-8:], sep="\n")
+    configure(source, out, linking=f"-Wl,--version-script={script}")
+    keep("`exports --write`", build(out, jobs))
+    shutil.copyfile(hidden, library)
+    keep("`-fvisibility=hidden`", library)
+    library.unlink()  # so that the next run links it again
+    return libraries, results
+
+
+def loader_cycles(command: list[str]) -> int:
+    environment = os.environ | {"LD_DEBUG": "statistics"}
+    log = subprocess.run(command, env=environment, capture_output=True, text=True, check=True).stderr
+    return int(re.findall(r"total startup time in dynamic loader: (\d+)", log)[0])
+
+
+def time_launches(work: Path, libraries: dict[str, Path], runs: int) -> dict[str, tuple[float, float]]:
+    """The medians of the loader's cycles, and of the CPU time of a program that only loads the library."""
+    source = work / "xerces-c/empty.c"
+    source.write_text("int main(void) { return 0; }\n")
+    for each in libraries.values():
+        run(
+            "gcc",
+            source,
+            "-Wl,--no-as-needed",
+            each,
+            f"-Wl,-rpath,{each.parent}",
+            "-o",
+            each.parent / "empty",
+        )
+    samples: dict[str, list[tuple[float, float]]] = {name: [] for name in libraries}
+    for _ in range(runs):
+        for name, library in libraries.items():
+            command = [str(library.parent / "empty")]
+            samples[name].append((loader_cycles(command), measure(command).cpu))
+    return {
+        name: (statistics.median(each[0] for each in pairs), statistics.median(each[1] for each in pairs))
+        for name, pairs in samples.items()
+    }
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("work", type=Path, help="a folder for the sources and the builds")
+    parser.add_argument("--runs", type=int, default=300)
+    parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)))
+    options = parser.parse_args()
+    work = options.work.resolve()
+    libraries, results = build_variants(work, options.jobs)
+    times = time_launches(work, libraries, options.runs)
+    print("\n| Build | Exports | Bytes, stripped | Lookups | Loader's cycles | Launch | Tests passed |")
+    print("| --- " * 7 + "|")
+    for name, library in libraries.items():
+        cost = json.loads(run(LIGATE, "audit", "--json", library))["images"][0]
+        cycles, seconds = times[name]
+        print(
+            f"| {name} | {len(ligate.open(library).exports):,} | {library.stat().st_size:,} "
+            f"| {cost['lookups']:,} | {cycles / 1e6:.2f} million | {1000 * seconds:.2f} ms "
+            f"| {sum(results[name].values())} of {len(results[name])} |"
+        )
+    before, after, _ = results.values()
+    return 0 if any(before.values()) and before == after else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

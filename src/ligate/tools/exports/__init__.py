@@ -1,0 +1,1 @@
+"""`ligate exports`: the exports that no client uses, and the list that hides them."""
