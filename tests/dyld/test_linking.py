@@ -36,6 +36,17 @@ def test_pointers_get_the_slide_and_their_addends(mac):
 
 
 @every_format
+def test_wide_addends_tagged_pointers_and_absolute_symbols(mac):
+    library = mac.dylib(mac.c("char imported[8];"), mac.asm(".globl _fixed\n_fixed = 0x1234"))
+    before = """
+        extern char imported[], fixed[], own[];
+        char own[8] = {1}, *far = imported + (1L << 33), *tagged = own + (0x41L << 56), *absolute = fixed;
+    """
+    body = 'printf("%lx %lx %lx", far - imported, tagged - own, (long)absolute);'
+    assert output(mac.link(mac.c(main(body, before)), library)) == "200000000 4100000000000000 1234"
+
+
+@every_format
 @pytest.mark.parametrize(("flags", "expected"), [((), "one two"), (("-flat_namespace",), "one one")])
 def test_two_dylibs_define_one_name(mac, flags, expected):
     one, two = (mac.library(f'const char *name(void) {{ return "{each}"; }}') for each in ("one", "two"))

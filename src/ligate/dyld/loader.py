@@ -225,4 +225,7 @@ class Loader:
             )
             place = f"flat namespace ({', '.join(dict.fromkeys(sought))})"
         lines = [f"Symbol not found: {printable(name)}", f"Referenced from: {printable(image.path)}"]
-        return "\n  ".join([*lines, f"Expected in: {place}"])
+        lines.append(f"Expected in: {place}")
+        if ordinal == abi.BIND_SPECIAL_DYLIB_FLAT_LOOKUP and self.system in self.libraries:
+            lines.append("If it belongs to libSystem, then Ligate's does not provide it.")
+        return "\n  ".join(lines)
