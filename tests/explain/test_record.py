@@ -3,10 +3,12 @@
 import json
 import random
 import struct
+import sys
 from pathlib import Path
 
 import pytest
 import xxhash
+from elf.test_determinism import LINK_FROM_SOURCE, copy_python_source
 
 from explain.explaining import RECORD, both_formats, why
 from ligate.core.buffers import column_of, ints_of
@@ -115,6 +117,18 @@ def test_elf_record_is_the_same_on_any_number_of_threads(elf):
     for count in "125":
         elf.tools.ld(*arguments, f"--threads={count}", f"--explain={count}", PYTHONHASHSEED=count).check()
     assert len({(elf.tools.directory / count).read_bytes() for count in "125"}) == 1
+
+
+def test_uncompiled_source_writes_the_same_record(elf):
+    source = elf.c("int cells[9]; int unused(void) { return 1; } int main(void) { return cells[1]; }")
+    arguments = elf.tools.start(), elf.tools.archive(source), "--gc-sections"
+    copy_python_source(elf.tools.directory / "source")
+    elf.tools.run(sys.executable, "-c", LINK_FROM_SOURCE, *arguments, "--explain=uncompiled").check()
+    elf.tools.ld(*arguments, f"--explain={RECORD}").check()
+    assert (elf.tools.directory / "uncompiled").read_bytes() == Path(elf.path).read_bytes()
+    ask = LINK_FROM_SOURCE.replace("ligate.link(", "from ligate.explain.why.command import main; main(")
+    names = "main", "c*s", "*.a"
+    assert elf.tools.run(sys.executable, "-c", ask, RECORD, *names).check().stdout == elf.text(*names)
 
 
 def test_macho_record_is_the_same_on_any_number_of_threads(macho):
@@ -247,6 +261,14 @@ def test_the_container_is_as_documented():
         table, column = name.rstrip(b"\0").decode().split(".")[:2]
         row = next(line for line in page.splitlines() if line.startswith(f"| `{table}` "))
         assert f"`{column}`" in row
+    for names in (
+        codes.FILE_FATES,
+        codes.NODE_FATES,
+        codes.ROOT_REASONS,
+        codes.MENTION_KINDS,
+        codes.EXPORT_REASONS,
+    ):
+        assert f"| {', '.join(names)} |" in page
 
 
 def test_every_code_has_its_words():

@@ -311,6 +311,22 @@ def test_names_can_be_mangled_demangled_or_patterns(linker):
     assert "no symbol, member or library named rea" in missing.stderr
 
 
+def test_objective_c_methods_are_names_and_not_options(macho):
+    source = "@interface Root { Class isa; } @end @implementation Root - (int)size { return 1; } @end"
+    macho.link(macho.tools.main(), macho.tools.objc(source, "-w"), macho.collect)
+    assert "is read at run time" in macho.text("-[Root size]")
+
+
+def test_long_names_and_chains_are_shortened_unless_all_is_asked_for(elf):
+    long = "T" * 100
+    calls = [f"int f{n}({long} t) {{ return f{n + 1}(t); }}" for n in range(29, -1, -1)]
+    last = f"struct {long} {{}}; int f30({long}) {{ return 0; }}"
+    elf.link(elf.cxx("\n".join([last, *calls, "int main() { return f0({}); }"])))
+    assert "(13 more steps)" in elf.text("f30")
+    assert "-> refers to f29(...) in" in elf.text("f30")
+    assert f"-> refers to f15({long}) in" in elf.text("--all", "f30")
+
+
 @both_formats
 def test_names_stay_text(linker):
     name = "</script>\x1b[2J\x07"

@@ -45,35 +45,16 @@ class Selection:
         self.rank: Ints = new_ints(len(first))  # a file's place in load order, from 1; 0 if not loaded
         self.loaded: Ints = new_ints(len(first))  # the files in load order
         self.wanted_name: Ints = new_ints(len(first))  # the name that loaded a member
+        self.wanted_by: Ints = new_ints(len(first))  # 1 + the file that wanted that name, if `run` tells
+        self._first_wanter: Ints = new_ints(0)  # by name: 1 + a file
 
-    def run(self) -> None:
+    def run(self, tells_who: bool = False) -> None:
+        self._first_wanter = new_ints(len(self._name) * tells_who)
         with cython.nogil:
             for file in range(len(self._first)):
                 if not self._is_lazy[file] or self._offer_or_want(file):
                     self._load(file)
         self.loaded = self.loaded[: self._count]
-
-    def wanters(self) -> memoryview:
-        """Afterwards, for each member that was loaded: the file that wanted it. Otherwise -1."""
-        result = new_ints(len(self._first))
-        wanter: Ints = result
-        earliest: Ints = new_ints(len(self._name))  # by name: 1 + a file that wants it
-        latest: Ints = new_ints(len(self._name))
-        visited: i64 = -1
-        with cython.nogil:
-            for file in range(len(wanter)):
-                wanter[file] = -1
-            for place in range(len(self.loaded)):
-                file = self.loaded[place]
-                if self._is_lazy[file]:  # one that was on offer went to the file that was being followed
-                    name = self.wanted_name[file]
-                    wanter[file] = (earliest[name] if file > visited else latest[name]) - 1
-                visited = max(visited, file)
-                for symbol in range(self._first[file], self._last[file]):
-                    if self._says[symbol] & (WANTS | DEFINES_COMMON):
-                        name = self._name[symbol]
-                        earliest[name], latest[name] = earliest[name] or file + 1, file + 1
-        return result
 
     @inline
     def _is_missing(self, name: i64) -> bool:
@@ -92,6 +73,7 @@ class Selection:
                 only_common = self._state[name] & (DEFINES | DEFINES_COMMON) == DEFINES_COMMON
                 if self._is_missing(name) or (only_common and says & REPLACES_COMMON):
                     self.wanted_name[file] = name
+                    self.wanted_by[file] = self._first_wanter[name] if len(self._first_wanter) else 0
                     return True
                 if not self._offer[name]:
                     self._offer[name] = file + 1
@@ -129,17 +111,25 @@ class Selection:
                 if self._is_missing(name):
                     self.is_optional[file] = False
             if says & (DEFINES | DEFINES_COMMON | DEFINES_SHARED):
+                self._note_wanter(file, name, says & DEFINES_COMMON)
                 self._state[name] |= says
+
+    @inline
+    def _note_wanter(self, file: i64, name: i64, want: i64) -> None:
+        if len(self._first_wanter) and want & ~self._state[name] and not self._first_wanter[name]:
+            self._first_wanter[name] = file + 1
 
     @native
     def _next_wanted_file(self, file: i64) -> i64:
         for symbol in range(self._cursor[file], self._last[file]):
             if self._says[symbol] & (WANTS | WANTS_SHARED | REFUSES_SHARED):
                 name = self._name[symbol]
+                self._note_wanter(file, name, self._says[symbol] & WANTS)
                 self._state[name] |= self._says[symbol]
                 if self._is_missing(name) and self._offer[name]:
                     self._cursor[file] = symbol + 1
                     self.wanted_name[self._offer[name] - 1] = name
+                    self.wanted_by[self._offer[name] - 1] = file + 1
                     return self._offer[name] - 1
                 is_shared = self._state[name] & (DEFINES | DEFINES_SHARED) == DEFINES_SHARED
                 if is_shared and self.is_optional[self._library[name] - 1]:

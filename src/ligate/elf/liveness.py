@@ -61,15 +61,29 @@ class SectionGraph(Graph):
 
     @inline
     def _follow(self, section: i64, relocation: i64, end: i64, stack: i64) -> i64:
+        if self.is_listing:
+            return self._list(section, relocation, end, stack)
         while relocation < end:
             stack = self._reach_symbol(self._sections.symbol_of(section, relocation), stack)
             relocation += self._sections.files.elf.relocation_size
         return stack
 
+    @native
+    def _list(self, section: i64, relocation: i64, end: i64, place: i64) -> i64:
+        size = self._sections.files.elf.relocation_size
+        if not len(self.edges):  # they can be counted unread
+            return place + (end - relocation) // size
+        while relocation < end:
+            place = list_edge(self, self._sections.symbol_of(section, relocation), TO_SYMBOL, place)
+            relocation += size
+        return place
+
+    @inline
+    def _root_symbol(self, row: i64, stack: i64) -> i64:
+        return list_edge(self, row, TO_SYMBOL, stack) if self.is_listing else self._reach_symbol(row, stack)
+
     @inline
     def _reach_symbol(self, row: i64, stack: i64) -> i64:
-        if self.is_listing:
-            return list_edge(self, row, TO_SYMBOL, stack)
         section = self._symbols.section[self._symbols.target[row]]
         if section < 0 or self.reached[section]:
             return stack
@@ -80,7 +94,7 @@ class SectionGraph(Graph):
         """A stack of the sections that are kept for their own sake, or hold exports or these symbols."""
         stack: i64 = 0 if self.is_listing else EMPTY
         for symbol in symbols:
-            stack = self._reach_symbol(symbol, stack)
+            stack = self._root_symbol(symbol, stack)
         with cython.nogil:
             for section in range(self._sections.count):
                 described = self._sections.linked[section] - 1
@@ -93,7 +107,7 @@ class SectionGraph(Graph):
                 flags = self._symbols.flags[row]
                 is_visible = flags & (sym.CHOSEN | sym.HIDDEN | sym.LOCALIZED) == sym.CHOSEN
                 if flags & sym.EXPORTED or (keeps_visible and is_visible):
-                    stack = self._reach_symbol(row, stack)
+                    stack = self._root_symbol(row, stack)
         return stack
 
     def sweep(self) -> None:

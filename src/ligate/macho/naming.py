@@ -171,12 +171,12 @@ def _select(symbols: Symbols, says: MutableBytes) -> None:
         first[place], last[place] = files.first_global[file], files.first_symbol[file + 1]
         is_lazy[place] = files.is_lazy[file]
     selection: Selection = Selection(first, last, is_lazy, symbols.names.id, says)
-    selection.run()
+    selection.run(tells_who=bool(files.inputs.settings.explain))
     for place in range(files.count):
         files.is_loaded[order[place]] = selection.rank[place] != 0
         files.wanted_name[order[place]] = selection.wanted_name[place] + 1 if is_lazy[place] else 0
     if files.inputs.settings.explain:
-        for place, wanter in enumerate(selection.wanters()):
-            if wanter >= 0:
+        for place, wanter in enumerate(memoryview(selection.wanted_by)):
+            if wanter:
                 name = symbols.names.text(selection.wanted_name[place])
-                files.inputs.extractions[order[place]] = name, order[wanter]
+                files.inputs.extractions[order[place]] = name, order[wanter - 1]

@@ -16,10 +16,10 @@ def extractions(program: Program) -> dict[int, tuple[bytes, int]]:
         now = rows_now(program, trial)
         found = {now[file]: (name, now[user]) for file, (name, user) in extractions(trial).items()}
     selection, is_lazy = program.selection, memoryview(program.files.is_lazy)
-    wanters, wanted = selection.wanters(), memoryview(selection.wanted_name)
+    wanters, wanted = memoryview(selection.wanted_by), memoryview(selection.wanted_name)
     for file in memoryview(program.files.loaded):
         if is_lazy[file]:
-            found[file] = program.symbols.names.text(wanted[file]), max(wanters[file], INTERNAL_FILE)
+            found[file] = program.symbols.names.text(wanted[file]), max(wanters[file] - 1, INTERNAL_FILE)
     return found
 
 

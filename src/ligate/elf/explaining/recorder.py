@@ -50,9 +50,11 @@ class Recorder:
         draft, graph = self.notes.draft, SectionGraph(sections, program.symbols, frames)
         wanted = wanted_symbols(program)
         draft.list_roots(graph, len(wanted), lambda: graph.roots(wanted, self.settings.gc_keep_exported))
-        entry = program.symbols.find(os.fsencode(self.settings.entry_name))
+        names = dict.fromkeys([self.settings.init, self.settings.fini], codes.INITIALIZER)
+        names[self.settings.entry_name] = codes.ENTRY
+        reasons = {program.symbols.find(os.fsencode(name)): reason for name, reason in names.items()}
         for root, row in enumerate(wanted):
-            draft.root_reason[root] = codes.ENTRY if row == entry else codes.OPTION
+            draft.root_reason[root] = reasons.get(row, codes.OPTION)
         self.copier.translate_roots(len(wanted), ints_of([self._root_reason(kind) for kind in kinds]))
         draft.list_edges(graph, pool)
         pool.over_groups(self.copier.translate_edges, draft.first_edge, 1 << 16)

@@ -5,6 +5,7 @@ import sys
 from itertools import islice
 
 from ligate.core.errors import LinkError, printable
+from ligate.core.globs import has_wildcards
 from ligate.core.options import flag, number, setting
 from ligate.explain.record import codes
 from ligate.explain.record.reading import Record
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
 NOT_FOUND, USAGE_ERROR, PIPE_CLOSED = 1, 2, 141
 NO_LIMIT = 1 << 31
 JSON_VERSION = 1
+DASHED_NAMES = ("-l", "-[")  # a library, and an Objective-C method. No option starts so
+GUARD = "\0"  # which no argument can hold
 
 
 class Settings:
@@ -45,9 +48,8 @@ SYNTAX = Syntax(
 def main(arguments: list[str]) -> int:
     settings = Settings()
     try:
-        # `-lm` is a name, and no option starts so.
-        words = [f"lib{each[2:]}" if each.startswith("-l") else each for each in arguments]
-        path, *names = SYNTAX.parse(words, settings) or [""]
+        words = [GUARD + each if each.startswith(DASHED_NAMES) else each for each in arguments]
+        path, *names = [each.removeprefix(GUARD) for each in SYNTAX.parse(words, settings)] or [""]
         if not names or not settings.limit:
             raise LinkError(
                 f"usage: ligate {SYNTAX.usage}" if settings.limit else "--limit must be at least 1"
@@ -98,7 +100,7 @@ def _as_text(record: Record, results: "list[Answer]", is_brief: bool) -> str:
 
 
 def _not_found(record: Record, name: str) -> str:
-    hint = f"a pattern such as '*{name}*' finds a part of a name" if "*" not in name else ""
+    hint = f"a pattern such as '*{name}*' finds a part of a name" if not has_wildcards(name.encode()) else ""
     if codes.OPTIMIZER in record.inputs.kind.tolist():
         hint = "link-time optimization may have inlined, renamed or dropped it"
     return f"the link has no symbol, member or library named {name}" + (f"\n>>> {hint}" if hint else "")
