@@ -76,6 +76,23 @@ def test_the_library_of_its_name_beats_one_that_bundles_it(build):
     assert build.error(build.caller("zip_open"), "-Llib")["hints"][0]["option"] == "-lzip"
 
 
+def test_the_version_that_defines_everything_is_offered_for_everything(build):
+    build.archive(build.c("int first(void) { return 1; }"), name="lib/libparts1.a")
+    build.archive(
+        build.c("int first(void) { return 1; } int second(void) { return 2; }"), name="lib/libparts2.a"
+    )
+    main = build.c("int first(void), second(void); int main() { return first() + second(); }")
+    assert [each["hints"][0]["option"] for each in build.errors(main, "-Llib")] == ["-lparts2"] * 2
+
+
+def test_library_beside_one_that_is_named_by_its_path(build):
+    build.archive(build.c(DEFINITION), name="out/libparts.a")
+    other = build.archive(build.c("int other;"), name="out/libother.a")
+    assert build.hints(build.caller("wanted"), other) == {
+        "library": "libparts.a defines it: add out/libparts.a"
+    }
+
+
 def test_library_that_another_of_its_name_hides(build):
     build.archive(build.c("int other;"), name="old/libparts.a")
     build.archive(build.c(DEFINITION), name="new/libparts.a")

@@ -23,8 +23,10 @@ def test_near_spelling(build):
     assert build.hints(build.caller("compute_totl"), other) == {"spelling": hint}
 
 
-def test_near_spelling_in_the_c_library(build):
-    assert f"did you mean {build.prefix}printf?" in build.hints(build.caller("prinft"))["spelling"]
+@pytest.mark.parametrize(("typed", "meant"), [("prinft", "printf"), ("pthread_craete", "pthread_create")])
+def test_near_spelling_in_the_c_library(build, typed, meant):
+    """In glibc, the second has an old version beside its default one."""
+    assert f"did you mean {build.prefix}{meant}?" in build.hints(build.caller(typed))["spelling"]
 
 
 def test_near_spelling_of_a_method(build):
@@ -103,6 +105,12 @@ def test_another_signature_of_a_constructor_and_an_operator(build):
         each["hints"][0]["definition"]["symbol"]["demangled"] for each in build.errors(main, other)
     )
     assert found == ["V::V(long)", "V::operator<<(long)"]
+
+
+def test_added_parameter_is_noticed_and_an_unrelated_overload_is_not(build):
+    main = build.cxx("void draw(int); int main() { draw(1); }")
+    assert list(build.hints(main, build.cxx("void draw(int, bool) {}"))) == ["signature"]
+    assert build.hints(main, build.cxx("void draw(const char *, bool) {}")) == {}
 
 
 def test_overload_that_the_caller_also_uses_is_not_offered(build):

@@ -15,7 +15,7 @@ from ligate.explain.errors import link as reach
 from ligate.explain.errors.libraries import folder_entries
 from ligate.explain.errors.link import DAMAGE, Definition, Library, Link, Place
 from ligate.explain.errors.offers import ELF_LAYOUTS
-from ligate.explain.errors.sieve import NameList, list_symbols
+from ligate.explain.errors.sieve import NameList, NameSet, list_symbols
 from ligate.formats.elf import abi
 from ligate.formats.elf.identity import describe
 from ligate.formats.elf.image import Elf
@@ -133,11 +133,17 @@ class ElfLink(Link):
         if scope == LOCALS:
             is_hidden = other & 3 == abi.STV_HIDDEN
             found.reach = reach.STATIC if is_object else reach.HIDDEN if is_hidden else reach.UNEXPORTED
-        elif version & abi.VERSYM_HIDDEN or source.needed_by:
-            found.reach = reach.OLD_VERSION if version & abi.VERSYM_HIDDEN else reach.INDIRECT
+        elif version & abi.VERSYM_HIDDEN and not self._has_default_version(file, table, name):
+            found.reach = reach.OLD_VERSION
+        elif source.needed_by:
+            found.reach = reach.INDIRECT
         elif is_object and section > 0 and size:
             found.contents = bytes(image.contents(image.section(section))[value : value + size]) or size
         return found
+
+    def _has_default_version(self, file: int, table: SymbolTable, name: bytes) -> bool:
+        rows = NameSet([name]).rows_among(self.global_names(file, True))
+        return any(not table.row(self.files.local_count[file] + row)[7] & abi.VERSYM_HIDDEN for row in rows)
 
     def reach_of(self, row: int) -> int:
         """Of one of the output's definitions that it does not export."""

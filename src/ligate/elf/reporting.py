@@ -98,6 +98,8 @@ class Reporter:
         if action == act.REPORT_OVERFLOW:
             complaint = f"is out of range: {value} is not in [{arch.lowest[r_type]}, {arch.highest[r_type]}]"
             complaint += "; try --no-relax" if arch.kind[r_type] == kinds.GOT_LOAD else ""
+        elif action == act.REPORT_NOT_PIC and self.settings.shared:
+            complaint = "cannot be used in a shared object"
         else:
             complaint = COMPLAINTS[action]
         headline = f"relocation {arch.names.get(r_type, f'type {r_type}')} against {self._name(symbol)}"

@@ -5,7 +5,7 @@ from struct import Struct
 
 from ligate.core.buffers import read_string
 from ligate.explain.errors import link as reach
-from ligate.explain.errors.libraries import folder_entries
+from ligate.explain.errors.libraries import LIBRARY_SUFFIXES, folder_entries
 from ligate.explain.errors.link import DAMAGE, Definition, Library, Link, Place
 from ligate.explain.errors.offers import MACHO_LAYOUT, best_slice
 from ligate.explain.errors.sieve import NameList, list_symbols
@@ -24,7 +24,6 @@ if TYPE_CHECKING:
 
 GLOBALS, LOCALS = range(2)  # a list's key is twice its file, and one of these
 NLIST = Struct("<IBBHQ")
-LIBRARY_SUFFIXES = (".tbd", ".dylib", ".so", ".a")
 
 
 class MachOLink(Link):

@@ -1,9 +1,8 @@
 """Find the library to add.
 
-Every library on the search path is asked once, about all the undefined names together. Several often
-answer, since libraries bundle one another and sanitizers replace much of the C library. The user's own come
-first, then those of the system that everyone knows, then one that shares the symbol's name, a shared one,
-and the smallest.
+Every library on the search path, or beside one that the link names by its path, is asked once about all the
+undefined names together. Several often answer: libraries bundle one another, come in several versions, and
+sanitizers replace much of the C library. `_rank` chooses.
 """
 
 import os
@@ -19,6 +18,9 @@ if TYPE_CHECKING:
 
     from ligate.explain.errors.reports import Undefined
 
+Rank = tuple[int, ...]
+
+LIBRARY_SUFFIXES = (".tbd", ".dylib", ".so", ".a")
 WELL_KNOWN = ["-lSystem", "-lc", "-lm", "-lstdc++", "-lc++", "-lobjc", "-lgcc"]
 
 # Runtimes that a compiler's option brings in, and how the names start that only they may answer for.
@@ -49,26 +51,12 @@ def find_libraries(link: Link, problems: "list[Undefined]") -> dict[bytes, Hint]
     if not problems:
         return {}
     hidden = {each.name for each in problems if each.is_hidden}
-    best: dict[bytes, tuple[tuple[int, ...], Library, Offer]] = {}
+    best: dict[bytes, tuple[Rank, Library, Offer]] = {}
     for library, offer in _offers(link, [each.name for each in problems]):
-        is_system, option = link.is_system(library.path), library.option
-        is_foreign = offer.architecture not in ("", link.architecture)
-        if not option and not is_foreign:
+        if not library.option and not _is_foreign(link, offer):
             continue
-        known = WELL_KNOWN.index(option) if option in WELL_KNOWN else len(WELL_KNOWN)
-        stem = os.fsencode(option.removeprefix("-l").removeprefix("-framework ").lower())
-        start = RUNTIMES.get(option, ("", b""))[1]
-        size = sum(size for _, size in library.extents)
+        rank, start = _rank(link, library, offer), RUNTIMES.get(library.option, ("", b""))[1]
         for name in offer.names - hidden if offer.is_shared else offer.names:
-            is_namesake = len(stem) > 1 and stem in name.lower()
-            rank = (
-                is_foreign or bool(library.obstacle),
-                is_system,
-                known,
-                not is_namesake,
-                not offer.is_shared,
-                size,
-            )
             if name.removeprefix(link.prefix).startswith(start) and (
                 name not in best or rank < best[name][0]
             ):
@@ -76,10 +64,45 @@ def find_libraries(link: Link, problems: "list[Undefined]") -> dict[bytes, Hint]
     return {name: _hint(link, library, offer) for name, (_, library, offer) in best.items()}
 
 
+def _rank(link: Link, library: Library, offer: Offer) -> Rank:
+    """The least wins."""
+    stem = os.fsencode(library.option.removeprefix("-l").removeprefix("-framework ").lower())
+    is_namesake = len(stem) > 1 and any(stem in name.lower() for name in offer.names)
+    return (
+        _is_foreign(link, offer) or bool(library.obstacle),
+        link.is_system(library.path),
+        WELL_KNOWN.index(library.option) if library.option in WELL_KNOWN else len(WELL_KNOWN),
+        not is_namesake,
+        -len(offer.names),
+        library.option != library.path,  # it lies beside an input, and so is of the same build
+        not offer.is_shared,
+        sum(size for _, size in library.extents).bit_length(),
+        len(library.option),  # variants of a library add to its name
+    )
+
+
+def _is_foreign(link: Link, offer: Offer) -> bool:
+    return offer.architecture not in ("", link.architecture)
+
+
+def _candidates(link: Link) -> "Iterator[Library]":
+    libraries = list(link.libraries())
+    yield from libraries
+    # Build systems name libraries by their paths, and the missing one is often of the same kind and folder.
+    searched = set(map(os.path.realpath, {os.path.dirname(each.path) for each in libraries if each.option}))
+    for folder, suffix in dict.fromkeys(
+        (os.path.dirname(each), os.path.splitext(each)[1]) for each in link.library_paths()
+    ):
+        is_new = suffix in LIBRARY_SUFFIXES and os.path.realpath(folder) not in searched
+        for _, names in folder_entries([folder] if is_new else []):
+            for path in (os.path.join(folder, each) for each in names if each.endswith(suffix)):
+                yield Library(path, path, link.extents([path]))
+
+
 def _offers(link: Link, names: list[bytes]) -> "Iterator[tuple[Library, Offer]]":
     reader = Offers(link, names)
     offers = dict.fromkeys(link.extents(link.library_paths()), Offer(set()))
-    for library in link.libraries():
+    for library in _candidates(link):
         for start, size in library.extents:
             if (start, size) not in offers:
                 try:
@@ -92,7 +115,7 @@ def _offers(link: Link, names: list[bytes]) -> "Iterator[tuple[Library, Offer]]"
 
 def _hint(link: Link, library: Library, offer: Offer) -> Hint:
     path, option = printable(library.path), printable(library.option)
-    if offer.architecture not in ("", link.architecture):
+    if _is_foreign(link, offer):
         text = f"was skipped: it is for {printable(offer.architecture)}, so build it for {link.architecture}"
         return Hint("architecture", f"{path} defines it, but {text}")
     if library.obstacle:

@@ -10,7 +10,16 @@ from ligate.explain.errors import link as reach
 from ligate.explain.errors.link import DAMAGE, Definition, Link, Place
 from ligate.explain.errors.messages import Hint, definition_record, describe
 from ligate.explain.errors.sieve import NameSet, Sieve
-from ligate.explain.errors.spelling import DEBUG_MODE, LIBCXX, NEW_ABI, Name, is_slip, readable, without_abi
+from ligate.explain.errors.spelling import (
+    DEBUG_MODE,
+    LIBCXX,
+    NEW_ABI,
+    Name,
+    are_close,
+    is_slip,
+    readable,
+    without_abi,
+)
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -165,7 +174,7 @@ class Lookalikes:
             lambda each: each.is_mangled and each.path == wanted.path and each.text != wanted.text
         ):
             # An inline overload, or one that the caller also uses, was declared beside the missing one.
-            if wanted.is_mangled and not definition.is_weak and not self._is_known(definition):
+            if are_close(wanted, found) and not definition.is_weak and not self._is_known(definition):
                 text = f"{readable(found.text)}: make the declaration and the definition agree"
                 return self._hint("signature", definition, text)
         return None
@@ -240,10 +249,11 @@ class Lookalikes:
 
 
 def _is_nested(one: list[str], other: list[str]) -> bool:
-    """Whether one scope is the other with some names left out."""
+    """Whether one scope is the other with one name, or else only namespaces, left out."""
     shorter, longer = sorted((one, other), key=len)
     remaining = iter(longer)
-    return all(each in remaining for each in shorter)
+    is_close = len(longer) == len(shorter) + 1 or _are_namespaces(one, other)
+    return is_close and all(each in remaining for each in shorter)
 
 
 def _are_namespaces(one: list[str], other: list[str]) -> bool:

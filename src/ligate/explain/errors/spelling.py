@@ -73,6 +73,24 @@ def readable(text: str) -> str:
     return text
 
 
+def are_close(one: Name, other: Name) -> bool:
+    """Whether one function's parameters could be the other's after an edit: retyped, or some added."""
+    if one.parameters is None or other.parameters is None:
+        return one.is_mangled
+    fewer, more = sorted((_split_parameters(each) for each in (one.parameters, other.parameters)), key=len)
+    return len(fewer) == len(more) or set(fewer) <= set(more)
+
+
+def _split_parameters(text: str) -> list[str]:
+    parts, start, depth = [], 0, 0
+    for token in re.finditer(r", |[<()>]", text):
+        depth += (token[0] in "<(") - (token[0] in ">)")
+        if not depth and token[0] == ", ":
+            parts.append(text[start : token.start()])
+            start = token.end()
+    return [*parts, text[start:]] if text else []
+
+
 def is_slip(wanted: str, found: str) -> bool:
     """Whether one identifier looks like the other mistyped, and not like its sibling.
 
