@@ -64,6 +64,10 @@ def check_against_output(linker, program):
         after = record.samples.after[sample]
         assert program.read(record.nodes.address[node], len(after)) == after, record.section_name(node)
 
+    names = [record.symbols.name[row] for row in range(record.symbols.count)]
+    puts = names.index(linker.spelled("puts").encode())
+    assert record.first_users[puts] == record.chain_to_imports([puts])[-2].node
+
     # What the chains reach is what the link kept.
     for node, fate in enumerate(record.nodes.fate):
         if fate in (codes.KEPT, codes.FOLDED, codes.COLLECTED):

@@ -107,6 +107,14 @@ def test_shared_libraries_that_are_used_and_that_are_not(linker):
     assert "is not needed" in linker.text("libidle.so")
 
 
+def test_a_shared_library_that_is_named_twice_has_one_fate(elf):
+    idle, main = elf.tools.library("int idle;", name="libidle.so"), elf.c("int main(void) { return 0; }")
+    assert "libidle.so" not in elf.link(main, "-Wl,--as-needed", idle, idle).needed
+    assert elf.ask("libidle.so")["fate"] == "unused"
+    assert "libidle.so" in elf.link(main, "-Wl,--as-needed", idle, "-Wl,--no-as-needed", idle).needed
+    assert elf.ask("libidle.so")["fate"] == "named"
+
+
 @pytest.mark.parametrize(("format", "compiler"), [("elf", "gcc"), ("elf", "clang"), ("macho", "clang")])
 def test_members_of_intermediate_code_keep_their_reasons(linker):
     lto = ["-lto_library", "/usr/lib/llvm-19/lib/libLTO.so.19.1"] if linker.is_macho else ["-flto"]

@@ -221,17 +221,19 @@ def _ranks(program: Program) -> list[int]:
 def _file_fates(program: Program) -> list[int]:
     """Members that were extracted for the optimizer's sake count as forced."""
     files, fates = program.files, []
+    demanded = {each.start for each in files.sources if not each.state.as_needed}  # by any of its mentions
     columns = memoryview(files.input), memoryview(files.is_lazy), memoryview(files.type)
     for file, (rank, index, is_lazy, type) in enumerate(zip(_ranks(program), *columns, strict=True)):
         source = files.sources[index]
         if library := program.libraries.get(file):
             if library.is_needed:
-                fates.append(codes.USED if source.state.as_needed else codes.NAMED)
+                fates.append(codes.NAMED if source.start in demanded else codes.USED)
             else:
                 fates.append(codes.INDIRECT if source.needed_by else codes.UNUSED)
+        elif type == abi.ET_NONE and not source.archive and files.inputs.is_shared_object(source):
+            fates.append(codes.REPEATED)
         elif not rank:
-            is_repeated = not source.archive and files.inputs.is_shared_object(source)
-            fates.append(codes.REPEATED if is_repeated else codes.NOT_EXTRACTED)
+            fates.append(codes.NOT_EXTRACTED)
         elif is_lazy and files.rank[file]:
             fates.append(codes.EXTRACTED)
         elif source.archive or source.thin_archive or source.is_lazy:

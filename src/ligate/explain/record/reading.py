@@ -183,6 +183,11 @@ class Record:
         node, symbol = self._scanner.first_use(self._search[1], is_wanted)
         return [*self.chain(node), Step(-1, codes.HOWS[codes.BY_REFERENCE], symbol)] if node >= 0 else []
 
+    @cached_property
+    def first_users(self) -> memoryview:
+        """By symbol: of the other nodes that refer to it by name, the nearest to a root, or else -1."""
+        return self._scanner.first_users(self._search[1])
+
     def referrers(self, symbol: int, node: int = -1) -> memoryview:
         """The nodes, kept or not, that refer to a symbol by name, or to a node by none."""
         return self._scanner.referrers(symbol, node)

@@ -227,6 +227,20 @@ class Scanner:
                     return node, edge >> codes.EDGE_BITS
         return -1, -1
 
+    def first_users(self, order: Ints) -> memoryview:
+        result = new_ints(len(self._binding))
+        user: Ints = result
+        with cython.nogil:
+            for symbol in range(len(user)):
+                user[symbol] = -1
+            for index in range(len(order)):
+                node = min(order[index], self._nodes)
+                for place in range(self.first_edge[node], self.first_edge[min(node + 1, self._nodes)]):
+                    symbol = _symbol_of(self._edges[place])
+                    if symbol >= 0 and user[symbol] < 0 and self._symbol_node[symbol] != node:
+                        user[symbol] = node
+        return result
+
     def uses(self, is_inside: Bytes) -> memoryview:
         is_first: Ints = new_ints(len(self._mention_symbol))
         is_seen: MutableBytes = new_bytes(len(self._binding))
