@@ -1,20 +1,20 @@
 """The sum that each sampled relocation stands for.
 
 The record holds a relocation's field before and after, but not the linker's reckoning. So the field is
-decoded, and a formula is shown only if it gives that very value. Where the code goes through a GOT entry or
-a stub, that one's address is worked back from the value, and must lie in an output section.
+decoded, and a formula is shown only if it gives that very value. The record lacks the addresses of GOT
+entries, stubs and merged strings. Those are worked back from the value, and must lie in an output section.
 """
 
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from ligate.core.errors import printable
-from ligate.explain.record import codes
 from ligate.explain.record.reading import Record, Relocation
 
 MEMORY = 1 << 64
 PAGE = 1 << 12
-CHAINED_TARGET = 1 << 36  # the bits of a chained fixup that hold its target
+CHAINED_TARGET = 1 << 36  # the bits of a chained fixup that hold its target, but for the top byte
+ADR_MASK, ADR, ADRP = 0x9F000000, 0x10000000, 0x90000000
 X86_RELATIVE = ("PC", "PLT32", "GOT", "BRANCH", "SIGNED", "TLV", "TLSGD", "TLSLD", "PREL")
 ARM64_BRANCHES = {"26": (0, 26), "CONDBR19": (5, 19), "PREL19": (5, 19), "TSTBR14": (5, 14)}  # shift and bits
 
@@ -37,7 +37,7 @@ class Sum(NamedTuple):
 
 
 def work_out(record: Record, relocation: Relocation, others: list[Relocation]) -> Sum | None:
-    """`others` are the relocations of the same field."""
+    """`others` are all the relocations of its node."""
     return next((each for each in _Reckoning(record, relocation, others).sums() if each.is_true), None)
 
 
@@ -63,7 +63,8 @@ class _Reckoning:
         else:
             leader = record.nodes.leader[node] if node >= 0 else -1
             address = record.nodes.address[leader if leader >= 0 else node] if node >= 0 else 0
-        return Term("", address % MEMORY, f"the address of {target_name(record, relocation)}")
+        whose = "" if relocation.symbol >= 0 else "this atom of " if record.is_macho else "this file's "
+        return Term("", address % MEMORY, f"the address of {whose}{target_name(record, relocation)}")
 
     def sums(self) -> Iterator[Sum]:
         type, field = self.relocation.type, self.relocation.after
@@ -74,6 +75,8 @@ class _Reckoning:
         )
         if type.startswith(("R_AARCH64", "ARM64")) and not is_data and "POINTER_TO_GOT" not in type:
             yield from self._instruction(int.from_bytes(field, "little"))
+        elif type.endswith(("_GOTOFF", "_GOTOFF64", "_GOT32", "_GOT32X", "_GOT64")):
+            yield from self._from_got(int.from_bytes(field, "little", signed=True))
         elif "UNSIGNED" not in type and any(word in type for word in X86_RELATIVE):
             yield from self._relative(int.from_bytes(field, "little", signed=True))
         elif not self.is_indirect:
@@ -82,7 +85,7 @@ class _Reckoning:
     def _absolute(self, field: bytes) -> Iterator[Sum]:
         terms, value = [self.target, *self.addend], int.from_bytes(field, "little")
         for other in self.others:
-            if "SUBTRACTOR" in other.type and other is not self.relocation:
+            if "SUBTRACTOR" in other.type and other.offset == self.relocation.offset:
                 subtracted = self._address_of(other)._replace(sign="-")
                 yield Sum([*terms, subtracted], int.from_bytes(field, "little", signed=True))
         yield Sum(terms, value)
@@ -91,10 +94,13 @@ class _Reckoning:
             segments = self.record.segments
             starts = [segments.address[row] for row in range(segments.count) if segments.file_size[row] > 0]
             header = Term("-", min(starts, default=0), "the address of the header")
-            encoding = "The low 36 bits hold this. The others lead the loader to the next pointer to adjust."
+            encoding = "The low 44 bits hold this. The others lead the loader to the next pointer to adjust."
             yield Sum([*terms, header], value)
-            yield Sum(terms, value % CHAINED_TARGET, encoding)
-            yield Sum([*terms, header], value % CHAINED_TARGET, encoding)
+            chained = value % CHAINED_TARGET | (value // CHAINED_TARGET & 0xFF) << 56
+            yield Sum(terms, chained, encoding)
+            yield Sum([*terms, header], chained, encoding)
+        elif stand_in := self._stand_in(value):
+            yield Sum([stand_in], value)
 
     def _relative(self, value: int, encoding: str = "") -> Iterator[Sum]:
         base = Term("-", self.place, "the address of this field")
@@ -102,18 +108,32 @@ class _Reckoning:
             tail = self.relocation.type[-1]
             end = self.place + len(self.relocation.after) + (int(tail) if tail.isdigit() else 0)
             base = Term("-", end, "the address of the next instruction")
+        yield from self._counted_from(base, value, encoding)
+
+    def _from_got(self, value: int) -> Iterator[Sum]:
+        outputs = self.record.outputs
+        addresses = {outputs.name[row]: outputs.address[row] % MEMORY for row in range(outputs.count)}
+        if b".got.plt" in addresses:
+            yield from self._counted_from(Term("-", addresses[b".got.plt"], "the address of the GOT"), value)
+
+    def _counted_from(self, base: Term, value: int, encoding: str = "") -> Iterator[Sum]:
         if not self.is_indirect:
             yield Sum([self.target, *self.addend, base], value, encoding)
         if stand_in := self._stand_in(value + base.value - self.relocation.addend):
             yield Sum([stand_in, *self.addend, base], value, encoding)
 
     def _stand_in(self, address: int) -> Term | None:
-        outputs, name = self.record.outputs, target_name(self.record, self.relocation)
-        for row in range(outputs.count if self.is_indirect else 0):
-            is_loaded = outputs.contents[row] != codes.NOT_LOADED and outputs.segment[row] >= 0
-            if is_loaded and (address - outputs.address[row]) % MEMORY < outputs.size[row]:
-                section = printable(outputs.name[row])
-                return Term("", address % MEMORY, f"the address of the entry for {name} in {section}")
+        """A GOT entry or a stub, or else a place that has no symbol in the record, such as a merged string."""
+        outputs, node = self.record.outputs, self.relocation.target_node
+        if self.is_indirect:
+            rows = [row for row in range(outputs.count) if outputs.segment[row] >= 0]
+            what = f"the entry for {target_name(self.record, self.relocation)}"
+        else:
+            is_unnamed = self.relocation.symbol < 0 <= node and self.relocation.method.startswith("directly")
+            rows, what = [self.record.nodes.output[node]] if is_unnamed else [], "an unnamed place"
+        for row in rows:
+            if row >= 0 and (address - outputs.address[row]) % MEMORY < outputs.size[row]:
+                return Term("", address % MEMORY, f"the address of {what} in {printable(outputs.name[row])}")
         return None
 
     def _instruction(self, word: int) -> Iterator[Sum]:
@@ -124,22 +144,46 @@ class _Reckoning:
             if type.endswith(ending):
                 encoding = f"The instruction holds a quarter of this, in {bits} bits."
                 yield from self._relative(4 * _signed(word >> shift, bits), encoding)
-        if word & 0x9F000000 == 0x90000000:  # adrp
-            value = PAGE * _signed(word >> 3 & 0x1FFFFC | word >> 29 & 3, 21)
+        if word & ADR_MASK == ADRP:
+            value = PAGE * _adr_operand(word)
             here = Term("-", self.place & -PAGE, "the page of this instruction")
             there = Term("", address & -PAGE, f"the 4 KiB page of {name}")
             if self.is_indirect:
                 there = Term("", (here.value + value) % MEMORY, f"the 4 KiB page of the GOT entry for {name}")
             yield Sum([there, here], value, "The instruction holds this as a number of pages, in 21 bits.")
-        elif word & 0x9F000000 == 0x10000000:  # adr
-            value = _signed(word >> 3 & 0x1FFFFC | word >> 29 & 3, 21)
-            yield from self._relative(value, "The instruction holds this in 21 bits.")
-        elif ("LO12" in type or "PAGEOFF12" in type) and not self.is_indirect:
-            is_access = word & 0x3B000000 == 0x39000000
-            scale = 0 if not is_access else 4 if word & 0x04800000 == 0x04800000 else word >> 30
-            unit = f", in units of {1 << scale} bytes" if scale else ""
-            terms = [self.target, *self.addend, Term("-", address & -PAGE, "the start of its 4 KiB page")]
-            yield Sum(terms, (word >> 10 & 0xFFF) << scale, f"The instruction holds this in 12 bits{unit}.")
+        elif word & ADR_MASK == ADR:
+            yield from self._relative(_adr_operand(word), "The instruction holds this in 21 bits.")
+        elif "LO12" in type or "PAGEOFF12" in type:
+            yield from self._within_page(word, address)
+
+    def _within_page(self, word: int, address: int) -> Iterator[Sum]:
+        """The operand of an `add`, or that of a load or store, which counts in units of what it moves."""
+        is_access, is_vector = word & 0x3B000000 == 0x39000000, word & 0x04800000 == 0x04800000
+        scale = 0 if not is_access else 4 if is_vector else word >> 30
+        value, terms = (word >> 10 & 0xFFF) << scale, [self.target, *self.addend]
+        if self.is_indirect:
+            address = self._page_before() + value
+            terms = [stand_in] if (stand_in := self._stand_in(address)) else []
+        unit = f", in units of {1 << scale} bytes" if scale else ""
+        page = Term("-", address & -PAGE, "the start of its 4 KiB page")
+        if terms:
+            yield Sum([*terms, page], value, f"The instruction holds this in 12 bits{unit}.")
+
+    def _page_before(self) -> int:
+        """That which an `adrp` gives for the same GOT entry, or one where nothing lies."""
+        own = self.relocation
+        for other in self.others:
+            word, is_same = (
+                int.from_bytes(other.after, "little"),
+                (other.symbol, other.method) == (own.symbol, own.method),
+            )
+            if is_same and other.target_node == own.target_node and word & ADR_MASK == ADRP:
+                return (self.place - own.offset + other.offset & -PAGE) + PAGE * _adr_operand(word)
+        return -PAGE
+
+
+def _adr_operand(word: int) -> int:
+    return _signed(word >> 3 & 0x1FFFFC | word >> 29 & 3, 21)
 
 
 def _signed(value: int, bits: int) -> int:

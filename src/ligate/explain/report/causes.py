@@ -44,15 +44,7 @@ class Causes:
         if owner == sizes.linker:
             return resized(self.side, owner)
         symbol = sizes.symbol[piece]
-        if symbol < 0 and not self._gave_bytes(owner):  # it comes with the largest symbol of its file
-            named = [each for each in sizes.pieces_of(owner) if sizes.symbol[each] >= 0]
-            if named:
-                symbol = sizes.symbol[max(named, key=sizes.size.__getitem__)]
-                key = self.side.symbol_key(symbol)
         return (symbol >= 0 and self._of_symbol(key, symbol)) or self._of_file(owner)
-
-    def _gave_bytes(self, owner: int) -> bool:
-        return self.side.owner_keys[owner] in self.other.givers
 
     def _of_symbol(self, key: Hashable, symbol: int) -> Cause | None:
         fate, reverse = self.other.symbol_fates.get(key), "no longer" if self.is_new else "now"
@@ -85,6 +77,8 @@ class Causes:
     def _reference_to(self, node: int) -> Cause:
         record, (how, via, reason) = self.record, self.record.steps
         if record.parents[node] == record.nodes.count:
+            if self.side.owner_keys[record.nodes.file[node]] not in self.other.loaded:
+                return self._of_file(record.nodes.file[node])
             verb, why = "gained" if self.is_new else "lost", words.ROOTS[codes.ROOT_REASONS[reason[node]]]
             return Cause("root", f"{short_name(record, record.nodes.file[node])} {verb} something that {why}")
         chain, each = [self._node_name(node, via[node])], node

@@ -24,11 +24,19 @@ class Change(NamedTuple):
     owner: int
     cause: Cause
 
+    @property
+    def is_named(self) -> bool:
+        return self.side.sizes.symbol[self.piece] >= 0
+
+    @property
+    def direction(self) -> tuple[OwnerKey, bool]:
+        return self.side.owner_keys[self.owner], self.new > self.old
+
 
 def compare(old_record: Record, new_record: Record, limit: int) -> Entry:
     """The changes of the causes add up to those of the contents, as do those of libraries and of objects."""
     old, new = match(old_record, new_record)
-    changes = sorted(_changes(old, new), key=lambda each: -abs(each.new - each.old))
+    changes = _share_causes(sorted(_changes(old, new), key=lambda each: -abs(each.new - each.old)))
     causes = _causes(changes)
     numbers = {cause: number for number, cause in enumerate(list(causes)[:limit])}
     names = {key: side.sizes.owner_name(at) for side in (old, new) for at, key in enumerate(side.owner_keys)}
@@ -63,12 +71,21 @@ def _changes(old: Side, new: Side) -> Iterable[Change]:
             yield Change(size, 0, old, piece, owner, departures.of(key, piece, owner))
 
 
+def _share_causes(changes: list[Change]) -> list[Change]:
+    """Unnamed bytes, such as strings, go with the symbol of their file that changed most in the same way."""
+    causes = {each.direction: each.cause for each in reversed(changes) if each.is_named}
+    return [
+        each if each.is_named else each._replace(cause=causes.get(each.direction, each.cause))
+        for each in changes
+    ]
+
+
 def _causes(changes: list[Change]) -> dict[Cause, tuple[int, int]]:
     """The bytes and the number of symbols of each."""
     sums: dict[Cause, tuple[int, int]] = {}
     for each in changes:
         size, count = sums.get(each.cause, (0, 0))
-        sums[each.cause] = size + each.new - each.old, count + (each.side.sizes.symbol[each.piece] >= 0)
+        sums[each.cause] = size + each.new - each.old, count + each.is_named
     return dict(sorted(sums.items(), key=lambda each: -abs(each[1][0])))
 
 

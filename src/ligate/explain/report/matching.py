@@ -38,11 +38,6 @@ class Side:
     def loaded(self) -> set[OwnerKey]:
         return {key for key, rank in zip(self.owner_keys, [*self.record.files.rank, 1], strict=True) if rank}
 
-    @cached_property
-    def givers(self) -> set[OwnerKey]:
-        """The owners that have bytes in the output."""
-        return {key for owner, key in enumerate(self.owner_keys) if self.sizes.of(owner)}
-
     def symbol_key(self, symbol: int) -> Hashable:
         symbols = self.record.symbols
         name = symbols.name[symbol]

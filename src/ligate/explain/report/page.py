@@ -18,7 +18,7 @@ from ligate.core.threads import Pool
 
 Blobs = dict[str, bytes | memoryview]
 
-SHARED_SCRIPTS = ("dom", "blobs", "charts", "routing")
+SHARED_SCRIPTS = ("dom", "blobs", "charts", "treemap", "routing")
 MISSING_CHARTS = (
     "a page needs Plotly, which draws its charts: run `pip install plotly`, "
     "or install Ligate with its `report` extra"

@@ -47,9 +47,8 @@ def worked_relocations(record: Record) -> list[dict[str, Any]]:
         reader = engine if output >= 0 and record.outputs.contents[output] == codes.CODE else None
         before = _Listing(reader, record.samples.before[sample], 0)  # as `objdump -d` shows an object
         after = _Listing(reader, record.samples.after[sample], address)
-        for _, together in groupby(relocations, lambda each: each.offset):
-            sharing = list(together)
-            worked += [_describe(record, each, sharing, before, after) for each in sharing]
+        others = list(relocations)
+        worked += [_describe(record, each, others, before, after) for each in others]
     return worked
 
 
@@ -64,12 +63,25 @@ def _engine(architecture: str) -> capstone.Cs | None:
     return engine
 
 
+def _unnamed_target(record: Record, relocation: Relocation, reach: int) -> tuple[int, int] | None:
+    """A static function or variable is named by its section: that node, and the offset that is meant.
+
+    `reach` is from the field to the end of its instruction, which an ELF addend for x86 subtracts.
+    """
+    if relocation.symbol >= 0 or relocation.target_node < 0:
+        return None
+    is_biased = relocation.type.startswith(("R_X86_64_PC", "R_X86_64_PLT", "R_386_PC", "R_386_PLT"))
+    output = record.nodes.output[relocation.node]
+    is_code = output >= 0 and record.outputs.contents[output] == codes.CODE
+    return relocation.target_node, relocation.addend + reach * (is_biased and is_code)
+
+
 def _describe(
-    record: Record, relocation: Relocation, sharing: list[Relocation], before: _Listing, after: _Listing
+    record: Record, relocation: Relocation, others: list[Relocation], before: _Listing, after: _Listing
 ) -> dict[str, Any]:
     field = relocation.offset, relocation.offset + len(relocation.after)
     start, end = before.around(*field)
-    found = work_out(record, relocation, sharing)
+    found = work_out(record, relocation, others)
     arithmetic = found and {
         "terms": [
             {"sign": sign, "value": hex(value), "meaning": meaning} for sign, value, meaning in found.terms
@@ -79,7 +91,7 @@ def _describe(
     }
     return {
         "node": relocation.node,
-        "symbol": relocation.symbol,
+        "unnamed_target": _unnamed_target(record, relocation, end - relocation.offset),
         "file": record.file_name(record.nodes.file[relocation.node]),
         "section": record.section_name(relocation.node),
         "offset": relocation.offset,

@@ -67,7 +67,7 @@ class Summary:
             "segments": segments_of(record),
             "contested": self._contested(),
             "relocations": [
-                {key: value for key, value in each.items() if key not in ("node", "symbol")}
+                {key: value for key, value in each.items() if key not in ("node", "unnamed_target")}
                 for each in worked_relocations(record)[: self.limit]
             ],
         }

@@ -26,7 +26,7 @@ function changeTable(heading, entries, nameOf = (each) => code(each.name), step 
 }
 
 function symbolChanges(symbols, step) {
-  const nameOf = (each) => [code(cut(symbolName(each), 240)), " ", el("span.note", each.object)];
+  const nameOf = (each) => [nameCode(symbolName(each)), " ", el("span.note", each.object)];
   return changeTable("Symbol", symbols, nameOf, step);
 }
 
@@ -39,9 +39,9 @@ function causesView() {
   const { file_size: fileSize, contents, causes, symbols } = difference;
   const byCause = groupBy(symbols, (each) => each.cause);
   function row(cause, index) {
-    const summary = el("span.cause", changeText(cause.change), el("span", cut(cause.text, 400)), changeBar(cause.change, causes[0].change));
+    const summary = el("span.cause", changeText(cause.change), named("span", {}, cause.text, 2 * LONG_NAME), changeBar(cause.change, causes[0].change));
     const details = () => [
-      cause.chain.length > 2 && el("ol.chain", cause.chain.map((step) => el("li", code(cut(step, 240))))),
+      cause.chain.length > 2 && el("ol.chain", cause.chain.map((step) => el("li", nameCode(step, 2 * LONG_NAME)))),
       byCause.has(index) && symbolChanges(byCause.get(index), 8),
     ];
     return disclosure(summary, details, index === 0);

@@ -1,6 +1,7 @@
 // Building blocks. Nothing here or elsewhere parses markup: a string always becomes a text node.
 
 const ROWS_PER_PAGE = 40;
+const LONG_NAME = 100;
 
 /** `el("td.number", {title: "…"}, child…)`. A child is text, a node, a list, or a promise of one of these. */
 function el(kind, ...children) {
@@ -63,6 +64,37 @@ const baseName = (path) => path.slice(path.lastIndexOf("/") + 1);
 const capitalized = (text) => text[0].toUpperCase() + text.slice(1);
 const cut = (text, length) => (text.length > length ? `${text.slice(0, length - 1)}…` : text);
 
+/** A C++ name in fewer letters: its innermost arguments give way to `…`, as far as need be. */
+function brief(name, length, longest = length) {
+  if (name.length <= length) return name;
+  const plain = name.replace(/\[abi:\w+\]/g, "").replace(/std::__(1|cxx11)::/g, "std::");
+  const tokens = plain.match(/operator(?:<=>|<<?=?|>>?=?|->\*?|\(\))|\(anonymous namespace\)|->|\w+|[^]/gu) ?? [];
+  let result = plain;
+  for (let deepest = 3; deepest >= 0 && result.length > length; deepest--) {
+    let depth = 0;
+    result = "";
+    for (const token of tokens) {
+      if (token === ">" || token === ")") depth -= 1;
+      if (depth <= deepest) result += token;
+      else if (!result.endsWith("…")) result += "…";
+      if (token === "<" || token === "(") depth += 1;
+    }
+    if (depth !== 0) return cut(name, longest);
+  }
+  return cut(result, longest);
+}
+
+/** An element for a name, or a promise of one, that has the whole name as its tooltip. */
+function named(kind, attributes, name, length = LONG_NAME) {
+  const element = el(kind, attributes);
+  function shorten(text) {
+    if (text.length > length) element.title = cut(text, 2000);
+    return brief(text, length) || "(no name)";
+  }
+  fill(element, name instanceof Promise ? name.then(shorten) : shorten(name));
+  return element;
+}
+
 function bytes(size) {
   const power = Math.min(Math.floor(Math.log2(Math.abs(size) || 1) / 10), 4);
   const scaled = size / 1024 ** power;
@@ -94,6 +126,7 @@ function groupBy(items, keyOf) {
 // Parts of a view
 
 const code = (text) => el("code", text);
+const nameCode = (name, length) => named("code", {}, name, length);
 const note = (...children) => el("p.note", ...children);
 const tag = (text, tone = "plain") => el(`span.tag.${tone}`, text);
 const swatch = (color) => el("span.swatch", { style: { background: color } });

@@ -4,7 +4,7 @@ function fileTable(files, step) {
   function reason(file) {
     const { fate, wanted, wantedBy } = link.files[file];
     if (fate !== "extracted") return link.words.fates[fate];
-    return [wantedBy >= 0 ? fileLink(wantedBy) : "the link", " needs ", code(cut(wanted, LONG_NAME / 2))];
+    return [wantedBy >= 0 ? fileLink(wantedBy) : "the link", " needs ", nameCode(wanted)];
   }
   const cells = (file) => [fileLink(file), reason(file), sum(link.sizes[file]) ? size(sum(link.sizes[file])) : ""];
   return table(["File|third", "Why|name", "Gives|number"], files, cells, step);
@@ -42,7 +42,7 @@ async function fileView(word) {
       ),
       isCompiled > 0 && note("It holds intermediate code. Its bytes count under the objects that the optimizer made."),
     ),
-    card("Why it is in the link, or is not", loadChain(file)),
+    card("What loads it", loadChain(file)),
     extracted.length > 0 && card("Members that it extracts", fileTable(extracted, 10)),
     own.length > 0 && card(`${capitalized(nodeNoun())}s`, nodeTable(nodes, own, 15)),
     rows.length > 0 && card("Global symbols", table(["Symbol|name", "Here", "Resolved to|third"], rows, cells, 15)),

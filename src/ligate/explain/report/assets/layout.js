@@ -1,7 +1,7 @@
 // The steps that give everything an address: sections, and then segments.
 
 const FLOW_LIMIT = 8; // inputs, and output sections, in the chart
-const STRIP_LIMIT = 300; // parts of one output section's bar
+const STRIP_LIMIT = 40; // parts of one output section's bar
 
 const SECTION_PURPOSES = [
   [/^\.text$|,__text$/, "machine code"],
@@ -49,12 +49,9 @@ function sectionFlows(pieces) {
     }
   });
   const [libraries, outputs] = [topKeys(byLibrary, FLOW_LIMIT), topKeys(byOutput, FLOW_LIMIT)];
-  function source(library, place) {
-    const { path, is_archive: isArchive, owners } = link.libraries[library];
-    return { name: baseName(path), color: isArchive ? FILE_COLORS[FILE_COLORS.length - 1 - place] : fileColor(owners[0]) };
-  }
+  const source = ({ path, owners }) => ({ name: baseName(path), color: fileColor(owners[0]) });
   const ends = [
-    ...libraries.map(source),
+    ...libraries.map((each) => source(link.libraries[each])),
     ...outputs.map((each) => ({ name: link.outputs[each].name, color: "var(--muted)" })),
     { name: plural(byLibrary.size - libraries.length, "other input"), color: "var(--other)" },
     { name: plural(byOutput.size - outputs.length, "other section"), color: "var(--muted)" },
@@ -69,18 +66,16 @@ function sectionFlows(pieces) {
   return flows.length > 0 && card("From inputs to output sections", flowChart("The bytes that each input gives to each section", ends, flows));
 }
 
-/** An output section as a bar, in which neighbours of one color are one part. */
-function strip(nodes, members, whole) {
-  const colorOf = once(fileColor);
-  const parts = [];
-  for (const node of members) {
-    const [file, last] = [nodes.file[node], parts.at(-1)];
-    const isSame = last && (last.file === file || (last.color === colorOf(file) && members.length > STRIP_LIMIT));
-    if (isSame) last.size += nodes.size[node];
-    else parts.push({ file, size: nodes.size[node], color: colorOf(file), title: members.length > STRIP_LIMIT ? undefined : link.files[file].name });
-  }
-  const filled = sum(parts.map((each) => each.size));
-  return bar(parts.length && parts.length <= STRIP_LIMIT ? parts : [{ size: whole, color: parts.length ? "var(--other)" : "var(--unloaded)" }], filled || whole);
+/** An output section as a bar, with a part for each file, or for each color if there are many files. */
+function strip(nodes, members) {
+  const [byFile, byColor] = [new Map(), new Map()];
+  members.forEach((node) => addTo(byFile, nodes.file[node], nodes.size[node]));
+  byFile.forEach((size, file) => addTo(byColor, fileColor(file), size));
+  const parts =
+    byFile.size > STRIP_LIMIT
+      ? [...byColor].map(([color, size]) => ({ size, color }))
+      : [...byFile].map(([file, size]) => ({ size, color: fileColor(file), title: link.files[file].name }));
+  return members.length ? bar(parts, sum([...byFile.values()])) : bar([{ size: 1, color: "var(--unloaded)" }], 1);
 }
 
 function memberTable(nodes, members) {
@@ -96,7 +91,7 @@ function memberTable(nodes, members) {
       el("span.note", `${2 ** nodes.alignment[node]}`, gap > 0 && `, after ${bytes(gap)} of padding`),
     ];
   }
-  return table(["Address", "From|third", `${capitalized(nodeNoun())}|third`, "Size|number", "Aligned to"], sorted, cells, 12);
+  return table(["Address", "From|fifth", `${capitalized(nodeNoun())}|name`, "Size|number", "Aligned to"], sorted, cells, 12);
 }
 
 function droppedFigures(nodes) {
@@ -125,7 +120,7 @@ async function sectionsStep() {
       el("span", code(name), " ", el("span.note", purposeOf(name))),
       contents === "not loaded" ? el("span.note", "not loaded") : code(address),
       size(whole),
-      strip(nodes, own, whole),
+      strip(nodes, own),
     );
     const isOpen = /^\.(text|data)$|,__(text|data)$/.test(name) && stored.length < 200;
     return disclosure(summary, () => (own.length ? memberTable(nodes, own) : note("The linker writes all of it.")), isOpen);

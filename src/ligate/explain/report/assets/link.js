@@ -3,7 +3,6 @@
 const CONTENT_LABELS = ["Code", "Read-only data", "Writable data", "Zero-filled", "Not loaded"];
 const CONTENT_COLORS = ["code", "constant", "data", "zeros", "unloaded"].map((each) => `var(--${each})`);
 const FILE_COLORS = range(0, 8).map((index) => `var(--file-${index})`);
-const LONG_NAME = 240;
 const LONG_CHAIN = 12;
 
 let link; // the summary
@@ -19,6 +18,7 @@ async function openLink() {
   link.collects = link.facts.collects === "yes";
   link.collectOption = link.isMachO ? "-dead_strip" : "--gc-sections";
   link.ownFiles = chooseOwnFiles();
+  link.colors = chooseColors();
 }
 
 const loadTable = once(async (name) => {
@@ -41,18 +41,26 @@ const mentionsOfFile = (file) => range(link.firstMention[file], link.firstMentio
 function chooseOwnFiles() {
   const loaded = rowsWhere(link.files.length, isLoadedObject);
   const isStartUp = (file) => /^(\w?crt[\w.]*|clang_rt\.crt.*)\.o$/.test(link.files[file].name);
-  const named = loaded.filter((file) => !link.files[file].member && !isStartUp(file));
-  return named.length ? named : loaded;
+  const listed = loaded.filter((file) => !link.files[file].member && !isStartUp(file));
+  return listed.length ? listed : loaded;
 }
 
-function fileColor(file) {
-  return FILE_COLORS[link.ownFiles.indexOf(file)] ?? (isLinker(file) ? "var(--unloaded)" : "var(--other)");
+/** By file. The user's objects get the colors first, and the largest archives those that are left. */
+function chooseColors() {
+  const sizeOf = (owners) => sum(owners.map((each) => sum(link.sizes[each])));
+  const archives = link.libraries.filter((each) => each.is_archive).map((each) => [sizeOf(each.owners), each.owners]);
+  const own = link.ownFiles.filter((file) => !link.files[file].member).map((file) => [sizeOf([file]), [file]]);
+  const bySize = (groups) => groups.sort((a, b) => b[0] - a[0]);
+  const groups = own.length > FILE_COLORS.length ? bySize([...own, ...archives]) : [...own, ...bySize(archives)];
+  return new Map(FILE_COLORS.flatMap((color, at) => groups[at]?.[1].map((file) => [file, color]) ?? []));
 }
+
+const fileColor = (file) => link.colors.get(file) ?? (isLinker(file) ? "var(--unloaded)" : "var(--other)");
 
 function fileLink(file) {
   if (isLinker(file)) return el("span", "the linker");
   const { name, member } = link.files[file];
-  const color = FILE_COLORS[link.ownFiles.indexOf(file)];
+  const color = link.colors.get(file);
   const title = member ? `${inputOf(file).path}(${member})` : inputOf(file).path;
   return el("a.file", { href: `#file/${file}`, title }, color && swatch(color), name);
 }
@@ -90,31 +98,28 @@ function loadChain(file) {
   for (let each = file; (each = link.files[each].wantedBy) >= 0 && !chain.has(each); ) chain.add(each);
   return chainList([...chain].reverse(), (each) => {
     const { fate, wanted, wantedBy } = link.files[each];
-    if (isLinker(each)) return "The link's options, or the linker itself,";
+    if (isLinker(each)) return "An option, or the linker itself,";
     if (fate !== "extracted") return [fileLink(each), ` ${link.words.fates[fate]}`];
-    const verb = wantedBy >= 0 ? "needs " : "The link needs ";
-    return [el("span.verb", verb), code(cut(wanted, LONG_NAME)), el("span.verb", ", which extracts "), fileLink(each)];
+    const verb = wantedBy >= 0 ? "which needs " : "The link needs ";
+    return [el("span.verb", verb), nameCode(wanted), el("span.verb", ", and so extracts "), fileLink(each)];
   });
 }
 
 // Symbols and sections
 
-function symbolLink(symbol) {
-  const name = spellings.at(symbol).then((text) => cut(text, LONG_NAME) || "(no name)");
-  return el("a.symbol", { href: `#symbol/${symbol}` }, name);
-}
+const symbolLink = (symbol, length) => named("a.symbol", { href: `#symbol/${symbol}` }, spellings.at(symbol), length);
 
 async function sectionName(node) {
   const nodes = await loadTable("nodes");
   const goesOn = nodes.flags[node] & link.words.endsInSymbol && nodes.symbol[node] >= 0;
   const ending = goesOn ? await names.at(nodes.symbol[node]) : "";
-  return cut((link.kinds[nodes.kind[node]] ?? "") + (await suffixes.at(node)) + ending, LONG_NAME / 2);
+  return cut((link.kinds[nodes.kind[node]] ?? "") + (await suffixes.at(node)) + ending, LONG_NAME);
 }
 
 /** A node, by a symbol of it if it has one. */
 function nodeLink(nodes, node, symbol = -1) {
-  const named = symbol >= 0 ? symbol : nodes.symbol[node];
-  return named >= 0 ? symbolLink(named) : code(sectionName(node));
+  const best = symbol >= 0 ? symbol : nodes.symbol[node];
+  return best >= 0 ? symbolLink(best) : code(sectionName(node));
 }
 
 const isStored = (nodes, node) =>

@@ -17,7 +17,7 @@ function arithmetic({ terms, value, encoding }, width) {
   const stored = `Stored in ${plural(width, "byte")}, the lowest first${isNegative ? ", in two's complement" : ""}.`;
   return el(
     "table.sum",
-    terms.map((each) => line(each.sign.replace("-", "−"), each.value, cut(each.meaning, LONG_NAME))),
+    terms.map((each) => line(each.sign.replace("-", "−"), each.value, brief(each.meaning, LONG_NAME))),
     line("=", value.replace("-", "−"), encoding || stored),
   );
 }
@@ -36,7 +36,7 @@ function relocationDetails(relocation) {
   );
 }
 
-/** The function or variable that holds each relocation of one node, or -1. */
+/** The function or variable that holds an address in one node, or -1. */
 function holderFinder(symbols, node) {
   const held = rowsWhere(symbols.count, (row) => symbols.node[row] === node);
   return (address) =>
@@ -50,10 +50,15 @@ function holderFinder(symbols, node) {
 async function relocationsStep() {
   const [[symbols, nodes], relocations] = await Promise.all([tables("symbols", "nodes"), jsonBlob("relocations")]);
   const finderFor = once((node) => holderFinder(symbols, node));
+  function nameAt(node, address, otherwise) {
+    const holder = node >= 0 ? finderFor(node)(address) : -1;
+    return nameCode(holder >= 0 ? spellings.at(holder) : otherwise, 60);
+  }
   function row(relocation, index) {
-    const holder = finderFor(relocation.node)(BigInt(relocation.address));
-    const place = holder >= 0 ? spellings.at(holder).then((name) => cut(name, 80)) : cut(relocation.section, 80);
-    const summary = el("span.use", el("span", code(place), el("span.note", " uses "), code(cut(relocation.target, 80))), el("span.note", relocation.method));
+    const user = nameAt(relocation.node, BigInt(relocation.address), relocation.section);
+    const [node, offset] = relocation.unnamed_target ?? [-1, 0];
+    const target = nameAt(node, (nodes.address[node] ?? 0n) + BigInt(offset), relocation.target);
+    const summary = el("span.use", el("span", user, el("span.note", " uses "), target), el("span.note", relocation.method));
     return disclosure(summary, () => relocationDetails(relocation), index < OPEN_RELOCATIONS);
   }
   function fileCard([file, own], index) {

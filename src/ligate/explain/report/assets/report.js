@@ -2,7 +2,7 @@
 
 async function startReport() {
   await openLink();
-  const { output = "", format, architecture, type, size: fileSize, linker } = link.facts;
+  const { output = "", format, architecture, type, size: fileSize } = link.facts;
   addEventListener("keydown", (event) => {
     if (event.key !== "/" || event.ctrlKey || event.metaKey || event.target.matches("input.search, select")) return;
     event.preventDefault();
@@ -12,7 +12,7 @@ async function startReport() {
   });
   await start(
     baseName(output),
-    [`${format} ${architecture} ${type}`, fileSize && bytes(Number(fileSize)), linker].filter(Boolean).join(" · "),
+    [`${format} ${architecture} ${type}`, fileSize && bytes(Number(fileSize))].filter(Boolean).join(" · "),
     [["Size", "size"], ["Symbols", "symbols", "symbol", "file"], ["Step by step", "steps"]],
     { size: sizeView, symbols: searchView, symbol: symbolView, file: fileView, steps: stepsView },
   );

@@ -56,14 +56,15 @@ function mergedTable(symbols, nodes, mentions, files) {
     return mentions.rule[row] ? el("s", { title: link.words.rules[mentions.rule[row]] }, mentionTag(mentions.kind[row])) : mentionTag(mentions.kind[row]);
   }
   const cells = (symbol) => [symbolLink(symbol), ...files.map((file) => cell(symbol, file)), resolution(symbols, nodes, symbol)];
-  return table(["Name|third", ...files.map(fileLink), "In the merged table|third"], sorted, cells, 25);
+  return table([files.length > 2 ? "Name|third" : "Name|name", ...files.map(fileLink), "In the merged table|third"], sorted, cells, 25);
 }
 
 async function symbolsStep() {
   const [symbols, nodes, mentions] = await tables("symbols", "nodes", "mentions");
-  let files = link.ownFiles.slice(0, FILES_SIDE_BY_SIDE);
-  const holder = el("div", mergedTable(symbols, nodes, mentions, files));
   const others = rowsWhere(link.files.length, isLoadedObject);
+  const helpers = others.filter((file) => link.ownFiles.length === 1 && link.files[file].wantedBy === link.ownFiles[0]);
+  let files = [...link.ownFiles, ...helpers.slice(0, 2)].slice(0, FILES_SIDE_BY_SIDE);
+  const holder = el("div", mergedTable(symbols, nodes, mentions, files));
   const picker = el(
     "select",
     {
@@ -79,7 +80,7 @@ async function symbolsStep() {
   return [
     lesson(
       ["A ", term("symbol"), " is the name of a function or a variable. Each object has a table of the names that it defines, and of those that it ", tag("needs", "need"), " from elsewhere. The linker merges these tables into one, in which every name has a single definition. A name that is needed but defined nowhere is the error “undefined symbol”."],
-      ["Read a row from left to right: what each file says of the name, and then where it was found. A definition that is struck out lost to another, which is the next step. Names declared ", code("static"), " are local to their file, and take no part."],
+      ["Read a row from left to right: what each file says of the name, and then where it was found. ", tag("strong", "good"), ", ", tag("weak", "warn"), " and ", tag("common", "warn"), " are kinds of definition. One that is struck out lost to another, as the next step explains. Names declared ", code("static"), " are local to their file, and take no part."],
     ),
     card("", others.length > files.length && el("label.choice", "Add a file to the table ", picker), holder),
   ];

@@ -29,10 +29,8 @@ async function draw(hasMoved) {
   }
   releaseCharts(view);
   fill(view, contents);
-  if (hasMoved) {
-    scrollTo(0, 0);
-    (view.querySelector("[autofocus]") ?? view).focus({ preventScroll: true });
-  }
+  if (hasMoved) scrollTo(0, 0);
+  (view.querySelector("[data-focus]") ?? (hasMoved ? view : null))?.focus({ preventScroll: true });
   await drawCharts(view);
 }
 

@@ -23,7 +23,7 @@ const isOutside = (symbols, symbol) => symbols.node[symbol] < 0 && symbols.bindi
 
 function symbolTable(symbols, nodes, rows, step) {
   const cells = (symbol) => [
-    symbolLink(symbol),
+    symbolLink(symbol, 2 * LONG_NAME),
     isReference(symbols.binding[symbol]) ? "" : fileLink(symbols.file[symbol]),
     stateTag(symbols, nodes, symbol),
     symbols.size[symbol] ? size(symbols.size[symbol]) : "",
@@ -59,7 +59,7 @@ async function searchView(word = "") {
   const box = el("input.search", {
     type: "search",
     value: decoded(word),
-    autofocus: true,
+    "data-focus": true,
     spellcheck: "false",
     autocomplete: "off",
     placeholder: "A part of a symbol's name, mangled or not, or of a file's",

@@ -6,7 +6,7 @@ const shownContents = CONTENT_LABELS.map((label) => label !== "Not loaded");
 /** `sizes` are by contents. The item has the color of what it has most of. */
 function sizeItem(sizes, fields) {
   const shown = sizes.map((each, contents) => (shownContents[contents] ? each : 0));
-  return { ...fields, sizes: shown, size: sum(shown), color: CONTENT_COLORS[shown.indexOf(Math.max(...shown))] };
+  return { ...fields, all: sizes, sizes: shown, size: sum(shown), color: CONTENT_COLORS[shown.indexOf(Math.max(...shown))] };
 }
 
 const sizesOfOwners = (owners) => CONTENT_LABELS.map((_, at) => sum(owners.map((each) => link.sizes[each][at])));
@@ -52,7 +52,8 @@ function sizeLevel(pieces, kind, word) {
 
 async function sizeView(kind, word) {
   const level = sizeLevel(await loadTable("pieces"), kind, word);
-  const totals = sizesOfOwners(range(0, link.sizes.length));
+  const items = level.items();
+  const totals = CONTENT_LABELS.map((_, contents) => sum(items.map((each) => each.all[contents])));
   const holder = el("div", sizeContents(level));
   const choice = (label, contents) =>
     totals[contents] > 0 &&
@@ -66,14 +67,13 @@ async function sizeView(kind, word) {
 function sizeContents({ steps, items: itemsOf, file }) {
   const items = itemsOf().filter((each) => each.size > 0).sort((a, b) => b.size - a.size);
   const whole = sum(items.map((each) => each.size));
-  const more = file >= 0 && el("a", { href: `#file/${file}` }, "Why is this file linked?");
+  const more = file >= 0 && el("a", { href: `#file/${file}` }, "What loads this file?");
   const hint = steps.length > 1 ? "Click to go further in. Esc zooms out." : "Click a tile, or a name below, to zoom in.";
   const head = el("div.spread", el("div", breadcrumbs(steps), " ", size(whole)), more, el("span.note", hint));
   if (!items.length) return card("", head, note("Nothing here has contents of the kinds that are ticked."));
   const row = (item) => {
-    const name = Promise.resolve(item.name()).then((text) => cut(text, LONG_NAME));
     const parts = item.sizes.map((each, at) => ({ size: each, color: CONTENT_COLORS[at], title: CONTENT_LABELS[at] }));
-    const label = el(item.href ? "a.symbol" : "code", { href: item.href, title: item.title }, name);
+    const label = named(item.href ? "a.symbol" : "code", { href: item.href, title: item.title }, item.name());
     return [label, size(item.size), percent(item.size, whole), bar(parts, items[0].size)];
   };
   return [

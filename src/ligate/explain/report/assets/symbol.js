@@ -14,7 +14,7 @@ async function symbolView(word) {
     card("", el("h2.symbol", spelling), name !== spelling && note(code(name)), symbolFigures(symbols, nodes, chains, symbol)),
     el(
       "div.columns",
-      isDefined && !isLinker(file) && card("Why its file is in the link, or is not", loadChain(file)),
+      isDefined && !isLinker(file) && card("What loads its file", loadChain(file)),
       node >= 0 && card("What keeps it", keepChain(nodes, chains, node, symbol)),
     ),
     definitions.length > 1 && card("Definitions", candidates(mentions, definitions)),
@@ -60,7 +60,7 @@ function keepChain(nodes, chains, node, symbol) {
     const how = link.words.hows[chains.how[each]];
     const what = [nodeLink(nodes, each, chains.via[each]), el("span.verb", " in "), fileLink(nodes.file[each])];
     if (how === "root") return [what, ` ${link.words.roots[chains.reason[each]]}`];
-    return [el("span.verb", `${link.words.steps[how]} `), what];
+    return [el("span.verb", `which ${link.words.steps[how]} `), what];
   }
   const reachedAs = chains.via[node] >= 0 ? chains.via[node] : nodes.symbol[node];
   const sharesNode = steps.length > 0 && reachedAs !== symbol;
