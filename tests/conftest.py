@@ -9,6 +9,7 @@ pytest.register_assert_rewrite("macho.structure")
 
 from mac_toolchain import ARCHITECTURES, ROOT, MacToolchain  # noqa: E402
 from macho.apple.comparison import Comparison  # noqa: E402
+from macho.apple.deliberate import UNCOMPARED_TESTS  # noqa: E402
 from toolchain import LINKERS, TARGETS, Toolchain  # noqa: E402
 
 
@@ -82,7 +83,9 @@ def encoding():
 @pytest.fixture
 def mac(request, tmp_path, tmp_path_factory, arch, encoding):
     option, comparison = request.config.getoption, None
-    if option("compare") and not differs_in(request.node, "ld64"):
+    if option("compare") and not (
+        differs_in(request.node, "ld64") or request.node.originalname in UNCOMPARED_TESTS
+    ):
         same_verdict = not request.node.get_closest_marker("ligate_only")
         comparison = Comparison(tmp_path_factory.mktemp("ld64"), same_verdict)
     return MacToolchain(tmp_path, option("linker"), arch, encoding, option("workloads").resolve(), comparison)

@@ -9,6 +9,7 @@ from operator import attrgetter
 from pathlib import Path
 
 from commands import run_command
+from mac_runtime import runtime_root
 from macho_listings import (
     library_name,
     parse_chains,
@@ -56,9 +57,11 @@ class MachOFile:
 
     def check_run(self, stdout="", status=0, arguments=()):
         """The test programs check themselves, and say so by their status."""
-        if "libc++" not in self.libraries:  # Until the tests have a C++ runtime.
-            result = self.run(*arguments)
-            assert (result.status, result.stdout) == (status, stdout), result
+        # Only an image that unwinds needs the C++ runtime, which takes seconds to build.
+        unwinds = b"/libc++" in self.data or b"__Unwind_" in self.data
+        runtime = {"DYLD_ROOT_PATH": str(runtime_root(self.header.cpu.lower()))} if unwinds else {}
+        result = self.run(*arguments, **runtime)
+        assert (result.status, result.stdout) == (status, stdout), result
 
     def objdump(self, *options):
         return run_command(self.directory, "llvm-objdump-19", "--macho", *options, self.path).check().stdout
@@ -241,7 +244,22 @@ class MachOFile:
         """Every pointer that dyld writes, by address, in either encoding."""
         for command in self.commands("LC_DYLD_CHAINED_FIXUPS"):
             return parse_chains(self.objdump("--dyld-info"), self.data[command["dataoff"] :])
-        return parse_opcodes(self.objdump("--rebase", "--bind", "--lazy-bind", "--weak-bind"), self.integer)
+        tables = "--rebase", "--bind", "--lazy-bind", "--weak-bind"
+        listing = self.objdump(*tables)
+        if strong := re.findall(r"^ +strong +(.*)$", listing, re.M):
+            listing = self._without_overrides(strong).objdump(*tables)
+        return parse_opcodes(listing, self.integer)
+
+    def _without_overrides(self, names):
+        """A copy with no BIND_SYMBOL_FLAGS_NON_WEAK_DEFINITION, after which LLVM 19 misplaces weak binds."""
+        info = self.command("LC_DYLD_INFO_ONLY")
+        start, end = info["weak_bind_off"], info["weak_bind_off"] + info["weak_bind_size"]
+        table = self.data[start:end]
+        for name in names:
+            table = table.replace(b"\x48%s\0" % name.encode(), b"\x40%s\0" % name.encode())
+        copy = self.path.with_name(f"{self.path.name}.plain")
+        copy.write_bytes(self.data[:start] + table + self.data[end:])
+        return MachOFile(copy, self.directory)
 
     def target(self, address):
         """What the pointer at an address will hold: `_table+8`, `_puts from libSystem`, `weak _f`."""

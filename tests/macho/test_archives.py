@@ -172,3 +172,14 @@ def test_filelist_names_inputs(mac):
     mac.archive(giving(mac, 7), name="objects/libparts.a")
     mac.write("list", "with space.o\nlibparts.a\n")
     assert origins(mac.link("-filelist", "list,objects")) == ["_from7"]
+
+
+def test_member_loaded_for_one_name_makes_another_needless(mac):
+    """ld64 takes the undefined names in order, and passes over those that are defined by then."""
+    main = mac.c("int b(void), a(void); int main(void) { return b() + a(); }")
+    members = (
+        mac.c("int b(void) { return 1; } int from1;"),
+        mac.c("int a() { return 3; } int b() { return 4; } int from2;"),
+    )
+    assert origins(mac.link(main, mac.archive(*members))) == ["_from2"]
+    assert origins(mac.link(main, *map(mac.archive, members))) == ["_from2"]

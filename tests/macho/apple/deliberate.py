@@ -16,6 +16,7 @@ class Difference:
     ignored: str = ""  # A pattern that is cut from both linkers' facts.
     only_ld64: str = ""  # Patterns for facts that one linker alone may have.
     only_ligate: str = ""
+    tests: tuple = ()  # These pass with both linkers, but their outputs are not compared.
 
 
 # A pattern is searched for in "aspect: fact", as facts.py makes them.
@@ -28,7 +29,11 @@ DIFFERENCES = (
     Difference("Every name of a live atom survives"),  # See views.py, for this one and the next two.
     Difference("Names keep their `.llvm.` suffix"),
     Difference("More functions are deduplicated"),
-    Difference("The debug map is fuller", only_ligate="^debug_map: "),
+    Difference(
+        "The debug map is fuller",
+        only_ligate="^debug_map: ",
+        tests=("test_hidden_variable_has_its_address_in_the_map_when_its_symbol_is_stripped",),
+    ),
     Difference("`__eh_frame` keeps its type", ignored=r"(?<=__eh_frame) S_.*"),
     Difference("Initializers keep their order with chains too", ignored=r"(?<=^startup:) offset \d+"),
     Difference("Branch islands have no names", only_ld64=r"^(symbols|function_starts): .*\.island\b"),
@@ -39,15 +44,37 @@ DIFFERENCES = (
     Difference("No GOT slot for a relaxed load", only_ld64=r"^fixups: \w+,__got -> (?!weak )\S+$"),
     Difference(
         "Marks that only a linker reads",
-        ignored=r" (was hidden|local)\b( cold)?( weak)?| (NO_DEAD_STRIP|alt entry|cold)\b| (NORELOC|\(none\))$",
+        ignored=r" (was hidden|local)\b( cold)?( weak)?"
+        r"| (NO_DEAD_STRIP|alt entry|cold)\b| (NORELOC|\(none\))$",
     ),
     Difference(
         "A hidden header has no symbol",
-        only_ld64=r"^symbols: __mh_execute_header \S+( referenced dynamically)?$",
+        only_ld64=r"^symbols: __mh_execute_header( referenced dynamically)?$",
+    ),
+    Difference("No address-significance table", only_ld64="__llvm_addrsig"),
+    Difference("No encryption command", only_ld64="LC_ENCRYPTION_INFO_64"),
+    Difference(
+        "There is always a `__text`",
+        ignored=r"(?<=^symbols: __mh_execute_header) \S+",
+        only_ligate="^sections: __TEXT,__text ",
+    ),
+    Difference(
+        "LTO can drop an overriding definition", tests=("test_strong_definition_beats_a_weak_one_in_bitcode",)
+    ),
+    Difference(
+        "A redirected library keeps its place", tests=("test_libraries_can_send_names_to_each_other",)
+    ),
+    Difference(
+        "Unwind records keep their addresses", tests=("test_one_atom_can_have_several_records_in_any_order",)
+    ),
+    Difference(
+        "Aliases survive `-r`",
+        tests=("test_alias_of_a_definition_is_one_and_any_other_waits_for_the_final_link",),
     ),
     Difference("Selector stubs are functions", only_ligate=r"^function_starts: _objc_msgSend\$"),
 )
 LD64_OPTIONS = [option for difference in DIFFERENCES for option in difference.ld64_options]
+UNCOMPARED_TESTS = {test for difference in DIFFERENCES for test in difference.tests}
 
 
 def _any_of(field):

@@ -115,6 +115,8 @@ def test_rust(mac, flags):
         assert set(program.exports) == {"_total"}
     else:
         assert program.target(program.unwind("_total").personality) == "_rust_eh_personality"
+        if mac.arch == "x86_64":  # The emulator has one thread.
+            program.check_run('[true, {"total": 6}]\n')
 
 
 @arm64_only
