@@ -195,3 +195,8 @@ def test_closed_pipe_ends_quietly(toolchain):
         tool.stdout.readline()
         tool.stdout.close()
         assert tool.stderr.read() == b""
+
+
+def test_only_whole_names_are_demangled(toolchain):
+    names = ("_Z3foov", "_Z3barv@VERSION", "._Z3foov", "$_Z3foov", "_Z3foov.cold")
+    assert_same_as_gnu(toolchain, "-sWC", toolchain.asm("".join(f'"{name}": nop\n' for name in names)))

@@ -1,6 +1,7 @@
 """What `ligate strip` leaves of an ELF file still links and runs."""
 
 import os
+import struct
 
 import pytest
 from toolchain import LIGATE, both_compilers, every_kind, every_target
@@ -214,3 +215,26 @@ def test_lists_of_symbols(toolchain):
 
 def test_libtool_recognizes_it(toolchain):
     assert "GNU strip" in strip(toolchain, "-V").check().stdout
+
+
+def test_access_lists_and_other_attributes_stay(toolchain):
+    """Without its list, this file would be the group's to write."""
+    path = toolchain.link(toolchain.c(PROGRAM)).path
+    entries = [(1, 7, -1), (2, 7, 1234), (4, 0, -1), (0x10, 7, -1), (0x20, 0, -1)]  # a tag, rights and an id
+    access = struct.pack("<I", 2) + b"".join(struct.pack("<HHi", *each) for each in entries)
+    attributes = {"user.origin": b"here", "system.posix_acl_access": access}
+    for name, value in attributes.items():
+        os.setxattr(path, name, value)
+    size = path.stat().st_size
+    strip(toolchain, path).check()
+    assert path.stat().st_size < size
+    assert {name: os.getxattr(path, name) for name in attributes} == attributes
+
+
+def test_patterns_choose_the_symbols_that_they_do_in_gnu_strip(toolchain):
+    names = ["a1", "a2", "ab", "b1", '"a*"', '"a[1]"']
+    object = toolchain.asm("".join(f"{name}: nop\n" for name in names))
+    for options in ("-N a* -N a[1]", "-w -N a[^1]", r"-w -N a\*", "-w -N !a2 -N a?", "-x -w -K *1 -K !b*"):
+        toolchain.run("strip", *options.split(), object, "-o", "gnu.o").check()
+        strip(toolchain, *options.split(), object, "-o", "ours.o").check()
+        assert toolchain.run("nm", "ours.o").stdout == toolchain.run("nm", "gnu.o").stdout, options

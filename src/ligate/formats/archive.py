@@ -157,9 +157,12 @@ class Archive:
             return False
         return self._inline_name_size(header) > 0 or b"/" not in read_bytes(self._data, header, NAME_WIDTH)
 
-    def nests(self, member: i64) -> bool:
-        """Whether a member of a thin archive stands for a member of another, ordinary archive."""
-        return self.is_thin and b":" in read_bytes(self._data, self.header[member], NAME_WIDTH)
+    def nested_header(self, member: i64) -> int:
+        """A thin archive's member can stand for one of an ordinary archive: its header there, or else 0."""
+        header = self.header[member]
+        colon = find_byte(self._data, 0x3A, header, header + NAME_WIDTH)
+        is_nested = self.is_thin and starts_with(self._data, header, b"/")
+        return _decimal(self._data, colon + 1, header + NAME_WIDTH - colon - 1) if is_nested else 0
 
     def name(self, member: i64) -> bytes:
         return self._name_at(self.header[member])

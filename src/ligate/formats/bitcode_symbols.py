@@ -8,15 +8,20 @@ outermost block starts on a 32-bit word and states its length, so the module its
 from struct import Struct, error, unpack_from
 
 from ligate.core.errors import BadInput
+from ligate.formats.intermediate import CODE, DATA, Declared
 
 MAGIC, WRAPPER_MAGIC = b"BC\xc0\xde", b"\xde\xc0\x17\x0b"  # Apple's targets have the wrapper
 ENTER_SUBBLOCK, DEFINE_ABBREV = 1, 2
 STRTAB_BLOCK, SYMTAB_BLOCK = 23, 25
 BLOB = 5
 
-SYMBOLS_RANGE = 28  # in the table's header, after the version, the producer, the modules and the COMDATs
+# In the table's header, after the version, the producer, the modules and the COMDATs.
+SYMBOLS_RANGE, TARGET_RANGE = 28, 44
 SYMBOL = Struct("<II12xI")  # the name's offset and size, and the flags
-FB_UNDEFINED, FB_GLOBAL, FB_FORMAT_SPECIFIC = 1 << 3, 1 << 10, 1 << 11
+FB_UNDEFINED, FB_WEAK, FB_COMMON = 1 << 3, 1 << 4, 1 << 5
+FB_GLOBAL, FB_FORMAT_SPECIFIC, FB_EXECUTABLE = 1 << 10, 1 << 11, 1 << 13
+VISIBILITIES = ("default", "hidden", "protected", "default")
+ARCHITECTURES = {"aarch64": "arm64", "i486": "i386", "i586": "i386", "i686": "i386"}
 
 
 def is_bitcode(data: memoryview) -> bool:
@@ -27,21 +32,33 @@ def is_for_apple(data: memoryview) -> bool:
     return bytes(data[:4]) == WRAPPER_MAGIC
 
 
-def defined_names(data: memoryview) -> list[bytes]:
-    """The global symbols that it defines, spelled as in an object file."""
-    try:
-        blobs = _read_blobs(data)
-        if SYMTAB_BLOCK not in blobs or STRTAB_BLOCK not in blobs:
-            raise BadInput(0, "this LLVM bitcode has no symbol table")
-        start, count = unpack_from("<II", blobs[SYMTAB_BLOCK], SYMBOLS_RANGE)
-        symbols = [SYMBOL.unpack_from(blobs[SYMTAB_BLOCK], start + row * SYMBOL.size) for row in range(count)]
-    except (error, ValueError):
-        raise BadInput(0, "truncated or damaged: not valid LLVM bitcode") from None
-    return [
-        bytes(blobs[STRTAB_BLOCK][offset : offset + size])
-        for offset, size, flags in symbols
-        if flags & (FB_UNDEFINED | FB_GLOBAL | FB_FORMAT_SPECIFIC) == FB_GLOBAL
-    ]
+class Module:
+    """Names are spelled as in an object file. The table does not tell constants from other data."""
+
+    def __init__(self, data: memoryview) -> None:
+        try:
+            blobs = _read_blobs(data)
+            if SYMTAB_BLOCK not in blobs or STRTAB_BLOCK not in blobs:
+                raise BadInput(0, "this LLVM bitcode has no symbol table")
+            table, strings = blobs[SYMTAB_BLOCK], bytes(blobs[STRTAB_BLOCK])
+            start, count = unpack_from("<II", table, SYMBOLS_RANGE)
+            rows = [SYMBOL.unpack_from(table, start + row * SYMBOL.size) for row in range(count)]
+            start, size = unpack_from("<II", table, TARGET_RANGE)
+            machine = strings[start : start + size].partition(b"-")[0].decode("ascii")
+        except (error, ValueError):
+            raise BadInput(0, "truncated or damaged: not valid LLVM bitcode") from None
+        self.architecture = ARCHITECTURES.get(machine, machine)
+        self.is_wide = machine != "arm64_32" and ("64" in machine or machine.startswith(("s390x", "bpf")))
+        self.symbols = [_declared(strings[offset : offset + size], flags) for offset, size, flags in rows]
+
+
+def _declared(name: bytes, flags: int) -> Declared:
+    symbol = Declared(name)
+    symbol.kind, symbol.visibility = CODE if flags & FB_EXECUTABLE else DATA, VISIBILITIES[flags & 3]
+    symbol.is_undefined, symbol.is_weak = bool(flags & FB_UNDEFINED), bool(flags & FB_WEAK)
+    symbol.is_global, symbol.is_common = bool(flags & FB_GLOBAL), bool(flags & FB_COMMON)
+    symbol.is_private = bool(flags & FB_FORMAT_SPECIFIC)
+    return symbol
 
 
 class _Bits:

@@ -25,7 +25,7 @@ MAPPING_LETTERS = {abi.EM_AARCH64: b"xd", EM_ARM: b"atd", EM_RISCV: b"xd"}
 class Entry:
     """One symbol's fields. It `is_placed` if a section defines it, whose header may be gone."""
 
-    def __init__(self, symbols: "ElfSymbols", row: int) -> None:
+    def __init__(self, symbols: "SymbolSource", row: int) -> None:
         self.row = row
         fields = symbols.table.row(row)
         self.name, self.value, self.size, self.binding, self.type, self.other, self.index = fields[:7]
@@ -47,7 +47,15 @@ class Entry:
         )
 
 
-class ElfSymbols:
+class SymbolSource:
+    """A table, with what gives its entries their meaning."""
+
+    def __init__(self, elf: "Elf", table: "SymbolTable") -> None:
+        self.elf, self.table = elf, table
+        self.versions = elf.versions() if len(table.versions) else {}
+
+
+class ElfSymbols(SymbolSource):
     """Sections for which `likeness` gives one value share shapes. `rows` leaves out the null symbol."""
 
     def __init__(
@@ -57,8 +65,7 @@ class ElfSymbols:
         pool: "Pool",
         likeness: "Callable[[Section], Hashable] | None" = None,
     ) -> None:
-        self.elf, self.table = elf, table
-        self.versions = elf.versions() if len(table.versions) else {}
+        super().__init__(elf, table)
         self.columns = columns = Symbols(table.names, table.count, True)
         firsts: dict[Hashable, int] = {}
         if likeness and elf.sections:
@@ -69,8 +76,10 @@ class ElfSymbols:
             alike = row_range(0, len(elf.sections))
         is_object = elf.type == abi.ET_REL
         bases = column_of([signed(each.address) if is_object else 0 for each in elf.sections])
-        mask = ~1 if elf.machine == EM_ARM else ~0  # that bit marks Thumb code
-        pool.over_rows(lambda *part: columns.read_elf(table, alike, bases, mask, *part), table.count)
+        mask = function_mask(elf)
+        pool.over_rows(
+            lambda first, last: columns.read_elf(table, alike, bases, mask, first, last, 0, 0), table.count
+        )
         self.shapes = Shapes(columns.key)
         self.samples = [Entry(self, row) for row in self.shapes.samples]
         self.rows = row_range(1, table.count)
@@ -92,6 +101,11 @@ class ElfSymbols:
             is_label = mark == LOCAL_LABEL or (mark == UNNAMED and entry.type != abi.STT_SECTION)
             return is_label or mark & ~UNENDED in MAPPING_LETTERS[EM_RISCV]
         return mark in MAPPING_LETTERS.get(self.elf.machine, b"")
+
+
+def function_mask(elf: "Elf") -> int:
+    """The bits of a function's value that are its address. On ARM, the lowest marks Thumb code."""
+    return ~1 if elf.machine == EM_ARM else ~0
 
 
 def architecture_of(elf: "Elf") -> str:

@@ -15,12 +15,15 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
 
 ELF, MACHO, ARCHIVE, UNIVERSAL, UNKNOWN = "elf", "macho", "archive", "universal", "unknown"
+BITCODE = "bitcode"
 NESTING_LIMIT = 8
 
 _KINDS = {
     b"\x7fELF": ELF,
     b"\xce\xfa\xed\xfe": MACHO,
     b"\xcf\xfa\xed\xfe": MACHO,
+    b"BC\xc0\xde": BITCODE,
+    b"\xde\xc0\x17\x0b": BITCODE,
     b"!<arch>\n": ARCHIVE,
     b"!<thin>\n": ARCHIVE,
 }
@@ -66,6 +69,7 @@ class Input:
         self.is_picked = False  # this slice was chosen for its architecture
         self.depth: int = parent.depth + 1 if parent else 0
         self.source = path  # the file that holds the bytes, which differs in a thin archive
+        self.offset = 0  # of a member's contents in its archive, if they are there
         self._data = data
 
     @property
@@ -82,6 +86,13 @@ class Input:
 
             return UNIVERSAL if is_universal(self.data) else UNKNOWN
         return _KINDS.get(head[:4]) or _KINDS.get(head, UNKNOWN)
+
+    @property
+    def mismatch(self) -> str:
+        """Why a tool that reads machine code does not read it."""
+        if self.kind == BITCODE:
+            return "it is LLVM bitcode, of which only `ligate nm` reads anything"
+        return "file format not recognized" if len(self.data) else "the file is empty"
 
     @property
     def label(self) -> str:
@@ -111,14 +122,16 @@ class Input:
         else:
             yield self
 
-    def index(self) -> list[tuple[bytes, bytes]]:
-        """Each symbol in an archive's index, with the name of its member."""
+    def index(self) -> "list[tuple[bytes, int, Input]] | None":
+        """Each symbol in an archive's index, if it has one, with its member's position and that member."""
         from ligate.formats.archive import Archive
 
         archive = Archive(self.data, 0, len(self.data))
         archive.read()
-        names = {header: archive.name(row) for row, header in enumerate(archive.header)}
-        return [(symbol, names[header]) for symbol, header in archive.index() or [] if header in names]
+        members, index = dict(zip(archive.header, self.children(), strict=True)), archive.index()
+        if any(header not in members for _, header in index or []):
+            raise BadInput(0, "damaged: its index names a member that it does not hold")
+        return None if index is None else [(name, header, members[header]) for name, header in index]
 
     def _slices(self) -> "list[Input]":
         from ligate.formats.macho.universal import read_slices
@@ -135,14 +148,38 @@ class Input:
         archive = Archive(self.data, 0, len(self.data))
         archive.read()
         children = []
+        nested: dict[str, dict[int, Input]] = {}
         for row, (start, size) in enumerate(zip(archive.start, archive.size, strict=True)):
-            child = Input(self.path, self, None if archive.is_thin else self.data[start : start + size])
-            child.member = archive.name(row)
-            child.source = self.source
-            if archive.is_thin:
-                child.source = os.path.join(os.path.dirname(self.source), os.fsdecode(child.member))
+            child = Input(self.path, self)
+            child.member, child.source = archive.name(row), self.source
             children.append(child)
+            if not archive.is_thin:
+                child.offset, child._data = start, self.data[start : start + size]
+                continue
+            path = os.path.join(os.path.dirname(self.source), os.fsdecode(child.member))
+            if not (header := archive.nested_header(row)):
+                child.source = path
+            else:
+                inner = nested.get(path) or nested.setdefault(path, _members_by_header(path))
+                if header not in inner:
+                    raise BadInput(0, f"{printable(path)} has changed since its members were added")
+                child.member, child._data = inner[header].member, inner[header].data
         return children
+
+
+def _members_by_header(path: str) -> dict[int, Input]:
+    """Those of the ordinary archive that a thin one names."""
+    from ligate.formats.archive import SIGNATURE, Archive
+
+    try:
+        source = Input(path)
+        if source.data[: len(SIGNATURE)] != SIGNATURE:
+            raise BadInput(0, "not an ordinary archive")
+        archive = Archive(source.data, 0, len(source.data))
+        archive.read()
+        return dict(zip(archive.header, source.children(), strict=True))
+    except FAILURES as failure:
+        raise BadInput(0, f"{printable(path)}: {cause_of(failure)}") from None
 
 
 def choose_slices(source: Input, wanted: list[str], prefers_host: bool = False) -> list[Input]:

@@ -182,6 +182,7 @@ class Listing:
         second: Column,
     ) -> None:
         self.count: i64 = len(rows)
+        self.prefix: Bytes = memoryview(b"")  # of every row
         self._rows: Ints = rows
         self._shape: Ints = shapes.of_row
         self._names: Strings = names
@@ -227,6 +228,8 @@ class Listing:
     @inline
     def _put_row(self, page: Page, row: i64) -> None:
         at = self._entry[self._shape[row]]
+        if len(self.prefix):
+            page.part(self.prefix, 0, len(self.prefix))
         mark = page.size
         while self._steps[at] != END:
             step = self._steps[at]

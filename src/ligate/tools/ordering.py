@@ -3,7 +3,7 @@
 import cython
 
 from ligate.core.buffers import log2, new_column, new_ints
-from ligate.core.columns import gather, sorted_rows
+from ligate.core.columns import gather, group_rows, last_at_most, sorted_rows
 from ligate.core.native import Column, Ints, i64, inline, native, same_bytes, table, wrap
 from ligate.tools.listing import Shapes, Strings
 
@@ -69,6 +69,16 @@ def by_address(rows: memoryview, shapes: Shapes, undefined: bytes, values: Colum
     rest = sorted_by(shapes.rows_of(bytes([not each for each in undefined]), rows), values)
     rows[: len(first)], rows[len(first) :] = first, rest
     return rows
+
+
+def by_group(rows: Ints, starts: Column) -> tuple[memoryview, memoryview]:
+    """A stable sort by the range between `starts` that holds each row, and where each range then starts."""
+    groups: Ints = new_ints(len(rows))
+    with cython.nogil:
+        for index in range(len(rows)):
+            groups[index] = last_at_most(starts, rows[index])
+    order, cuts = group_rows(groups, len(starts) - 1)
+    return gather(rows, order), cuts
 
 
 def ranks_of(rows: Ints, names: Strings, values: Column, groups: Ints) -> memoryview:

@@ -10,6 +10,9 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
+# These vouch for the old contents. The kernel drops the first from a file that is written in place, too.
+SEALS = ("security.capability", "security.ima", "security.evm")
+
 Pieces = list[bytes | memoryview]
 
 
@@ -23,7 +26,7 @@ def status_of(path: str) -> os.stat_result | None:
 def replace_file(
     path: str, pieces: Pieces, like: os.stat_result | None, keeps_times: bool = False, is_copy: bool = False
 ) -> None:
-    """The new file has the mode and owner of `like`; a copy has only its permissions.
+    """The new file has the mode, owner and attributes of the old, `like`. A copy has only its permissions.
 
     A symbolic link stays, and its target is replaced.
     """
@@ -37,6 +40,7 @@ def replace_file(
         if like and is_copy:
             os.fchmod(file.descriptor, like.st_mode & 0o777)
         elif like:
+            _take_attributes(file.descriptor, path)
             _take_owner_and_mode(file.descriptor, like)
         if like and keeps_times:
             os.utime(file.descriptor, ns=(like.st_atime_ns, like.st_mtime_ns))
@@ -60,6 +64,20 @@ def _joined(pieces: Pieces) -> "Iterator[bytes | memoryview]":
         waiting.append(piece)
         size += len(piece)
     yield waiting[0] if len(waiting) == 1 else b"".join(waiting)
+
+
+def _take_attributes(descriptor: int, path: str) -> None:
+    """Under an access list, the mode's group bits are a limit. Without it they would be rights."""
+    try:
+        names = os.listxattr(path) if hasattr(os, "listxattr") else []
+    except OSError:  # the file system has none
+        return
+    for name in sorted(set(names).difference(SEALS), reverse=True):  # `user.` while it is still writable
+        try:
+            os.setxattr(descriptor, name, os.getxattr(path, name))
+        except OSError:
+            if name.startswith("system."):
+                raise
 
 
 def _take_owner_and_mode(descriptor: int, like: os.stat_result) -> None:

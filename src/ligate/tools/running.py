@@ -100,10 +100,8 @@ class Run:
 
     def unrecognized(self, source: Input) -> None:
         """Complain of what is no object file. In an archive, which may hold anything, that is no error."""
-        is_bitcode = bytes(source.data[:4]) in (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
-        cause = "LLVM bitcode is not read" if is_bitcode else "file format not recognized"
         complain = self.error if source.member is None else self.warn
-        complain(f"{source.label}: {cause if len(source.data) else 'the file is empty'}")
+        complain(f"{source.label}: {source.mismatch}")
 
     def note(self, message: str) -> None:
         """Say something on standard error, after whatever was written before it."""
@@ -122,7 +120,8 @@ class Run:
         try:
             action(source)
         except FAILURES as failure:
-            self.error(f"{source.label}: {cause_of(failure)}")
+            named = f"{source.label}: "  # as the API's errors already are
+            self.error(named + cause_of(failure).removeprefix(named))
 
     def each_object(
         self,

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from ligate.core.threads import Pool
 
 GNU, LLVM, MACHO = "gnu", "llvm", "macho"  # the last is LLVM's, for names with a leading `_`
+READELF = "readelf"  # GNU's, but only for a name that is mangled from end to end
 NAMES_PER_PIECE = 256
 NAMES_PER_PROCESS = 16384
 
@@ -26,12 +27,17 @@ def respell(names: Strings, rows: memoryview, style: str, pool: "Pool") -> None:
     rows, cxx_count, mangled_count = sort_by_mangling(names, rows)
     if not mangled_count:
         return
-    gnu = GnuSpelling() if style == GNU else None
+    gnu = GnuSpelling() if style in (GNU, READELF) else None
     spell = gnu.spell if gnu else macho_spelling if style == MACHO else llvm_spelling
+
+    def spell_whole(name: bytes) -> bytes:
+        return name if name.startswith((b".", b"$_")) or name.find(b"@") > 0 else spell(name)
+
+    spell_one = spell_whole if style == READELF else spell
 
     def spell_piece(first: int, last: int) -> bytes:
         mangled = names.joined(rows[first:last]).split(b"\0")
-        return b"\0".join(gnu.spell_cxx(mangled) if gnu and last <= cxx_count else map(spell, mangled))
+        return b"\0".join(gnu.spell_cxx(mangled) if gnu and last <= cxx_count else map(spell_one, mangled))
 
     def spell_share(share: range) -> list[bytes]:
         return [spell_piece(at, min(at + share.step, share.stop)) for at in share]

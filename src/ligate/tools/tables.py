@@ -7,6 +7,7 @@ import cython
 
 from ligate.core.buffers import new_column, new_ints, require
 from ligate.core.columns import gather, group_rows, last_at_most
+from ligate.core.names import Names
 from ligate.core.native import (
     Bytes,
     Column,
@@ -21,6 +22,7 @@ from ligate.core.native import (
     wrap,
 )
 from ligate.formats.elf import abi as elf
+from ligate.formats.elf.files import ElfFiles, section_header, section_name
 from ligate.formats.elf.tables import ABSOLUTE, COMMON, LARGE_COMMON, RESERVED, SymbolTable
 from ligate.formats.leb128 import after_leb, sleb, uleb
 from ligate.formats.macho import abi as macho
@@ -67,11 +69,20 @@ class Symbols:
         self.key: Column = new_column(count)
 
     def read_elf(
-        self, entries: SymbolTable, alike: Ints, bases: Column, mask: i64, first: i64, last: i64
+        self,
+        entries: SymbolTable,
+        alike: Ints,
+        bases: Column,
+        mask: i64,
+        first: i64,
+        last: i64,
+        base: i64,
+        names: i64,
     ) -> None:
         """Sections of one number in `alike` share shapes. A value counts from its section's `bases`.
 
         `mask` clears what is no part of a function's address. A common symbol's value is its size.
+        The table's rows count from `base` here, and its strings from `names`.
         """
         with cython.nogil:
             for row in range(first, last):
@@ -81,17 +92,19 @@ class Symbols:
                 value, size, kind = entries.value(row), entries.size(row), entries.type(row)
                 if kind == elf.STT_FUNC:
                     value &= mask
+                is_stray = 0 < len(alike) <= section
                 if 0 < section < len(alike):
                     value, section = wrap(value + bases[section]), alike[section]
                 elif section in (COMMON, LARGE_COMMON):
                     value = size
-                self.names.start[row], self.names.length[row] = start, length
-                self.value[row], self.size[row] = value, size
+                out = base + row
+                self.names.start[out], self.names.length[out] = names + start, length
+                self.value[out], self.size[out] = value, size
                 key = kind | entries.binding(row) << 4 | entries.other(row) << 8 | entries.version(row) << 16
                 key |= (size == 0) << 32 | _mark(entries.names, start, length) << 33
                 may_name_version = section == ABSOLUTE and entries.version(row) > elf.VER_NDX_GLOBAL
                 is_unique = may_name_version or section >= SECTION_LIMIT or section in (COMMON, LARGE_COMMON)
-                self.key[row] = -1 - row if is_unique else key | section + RESERVED << 41
+                self.key[out] = -1 - out if is_unique or is_stray else key | section + RESERVED << 41
 
     def read_macho(self, entries: Bytes, stride: i64, first: i64, last: i64) -> None:
         with cython.nogil:
@@ -113,6 +126,40 @@ class Symbols:
     def macho_fields(self, entries: Bytes, stride: i64, row: i64) -> tuple[int, int, int]:
         """`n_type`, `n_sect` and `n_desc`."""
         return n_type(entries, row * stride), n_sect(entries, row * stride), n_desc(entries, row * stride)
+
+
+@inline
+def _is_usual_section(data: Bytes, name: i64) -> bool:
+    """Of these, a compiler makes one for each function or variable."""
+    if starts_with(data, name, b".text") or starts_with(data, name, b".rodata"):
+        return True
+    return starts_with(data, name, b".data") or starts_with(data, name, b".bss")
+
+
+def section_classes(files: ElfFiles, firsts: Column) -> tuple[memoryview, memoryview]:
+    """`alike` and `bases` for the sections of many objects, which start at `firsts`.
+
+    Sections are alike if they have one type, the same protection, and one name or else usual ones.
+    """
+    names: Names = Names(files.elf.data, firsts[files.count])
+    classes, addresses = new_ints(firsts[files.count]), new_column(firsts[files.count])
+    alike: Ints = classes
+    bases: Column = addresses
+    with cython.nogil:
+        for file in range(files.count):
+            for index in range(files.header_count[file]):
+                header = section_header(files, file, index)
+                start, flags = section_name(files, file, header), files.elf.sh_flags(header)
+                end = start
+                if flags & elf.SHF_ALLOC == 0 or not _is_usual_section(names.data, start):
+                    end = find_byte(names.data, 0, start, files.section_names_end[file])
+                scope = min(files.elf.sh_type(header), 0xFF) << 3 | flags & 7
+                names.describe(firsts[file] + index, start, end - start, scope)
+                bases[firsts[file] + index] = files.elf.sh_addr(header)
+        names.intern(0, len(alike))
+        for row in range(len(alike)):
+            alike[row] = names.id[row] + 1
+    return classes, addresses
 
 
 def mark_of(name: Bytes) -> int:

@@ -2,16 +2,12 @@
 
 from ligate.core.errors import BadInput
 from ligate.formats import bitcode_symbols as bitcode
+from ligate.formats import intermediate
 from ligate.formats.elf import abi
 from ligate.formats.elf.image import Elf, ElfHeader, is_elf
 from ligate.formats.elf.shared import defined_globals, open_alone
 from ligate.formats.macho.image import MachO, is_macho
 from ligate.formats.macho.universal import is_universal
-
-GCC_SLIM_MARKER = b"__gnu_lto_slim"
-GCC_SYMBOLS = b".gnu.lto_.symtab"
-GCC_DEFINED_KINDS = (0, 1, 4)  # strong, weak and common
-GCC_FIELDS_SIZE = 14  # after the two names: the kind, visibility, size and slot
 
 # Objects that a linker would not find in our index. Anything else is taken for plain data.
 FOREIGN_OBJECTS = {
@@ -37,7 +33,7 @@ def defined_names(data: memoryview) -> list[bytes] | None:
         image = MachO(data)
         return defined_externals(*image.symbol_table(), image.wide)
     if bitcode.is_bitcode(data):
-        return bitcode.defined_names(data)
+        return intermediate.defined_names(bitcode.Module(data).symbols)
     if is_universal(data):
         raise BadInput(0, "a universal file cannot be indexed; make an archive for each architecture")
     for magic, what in FOREIGN_OBJECTS.items():
@@ -51,22 +47,5 @@ def _elf_names(data: memoryview) -> list[bytes]:
     if header.type != abi.ET_REL and not header.header["e_shoff"]:
         return []
     names = [name for name, _, _ in defined_globals(open_alone(data, header.wide, [(0, len(data))]), 0)]
-    if GCC_SLIM_MARKER not in names:
-        return names
-    elf = Elf(data)
-    tables = [elf.contents(each) for each in elf.sections if each.name.startswith(GCC_SYMBOLS)]
-    return list(dict.fromkeys(name for table in tables for name in _gcc_names(bytes(table))))
-
-
-def _gcc_names(table: bytes) -> list[bytes]:
-    """Each entry has a name, the name of a COMDAT group, and some fields."""
-    names, at = [], 0
-    while at < len(table):
-        name_end = table.find(0, at)
-        fields = table.find(0, name_end + 1) + 1
-        if name_end < 0 or not 0 < fields <= len(table) - GCC_FIELDS_SIZE:
-            raise BadInput(0, "damaged: the symbol table of its intermediate code is cut short")
-        if table[fields] in GCC_DEFINED_KINDS:
-            names.append(table[at:name_end])
-        at = fields + GCC_FIELDS_SIZE
-    return names
+    is_slim = intermediate.SLIM_MARKER in names
+    return intermediate.defined_names(intermediate.gcc_symbols(Elf(data))) if is_slim else names

@@ -20,6 +20,8 @@ class Library:
         self.members: list[Member] = []
         self.has_index = False
         self.offsets: dict[Member, int] = {}  # of the contents, in the file that was read
+        self.spellings: dict[Member, bytes] = {}  # a thin archive's paths, as `t` lists them
+        self.nests = False  # it is thin, and stands for members of an ordinary archive
 
     @classmethod
     def read(cls, source: Input) -> "Library":
@@ -33,11 +35,14 @@ class Library:
         archive.read()
         library = cls(source.path, THIN if archive.is_thin else BSD if archive.is_bsd() else "")
         library.has_index = archive.has_index()
+        library.nests = archive.is_thin and any(map(archive.nested_header, range(archive.count)))
+        children = source.children() if library.nests else []
         for row, (start, size) in enumerate(zip(archive.start, archive.size, strict=True)):
-            if archive.nests(row):
-                raise BadInput(0, "a thin archive that holds an ordinary archive is not supported")
             member = Member(archive.name(row), source.data[start : start + size], archive.attributes(row))
-            if archive.is_thin:
+            if library.nests and archive.nested_header(row):
+                member.name, member.data = children[row].member or b"", children[row].data
+            elif archive.is_thin:
+                library.spellings[member] = os.path.join(library._folder(), member.name)
                 member.name, member.data = _resolved(library._folder(), member.name), NOTHING
             library.members.append(member)
             library.offsets[member] = start
@@ -67,7 +72,7 @@ class Library:
             return [Member(name, source.data, DETERMINISTIC if is_deterministic else _attributes_of(path))]
         try:
             other = Library.read(source)
-            if self.is_thin and other.members and not other.is_thin:
+            if self.is_thin and other.members and (other.nests or not other.is_thin):
                 raise BadInput(0, "a thin archive cannot hold the members of an ordinary one")
             for member in other.members:
                 other.contents(member)
@@ -82,6 +87,8 @@ class Library:
     def pack(self, wants_index: bool, time: int = 0, format: str = "") -> Pieces:
         from ligate.tools.ar.indexing import is_for_apple
 
+        if self.nests:
+            raise BadInput(0, "a thin archive that holds an ordinary archive cannot be changed")
         contents = [self.contents(member) for member in self.members]
         if not format:
             format = DARWIN if not self.is_thin and any(map(is_for_apple, contents)) else self.format or GNU

@@ -37,7 +37,7 @@ def _list(run: Run, library: Library, request: Request, member: Member) -> None:
             f"{stat.filemode(mode & 0o7777)[1:]} {owner}/{group} {len(library.contents(member)):6} {when} "
         )
     offset = f" {library.offsets[member]:#x}" if request.shows_offsets else ""
-    run.print(details + text_of(member.name) + offset)
+    run.print(details + text_of(library.spellings.get(member, member.name)) + offset)
 
 
 def _print(run: Run, library: Library, request: Request, member: Member) -> None:

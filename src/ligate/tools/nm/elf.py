@@ -1,13 +1,14 @@
 """An ELF file's symbols, in GNU nm's text."""
 
-import os
-
 from ligate.core.sorting import sort_strings
 from ligate.formats.elf import abi
 from ligate.formats.elf.image import Elf, Section
+from ligate.formats.elf.tables import LARGE_COMMON
+from ligate.formats.intermediate import SLIM_MARKER
 from ligate.tools.elf_symbols import ElfSymbols, Entry
 from ligate.tools.listing import MARK, NAME, Listing, number, padded
 from ligate.tools.nm import options
+from ligate.tools.nm.headings import gnu_heading, gnu_prefix
 from ligate.tools.nm.options import BY_ADDRESS, BY_SIZE, NAMES, POSIX, SYSV, UNSORTED, Settings
 
 TYPE_CHECKING = False
@@ -73,7 +74,7 @@ def letter_of(entry: Entry) -> str:
 
 class Table:
     def __init__(self, source: "Input", settings: Settings, pool: "Pool") -> None:
-        self.source, self.settings, self.pool = source, settings, pool
+        self.source, self.settings = source, settings
         self.elf = Elf(source.data)
         table = self.elf.dynamic_symbols() if settings.dynamic else self.elf.symbols()
         self.is_empty = not table or table.count <= 1
@@ -82,40 +83,29 @@ class Table:
             self.symbols = ElfSymbols(self.elf, table, pool, None if names_sections else section_letter)
             if settings.debugging:
                 self.symbols.name_section_symbols()
+            self.rules = Rules(self.symbols, settings, pool)
 
     def heading(self) -> bytes:
-        settings, archive, name = self.settings, *self._names()
-        whole = name if archive is None else b"%b[%b]" % (archive, name)
-        if settings.format == SYSV:
-            what = b"Undefined symbols" if settings.undefined_only else b"Symbols"
-            value, size = (
-                (b"Value           ", b"Size             ") if self.elf.wide else (b"Value   ", b"Size     ")
-            )
-            columns = (
-                b"Name                  " + value + b"Class        Type         " + size + b"Line  Section"
-            )
-            return b"\n\n%b from %b:\n\n%b\n\n" % (what, whole, columns)
-        if (
-            settings.print_file
-            or settings.format == NAMES
-            or (archive is None and not settings.several_files)
-        ):
-            return b""
-        return whole + b":\n" if settings.format == POSIX else b"\n" + name + b":\n"
+        return gnu_heading(self.source, self.settings, self.elf.wide)
 
-    def _names(self) -> tuple[bytes | None, bytes]:
-        source = self.source
-        if source.member is None:
-            return None, os.fsencode(source.path)
-        return os.fsencode(source.path), source.member_path
+    def rows(self) -> memoryview:
+        return self.rules.rows()
 
-    def _prefix(self) -> bytes:
-        if not self.settings.print_file or self.settings.format == NAMES:
-            return b""
-        archive, name = self._names()
-        if self.settings.format == POSIX:
-            return name + b": " if archive is None else b"%b[%b]: " % (archive, name)
-        return name + b":" if archive is None else b"%b:%b:" % (archive, name)
+    def write(self, run: "Run") -> None:
+        listing = self.rules.listing(self.rows())
+        listing.prefix = memoryview(gnu_prefix(self.source, self.settings))
+        run.write_rows(listing.put, listing.count)
+
+
+class Rules:
+    """Which symbols are listed, in what order and in what words."""
+
+    def __init__(self, symbols: ElfSymbols, settings: Settings, pool: "Pool") -> None:
+        self.symbols, self.settings, self.pool = symbols, settings, pool
+
+    def is_slim(self) -> bool:
+        """Whether GCC's intermediate code holds the true symbols. Each common symbol is a sample."""
+        return any(each.name == SLIM_MARKER for each in self.symbols.samples)
 
     def _is_listed(self, entry: Entry) -> bool:
         settings = self.settings
@@ -178,24 +168,22 @@ class Table:
                     end = value[following.row]
                 size[entry.row] = (end - value[entry.row]) % 2**63
 
-    def write(self, run: "Run", rows: memoryview) -> None:
-        symbols, prefix = self.symbols, self._prefix()
+    def listing(self, rows: memoryview) -> Listing:
+        symbols = self.symbols
         if self.settings.demangle:
             from ligate.tools.spelling import GNU, respell
 
             respell(symbols.columns.names, rows, GNU, self.pool)
-        templates = [[prefix, *self._template(each), b"\n"] for each in symbols.samples]
+        templates = [[*self._template(each), b"\n"] for each in symbols.samples]
         numbers = symbols.columns.value, symbols.columns.size
-        run.write_rows(
-            Listing(rows, symbols.shapes, templates, symbols.columns.names, *numbers).put, len(rows)
-        )
+        return Listing(rows, symbols.shapes, templates, symbols.columns.names, *numbers)
 
     def _template(self, entry: Entry) -> list[bytes | int]:
         settings, letter = self.settings, letter_of(entry).encode()
         name: list[bytes | int] = [NAME, self._version(entry)]
         if settings.format == NAMES:
             return name
-        width = 0 if settings.format == POSIX else 2 * self.elf.word_size
+        width = 0 if settings.format == POSIX else 2 * self.symbols.elf.word_size
         value, size = (number(options.RADICES[settings.radix], each, width) for each in (VALUE, SIZE))
         has_size, blank = entry.size or settings.order == BY_SIZE, b" " * width
         if settings.format == POSIX:
@@ -241,4 +229,6 @@ def _sysv_words(entry: Entry) -> tuple[bytes, bytes]:
         kind = b"<%b>: %d" % (owner, entry.type)
     if entry.section:
         return kind, entry.section.name
+    if entry.index == LARGE_COMMON:
+        return kind, b"LARGE_COMMON"
     return kind, b"*UND*" if entry.is_undefined else b"*COM*" if entry.is_common else b"*ABS*"

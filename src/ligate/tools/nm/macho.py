@@ -1,7 +1,5 @@
 """A Mach-O file's symbols, in llvm-nm's text."""
 
-import os
-
 from ligate.core.buffers import ints_of, new_column
 from ligate.core.columns import gather
 from ligate.core.errors import BadInput
@@ -12,6 +10,7 @@ from ligate.tools import ordering
 from ligate.tools.inputs import check_architecture
 from ligate.tools.listing import MARK, NAME, Listing, number, padded
 from ligate.tools.macho_symbols import Entry, MachOSymbols, short_names
+from ligate.tools.nm.headings import llvm_heading, llvm_prefix
 from ligate.tools.nm.options import (
     BY_ADDRESS,
     BY_SIZE,
@@ -75,42 +74,7 @@ class Table:
         self._libraries = short_names(self.image)
 
     def heading(self) -> bytes:
-        source, settings = self.source, self.settings
-        if settings.print_file:
-            return b""
-        path = os.fsencode(source.path)
-        heading = b""
-        if source.member is not None or source.architecture:
-            member = b"" if source.member is None else b"(%b)" % source.member
-            if source.has_rivals:
-                heading = b"\n%b%b (for architecture %b):\n" % (path, member, source.architecture.encode())
-            elif member:
-                heading = b"\n%b:\n" % (path + member if source.architecture else source.member_path)
-            elif not source.is_picked:
-                heading = b"\n%b:\n" % path
-        elif settings.several_files and settings.format not in (SYSV, DARWIN):
-            heading = b"\n%b:\n" % path
-        if settings.format == SYSV:
-            value, size = (
-                (b"Value           ", b"Size             ")
-                if self.image.wide
-                else (b"Value   ", b"Size     ")
-            )
-            columns = (
-                b"Name                  " + value + b"Class        Type         " + size + b"Line  Section"
-            )
-            heading += b"\n\nSymbols from %b:\n\n%b\n" % (source.member or path, columns)
-        return heading
-
-    def _prefix(self) -> bytes:
-        source = self.source
-        if not self.settings.print_file:
-            return b""
-        prefix = b"(for architecture %b):" % source.architecture.encode() if source.has_rivals else b""
-        path = os.fsencode(source.path)
-        if source.member is None:
-            return prefix + path + b": "
-        return prefix + (b"%b[%b]: " if self.settings.format == POSIX else b"%b:%b: ") % (path, source.member)
+        return llvm_heading(self.source, self.settings, self.image.wide)
 
     def _is_read(self, entry: Entry) -> bool:
         """Whether it takes part in the sort."""
@@ -158,15 +122,16 @@ class Table:
             rows, symbols.shapes, bytes(each.is_undefined for each in symbols.samples), values
         )
 
-    def write(self, run: "Run", rows: memoryview) -> None:
-        symbols, prefix = self.symbols, self._prefix()
+    def write(self, run: "Run") -> None:
+        symbols, rows = self.symbols, self.rows()
         if self.settings.demangle and self.settings.format != DARWIN:
             from ligate.tools.spelling import MACHO, respell
 
             respell(symbols.columns.names, rows, MACHO, self.pool)
-        templates = [[prefix, *self._template(each), b"\n"] for each in symbols.samples]
+        templates = [[*self._template(each), b"\n"] for each in symbols.samples]
         values = symbols.columns.value
         listing = Listing(rows, symbols.shapes, templates, symbols.columns.names, values, values)
+        listing.prefix = memoryview(llvm_prefix(self.source, self.settings))
         run.write_rows(listing.put, len(rows))
 
     def _template(self, entry: Entry) -> list[bytes | int]:

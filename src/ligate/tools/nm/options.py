@@ -17,7 +17,7 @@ class Settings:
     external_only = undefined_only = defined_only = no_weak = False
     section: tuple[bytes, bytes] | None = None
     demangle = print_size = print_file = print_index = json = quiet = False
-    versions = True
+    versions = reads_bitcode = True
     radix = "x"
     several_files = False
 
@@ -44,7 +44,7 @@ def _set_section(settings: Settings, text: str) -> None:
 
 SYNTAX = Syntax(
     "nm [OPTION...] [FILE...]",
-    "List the symbols of ELF and Mach-O files (a.out by default).",
+    "List the symbols of ELF and Mach-O files, and of intermediate code (a.out by default).",
     [
         flag("-a --debug-syms", "debugging", True, "Include symbols that are only for debuggers"),
         flag("-D --dynamic", "dynamic", True, "List ELF's dynamic symbols"),
@@ -75,10 +75,11 @@ SYNTAX = Syntax(
         flag("--no-demangle", "demangle", False, "Print names as they are (default)"),
         flag("--with-symbol-versions", "versions", True, "Print versions after names (default)"),
         flag("--without-symbol-versions", "versions", False, "Leave versions out"),
+        flag("--no-llvm-bc", "reads_bitcode", False, "Pass over LLVM bitcode"),
         flag("--quiet", "quiet", True, "Say nothing of files that have no symbols"),
         no_effect("-e", "POSIX's option for what is listed anyway"),
         no_effect("--recurse-limit", "demangling is always limited"),
-        no_effect("--no-llvm-bc", "bitcode is never read"),
+        no_effect("--plugin NAME", "intermediate code is read without one"),
         no_effect("--no-dyldinfo", "only the symbol table is read"),
         refused("--no-recurse-limit", "demangling is always limited"),
         refused("-l --line-numbers", "use addr2line"),
@@ -86,7 +87,6 @@ SYNTAX = Syntax(
         refused("--synthetic", "only the symbol table is read"),
         refused("--add-dyldinfo --dyldinfo-only", "use ligate dyld_info -exports -imports"),
         refused("--export-symbols", "use -j -g -U"),
-        refused("--plugin NAME", "intermediate code is not read"),
         refused("--target NAME", "the format is always detected"),
         refused("--ifunc-chars LETTERS", "an indirect function is always i"),
         refused("--unicode STYLE", "names are printed as they are"),

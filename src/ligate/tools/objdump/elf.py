@@ -32,7 +32,9 @@ FORMAT_NAMES = {
     abi.EM_AARCH64: "littleaarch64",
     EM_ARM: "littlearm",
     EM_RISCV: "littleriscv",
+    8: "mips",
     21: "powerpcle",
+    247: "bpf",
     258: "loongarch",
 }
 SEGMENT_NAMES = {

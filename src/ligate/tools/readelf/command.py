@@ -106,29 +106,23 @@ class _Reader:
             self.run.error(f"{source.label}: {cause}")
 
     def _show_index(self, source: Input) -> None:
-        from ligate.formats.archive import Archive
-
-        archive = Archive(source.data, 0, len(source.data))
-        archive.read()
-        index = archive.index()
-        members = {header: archive.name(row) for row, header in enumerate(archive.header)}
-        if any(header not in members for _, header in index or []):
-            raise BadInput(0, "damaged: its index names a member that it does not hold")
+        index = source.index()
         if self.settings.is_json:
             entries = [
-                {"symbol": text_of(name), "member": text_of(members[header])} for name, header in index or []
+                {"symbol": text_of(name), "member": text_of(each.member or b"")}
+                for name, _, each in index or []
             ]
             self.run.json(source, "", {"index": entries})
         elif index is None:
-            if members:
+            if source.children():
                 self.run.print(f"{source.path} has no archive index")
         else:
-            size = sum(len(name) + 1 for name, _ in index) + 1 & -2
+            size = sum(len(name) + 1 for name, _, _ in index) + 1 & -2
             sizes = f"{len(index)} entries, {size:#x} bytes in the symbol table"
             self.run.print(f"Index of archive {source.path}: ({sizes})")
-            for row, (name, header) in enumerate(index):
+            for row, (name, header, each) in enumerate(index):
                 if not row or header != index[row - 1][1]:
-                    member = _qualified(source, members[header])
+                    member = _qualified(source, each.member or b"")
                     self.run.print(f"Contents of binary {member} at offset {header:#x}")
                 self.run.print(f"\t{text_of(name)}")
 

@@ -94,7 +94,7 @@ def _symbol_records(view: View, table: SymbolTable) -> list[Record]:
     elf = view.elf
     types, bindings = words.symbol_types(elf), words.symbol_bindings(elf)
     versions = elf.versions() if len(table.versions) else {}
-    spellings = symbols.demangled_names(table) if view.settings.demangles else []
+    spellings = symbols.demangled_names(view, table) if view.settings.demangles else None
     records = []
     for index in range(table.count):
         name, value, size, binding, kind, other, section, number = table.row(index)
@@ -111,7 +111,7 @@ def _symbol_records(view: View, table: SymbolTable) -> list[Record]:
             "section": words.reserved_section(elf, section + RESERVED) if section < 0 else section or "UND",
         }
         if spellings:
-            record["demangled"] = text_of(spellings[index] or name)
+            record["demangled"] = text_of(spellings.text(index) or name)
         if number & abi.VERSYM_VERSION > abi.VER_NDX_GLOBAL and number & abi.VERSYM_VERSION in versions:
             version = versions[number & abi.VERSYM_VERSION]
             is_default = version.library is None and not number & abi.VERSYM_HIDDEN

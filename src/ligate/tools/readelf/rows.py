@@ -2,17 +2,17 @@
 
 import cython
 
-from ligate.core.buffers import column_of, new_column, require
+from ligate.core.buffers import column_of, new_column, new_ints, require
 from ligate.core.native import Bytes, Column, i64, inline, native, prefetch, table, wrap
 from ligate.formats.elf import abi
 from ligate.formats.elf.relocations import Relocations
 from ligate.formats.elf.tables import ABSOLUTE, COMMON, RESERVED, SymbolTable
+from ligate.tools.listing import AHEAD, Strings
 from ligate.tools.pages import NEWLINE, SPACE, Labels, Page
 from ligate.tools.readelf.texts import Fitter
 
 SYMBOL_WIDTH, TARGET_WIDTH = 21, 22
 LARGEST_DECIMAL_SIZE = 99999
-AHEAD = 8
 
 
 @table
@@ -51,23 +51,14 @@ class Names:
         self._suffixes: Labels = Labels(suffixes)
         self._suffix_size: Column = column_of([len(each) for each in suffixes])
         self._own_names: Column = column_of(own_names)
-        self._spellings: Bytes = memoryview(b"")
-        self._spelling: Column = new_column(0)
-
-    def respell(self, spellings: list[bytes]) -> None:
-        """Show other names than the stored ones."""
-        self._spellings = memoryview(b"\0".join(spellings))
-        self._spelling = new_column(len(spellings) + 1)
-        for index in range(len(spellings)):
-            self._spelling[index + 1] = self._spelling[index] + len(spellings[index]) + 1
+        self.spelled: Strings = Strings(symbols.names, new_column(0), new_ints(0))  # shown if there are any
 
     @native
     def put_name(self, page: Page, symbol: i64, width: i64) -> i64:
         size = self.symbols.name_size(symbol)
-        if len(self._spelling):
-            start = self._spelling[symbol]
-            spelled = self._spelling[symbol + 1] - start - 1
-            return self.style.fitter.put(page, self._spellings, start, spelled, size, width)
+        if len(self.spelled.start):
+            start, length = self.spelled.start[symbol], self.spelled.length[symbol]
+            return self.style.fitter.put(page, self.spelled.data, start, length, size, width)
         return self.style.fitter.put(page, self.symbols.names, self.symbols.name(symbol), size, size, width)
 
     @inline

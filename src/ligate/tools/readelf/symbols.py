@@ -5,6 +5,7 @@ from ligate.formats.elf.image import NOTHING, RELOCATION_SECTIONS, Elf, Section
 from ligate.formats.elf.relocation_names import relocation_names
 from ligate.formats.elf.relocations import Relocations
 from ligate.formats.elf.tables import SymbolTable
+from ligate.tools.listing import Strings, row_range
 from ligate.tools.pages import Labels
 from ligate.tools.readelf import words
 from ligate.tools.readelf.rows import Names, RelocationRows, Style, SymbolRows
@@ -41,15 +42,17 @@ def _names(view: View, style: Style, symbols: SymbolTable) -> Names:
             own_names[index] = each.name_offset if each.library is None else NEEDED
     names = Names(style, symbols, suffixes, own_names)
     if view.settings.demangles:
-        names.respell(demangled_names(symbols))
+        names.spelled = demangled_names(view, symbols)
     return names
 
 
-def demangled_names(symbols: SymbolTable) -> list[bytes]:
-    from ligate.core.demangling import GnuSpelling
+def demangled_names(view: View, symbols: SymbolTable) -> Strings:
+    from ligate.tools.elf_symbols import ElfSymbols
+    from ligate.tools.spelling import READELF, respell
 
-    spell = GnuSpelling().spell
-    return [spell(symbols.row(index)[0]) for index in range(symbols.count)]
+    names = ElfSymbols(view.elf, symbols, view.run.pool, lambda _: 0).columns.names
+    respell(names, row_range(0, symbols.count), READELF, view.run.pool)
+    return names
 
 
 def _labels(elf: Elf) -> tuple[Labels, Labels, Labels, Labels]:

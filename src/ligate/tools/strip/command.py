@@ -40,7 +40,7 @@ class _Stripper:
         if not stat.S_ISREG(status.st_mode):
             raise BadInput(0, "not an ordinary file")
         if source.kind not in (ELF, MACHO, ARCHIVE, UNIVERSAL):
-            raise BadInput(0, "file format not recognized")
+            raise BadInput(0, source.mismatch)
         pieces = self._stripped(source)
         if pieces or output:
             is_copy = bool(output) and not (os.path.exists(output) and os.path.samefile(output, source.path))

@@ -23,7 +23,7 @@ from ligate.tools.strip.elf_sections import (
     removed_sections,
 )
 from ligate.tools.strip.elf_symbols import ElfSelection
-from ligate.tools.strip.options import DEBUG, UNNEEDED, Settings, matcher
+from ligate.tools.strip.options import DEBUG, UNNEEDED, Settings, patterns_of
 from ligate.tools.strip.selection import GONE, UNWANTED, WANTED
 
 EM_MIPS = 8
@@ -104,7 +104,7 @@ class _Stripper:
         symbols.mark_needed(column_of([each.info for each in users if each.type == abi.SHT_GROUP]))
         for names, mark in ((settings.kept_symbols, WANTED), (settings.removed_symbols, UNWANTED)):
             if names:
-                symbols.mark_named(matcher(names, settings.has_wildcards), mark)
+                symbols.mark_named(*patterns_of(names, settings.has_wildcards), mark)
         if conflict := symbols.choose(_kept_kinds(elf, settings)):
             if not symbols.marks[conflict] & UNWANTED:
                 refuse(

@@ -1,9 +1,10 @@
 """Which sections of an ELF file stay."""
 
 from ligate.core.errors import BadInput, printable
+from ligate.core.globs import first_matches
 from ligate.formats.elf import abi
 from ligate.formats.elf.image import Elf, Section
-from ligate.tools.strip.options import ALL, Settings, matcher
+from ligate.tools.strip.options import ALL, Settings, patterns_of
 
 # `.gnu.debuglto_` sections are not among them: GCC's intermediate code refers to those.
 DEBUG_PREFIXES = (b".debug", b".zdebug", b".gnu.linkonce.wi.", b".stab")
@@ -23,18 +24,24 @@ def _is_debug(section: Section) -> bool:
     return not is_loaded(section) and (section.name.startswith(DEBUG_PREFIXES) or section.name in DEBUG_NAMES)
 
 
+def _matching(elf: Elf, words: list[str]) -> set[int]:
+    patterns, exception_count = patterns_of(words, has_wildcards=True)
+    matches = first_matches(patterns, [each.name for each in elf.sections]) if patterns else []
+    return {index for index, pattern in enumerate(matches) if pattern >= exception_count}
+
+
 def removed_sections(elf: Elf, settings: Settings) -> set[int]:
     """What the options remove, with the relocations for it and the groups that it leaves empty."""
-    is_named, is_kept = matcher(settings.removed_sections, True), matcher(settings.kept_sections, True)
+    named, kept = _matching(elf, settings.removed_sections), _matching(elf, settings.kept_sections)
     removes_debug = settings.removes_debug
     removed = {
         each.index
         for each in elf.sections[1:]
-        if (is_named(each.name) or (removes_debug and _is_debug(each))) and not is_kept(each.name)
+        if (each.index in named or (removes_debug and _is_debug(each))) and each.index not in kept
     }
     is_object = elf.type == abi.ET_REL
     for each in elf.find_all(*SYMBOLIC_RELOCATIONS):
-        is_leftover = not is_object and settings.level == ALL and not is_kept(each.name)  # of --emit-relocs
+        is_leftover = not is_object and settings.level == ALL and each.index not in kept  # of --emit-relocs
         if (is_object or not is_loaded(each)) and (each.info in removed or is_leftover):
             removed.add(each.index)
     for each in elf.find_all(abi.SHT_GROUP):

@@ -18,13 +18,10 @@ EVERY_KIND = 63
 @table
 class ElfSelection(Selection):
     def __init__(self, symbols: SymbolTable, new_section: Ints) -> None:
-        Selection.__init__(self, symbols.count, symbols.names, new_section)
+        Selection.__init__(self, symbols.elf.data, symbols.elf.symbol_size, symbols.names, new_section)
         self._symbols: SymbolTable = symbols
         self._elf: Records = symbols.elf
         self.local_count: i64 = 0
-
-    def name_offset(self, symbol: i64) -> int:
-        return self._symbols.name(symbol)
 
     def choose(self, kinds: i64) -> int:
         """Keep these kinds. Return a symbol that is needed and cannot stay, or 0."""

@@ -7,7 +7,7 @@ from ligate.tools.replacing import Pieces
 from ligate.tools.strip import macho_symbols as kinds
 from ligate.tools.strip.macho_layout import Layout
 from ligate.tools.strip.macho_symbols import MachOSelection
-from ligate.tools.strip.options import ALL, Settings, matcher
+from ligate.tools.strip.options import ALL, Settings, patterns_of
 from ligate.tools.strip.selection import GONE, UNWANTED, WANTED
 
 TYPE_CHECKING = False
@@ -96,7 +96,7 @@ class _Stripper:
         symbols.mark_indirect(self._table("indirect"))
         for names, mark in ((settings.kept_symbols, WANTED), (settings.removed_symbols, UNWANTED)):
             if names:
-                symbols.mark_named(matcher(names, settings.has_wildcards), mark)
+                symbols.mark_named(*patterns_of(names, settings.has_wildcards), mark)
         if (conflict := symbols.choose(_kept_kinds(image, settings))) != GONE:
             symbols.refuse(conflict, "a relocation or an indirect symbol refers to it")
         is_same = symbols.kept_count == symbols.count and len(self.sections) == len(image.sections)

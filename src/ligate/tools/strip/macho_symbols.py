@@ -47,13 +47,9 @@ class MachOSelection(Selection):
     """
 
     def __init__(self, entries: Bytes, names: Bytes, new_section: Ints, anonymous: i64) -> None:
-        Selection.__init__(self, len(entries) // abi.NLIST_SIZE, names, new_section)
-        self._entries: Bytes = entries
+        Selection.__init__(self, entries, abi.NLIST_SIZE, names, new_section)
         self._anonymous: i64 = anonymous
         self.renamed_count: i64 = 0
-
-    def name_offset(self, symbol: i64) -> int:
-        return n_strx(self._entries, symbol * abi.NLIST_SIZE)
 
     def mark_relocated(self, relocations: Bytes) -> None:
         with cython.nogil:
@@ -80,7 +76,7 @@ class MachOSelection(Selection):
             for symbol in range(self.count):
                 entry = symbol * abi.NLIST_SIZE
                 stays, is_renamed = self._is_among(entry, kinds), False
-                if self._anonymous != 0 and n_type(self._entries, entry) & ~abi.N_PEXT == abi.N_SECT:
+                if self._anonymous != 0 and n_type(self.entries, entry) & ~abi.N_PEXT == abi.N_SECT:
                     is_renamed = self._loses_name(symbol, stays)
                     self.marks[symbol] &= ~UNWANTED
                     stays = True
@@ -94,18 +90,18 @@ class MachOSelection(Selection):
     @inline
     def _section(self, entry: i64) -> i64:
         """0 if `n_sect` is no section's number."""
-        kind, section = n_type(self._entries, entry), n_sect(self._entries, entry)
+        kind, section = n_type(self.entries, entry), n_sect(self.entries, entry)
         if kind & abi.N_STAB:
             return section if section < len(self.new_section) else 0
         return section if kind & abi.N_TYPE == abi.N_SECT else 0
 
     @inline
     def _is_among(self, entry: i64, kinds: i64) -> bool:
-        kind = n_type(self._entries, entry)
+        kind = n_type(self.entries, entry)
         if kind & abi.N_STAB:
             return kinds & STABS != 0
         if kind & abi.N_EXT:
-            is_plain = n_desc(self._entries, entry) & (abi.REFERENCED_DYNAMICALLY | abi.N_WEAK_DEF) == 0
+            is_plain = n_desc(self.entries, entry) & (abi.REFERENCED_DYNAMICALLY | abi.N_WEAK_DEF) == 0
             is_defined = kind & abi.N_TYPE == abi.N_SECT or kind & abi.N_TYPE == abi.N_ABS
             return kinds & EXPORTS != 0 or not (is_plain and is_defined)
         if kinds & (LOCALS | LABELS) == LOCALS:
@@ -114,7 +110,7 @@ class MachOSelection(Selection):
 
     @inline
     def _initial(self, entry: i64) -> i64:
-        name = n_strx(self._entries, entry)
+        name = n_strx(self.entries, entry)
         return self.names[name] if name < len(self.names) else 0
 
     @inline
@@ -123,7 +119,7 @@ class MachOSelection(Selection):
         entry = symbol * abi.NLIST_SIZE
         if self._initial(entry) in (LABEL_PREFIX, PRIVATE_PREFIX) or self.marks[symbol] & WANTED != 0:
             return False
-        if starts_with(self.names, n_strx(self._entries, entry), b"__OBJC_"):
+        if starts_with(self.names, n_strx(self.entries, entry), b"__OBJC_"):
             return False
         return not stays or self.marks[symbol] & UNWANTED != 0
 
@@ -146,19 +142,19 @@ class MachOSelection(Selection):
             for symbol in range(self.count):
                 entry, index = symbol * abi.NLIST_SIZE, self.new_index[symbol]
                 if index != GONE:
-                    kind, value = n_type(self._entries, entry), n_value(self._entries, entry)
+                    kind, value = n_type(self.entries, entry), n_value(self.entries, entry)
                     if self._is_alias(entry):
                         value, alias = offsets[alias], alias + 1
-                    section = n_sect(self._entries, entry)
+                    section = n_sect(self.entries, entry)
                     section = self.new_section[section] if self._section(entry) else section
-                    desc = n_desc(self._entries, entry)
+                    desc = n_desc(self.entries, entry)
                     put_nlist(out, index * abi.NLIST_SIZE, offsets[index], kind, section, desc, value)
         return entries, strings
 
     @inline
     def _is_alias(self, entry: i64) -> bool:
         """Its value is the offset of another name."""
-        return n_type(self._entries, entry) & (abi.N_STAB | abi.N_TYPE) == abi.N_INDR
+        return n_type(self.entries, entry) & (abi.N_STAB | abi.N_TYPE) == abi.N_INDR
 
     def _name_offsets(self) -> memoryview:
         """Of each symbol that stays, and then of what each alias stands for."""
@@ -170,10 +166,10 @@ class MachOSelection(Selection):
                 entry, index = symbol * abi.NLIST_SIZE, self.new_index[symbol]
                 if index != GONE:
                     is_renamed = self.marks[symbol] & RENAMED != 0
-                    offsets[index] = self._anonymous if is_renamed else n_strx(self._entries, entry)
+                    offsets[index] = self._anonymous if is_renamed else n_strx(self.entries, entry)
                     if self._is_alias(entry):
-                        require(n_value(self._entries, entry) >= 0, 0, b"damaged: an alias has no name")
-                        offsets[end] = n_value(self._entries, entry)
+                        require(n_value(self.entries, entry) >= 0, 0, b"damaged: an alias has no name")
+                        offsets[end] = n_value(self.entries, entry)
                         end += 1
         return result[:end]
 

@@ -3,13 +3,10 @@
 import os
 
 from ligate import __version__
+from ligate.core.globs import escape
 from ligate.core.options import Option, flag, no_effect, refused, repeated, setting
 from ligate.core.text import read_list
 from ligate.tools.flags import Answered, Syntax
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
 
 # Each level removes what the one before does, and more.
 NOTHING, DEBUG, UNNEEDED, ALL = range(4)
@@ -44,18 +41,13 @@ class Settings:
         return self.level >= UNNEEDED or self.discards_locals
 
 
-def matcher(patterns: list[str], has_wildcards: bool) -> "Callable[[bytes], bool]":
-    """Among wildcards, a name that matches a pattern after `!` does not match."""
-    names = [os.fsencode(each) for each in patterns]
-    if not (has_wildcards and names):
-        return set(names).__contains__
-    from fnmatch import fnmatchcase
-
-    def matches(name: bytes) -> bool:
-        is_excepted = any(fnmatchcase(name, each[1:]) for each in names if each.startswith(b"!"))
-        return not is_excepted and any(fnmatchcase(name, each) for each in names)
-
-    return matches
+def patterns_of(words: list[str], has_wildcards: bool) -> tuple[list[bytes], int]:
+    """The patterns, and how many of them, at the start, are exceptions: those that came after a `!`."""
+    names = [os.fsencode(each) for each in words]
+    if not has_wildcards:
+        return list(map(escape, names)), 0
+    exceptions = [each[1:] for each in names if each.startswith(b"!")]
+    return exceptions + [each for each in names if not each.startswith(b"!")], len(exceptions)
 
 
 def _listed(spelling: str, field: str, help: str) -> Option:

@@ -5,11 +5,19 @@ import cython
 from ligate.core.buffers import align, new_bytes, new_ints, read_string, require
 from ligate.core.columns import sorted_rows
 from ligate.core.errors import BadInput, printable
-from ligate.core.native import Bytes, Column, Ints, MutableBytes, base_table, copy, find_byte, i64, inline
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
+from ligate.core.globs import Globs
+from ligate.core.native import (
+    Bytes,
+    Column,
+    Ints,
+    MutableBytes,
+    base_table,
+    copy,
+    find_byte,
+    i64,
+    inline,
+    load32,
+)
 
 # Marks: something that stays refers to the symbol; -K names it; -N names it.
 NEEDED, WANTED, UNWANTED = 1, 2, 4
@@ -18,26 +26,31 @@ GONE = -1
 
 @base_table
 class Selection:
-    """`new_section` has each section's new index, or GONE."""
+    """`new_section` has each section's new index, or GONE. In both formats, an entry starts with its name."""
 
-    def __init__(self, count: i64, names: Bytes, new_section: Ints) -> None:
+    def __init__(self, entries: Bytes, stride: i64, names: Bytes, new_section: Ints) -> None:
+        count: i64 = len(entries) // stride
         self.count: i64 = count
+        self.entries: Bytes = entries
+        self.stride: i64 = stride
         self.names: Bytes = names
         self.new_section: Ints = new_section
         self.marks: Ints = new_ints(count)
         self.new_index: Ints = new_ints(count)
         self.kept_count: i64 = 0
 
-    def name_offset(self, symbol: i64) -> int:
-        raise NotImplementedError
-
     def name(self, symbol: i64) -> bytes:
-        return read_string(self.names, self.name_offset(symbol), len(self.names))
+        return read_string(self.names, load32(self.entries, symbol * self.stride), len(self.names))
 
-    def mark_named(self, matches: "Callable[[bytes], bool]", mark: i64) -> None:
-        for symbol in range(self.count):
-            if matches(self.name(symbol)):
-                self.marks[symbol] |= mark
+    def mark_named(self, patterns: list[bytes], exception_count: i64, mark: i64) -> None:
+        """The exceptions come first among the patterns."""
+        globs: Globs = Globs(patterns, self.names)
+        with cython.nogil:
+            for symbol in range(self.count):
+                start = min(load32(self.entries, symbol * self.stride), len(self.names))
+                length = find_byte(self.names, 0, start, len(self.names)) - start
+                if globs.first_match(start, length, 0) >= exception_count:
+                    self.marks[symbol] |= mark
 
     def mark_needed(self, symbols: Column) -> None:
         with cython.nogil:
