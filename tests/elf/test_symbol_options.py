@@ -42,7 +42,10 @@ def test_first_of_several_definitions_can_be_taken(toolchain, flag):
     [
         "--unresolved-symbols=ignore-all",
         "--unresolved-symbols=ignore-in-object-files",
-        "--ignore-unresolved-symbol=missing",
+        pytest.param(
+            "--ignore-unresolved-symbol=missing",
+            marks=pytest.mark.differs_in("lld", reason="it lacks the option"),
+        ),
     ],
 )
 @pytest.mark.differs_in("bfd", reason="its PIE then does not load")
@@ -60,6 +63,7 @@ def test_undefined_symbols_can_be_warnings_and_warnings_can_be_fatal_or_silent(t
     assert toolchain.drive(*arguments, "-Wl,-w").check().stderr == ""
 
 
+@pytest.mark.differs_in("lld", reason="it lacks the option")
 def test_require_defined_loads_a_member_or_fails(toolchain):
     main = toolchain.c("int main() { return 0; }")
     archive = toolchain.archive(toolchain.c("int wanted = 1;"))
@@ -68,6 +72,7 @@ def test_require_defined_loads_a_member_or_fails(toolchain):
 
 
 @pytest.mark.differs_in("bfd", reason="it lacks the option")
+@pytest.mark.differs_in("lld", reason="it does not keep what the pattern loads")
 def test_undefined_glob_loads_and_keeps_what_matches(toolchain):
     archive = toolchain.archive(*(toolchain.c(f"int {name} = 1;") for name in ("plug_a", "plug_b", "other")))
     program = toolchain.link(
@@ -76,6 +81,7 @@ def test_undefined_glob_loads_and_keeps_what_matches(toolchain):
     assert {"plug_a", "plug_b", "other"} & set(program.symbols) == {"plug_a", "plug_b"}
 
 
+@pytest.mark.differs_in("lld", reason="its warning names no file")
 def test_warn_common_names_both_files(toolchain):
     common = toolchain.c("int count; int main() { return count; }", "-fcommon", name="first")
     other = toolchain.c("int count;", "-fcommon", name="second")
@@ -84,6 +90,7 @@ def test_warn_common_names_both_files(toolchain):
     assert all(word in warning for word in ("count", "first.o", "second.o"))
 
 
+@pytest.mark.differs_in("lld", reason="it ignores the option")
 def test_sort_common_puts_strict_alignments_first(toolchain):
     code = toolchain.c("char a; long long b; char c; int main() { return a + b + c; }", "-fcommon")
     symbols = toolchain.link(code, "-Wl,--sort-common").symbols
@@ -91,6 +98,7 @@ def test_sort_common_puts_strict_alignments_first(toolchain):
 
 
 @pytest.mark.parametrize("form", ["archive", "shared"])
+@pytest.mark.differs_in("lld", reason="it ignores such sections")
 def test_warning_section_speaks_when_its_symbol_is_used(toolchain, form):
     code = toolchain.c(
         """
@@ -119,7 +127,11 @@ LOCALS = ".globl main, other; main: other: local: .Lcompiler: ret"
         ("--discard-none", {"main", "other", "local", ".Lcompiler"}),
         ("-X", {"main", "other", "local"}),
         ("-x", {"main", "other"}),
-        ("--retain-symbols-file=keep", {"other"}),
+        pytest.param(
+            "--retain-symbols-file=keep",
+            {"other"},
+            marks=pytest.mark.differs_in("lld", reason="it leaves .symtab whole"),
+        ),
     ],
 )
 def test_symbol_table_can_be_thinned(toolchain, flag, names):
