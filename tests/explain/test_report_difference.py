@@ -73,3 +73,14 @@ def test_collection_and_new_inputs_are_causes(linker):
     assert_adds_up(difference)
     texts = [each["text"] for each in difference["causes"]]
     assert texts[:2] == ["unused sections are no longer collected", "extra.o is now linked"]
+
+
+def test_compression_is_a_cause(elf):
+    main = elf.c("".join(f"int variable{each};" for each in range(500)) + "int main(void) {}", "-g")
+    elf.link(main)
+    old = keep_record(elf, "old")
+    elf.link(main, "-Wl,--compress-debug-sections=zlib")
+    for records in (old, RECORD), (RECORD, old):
+        difference = report_json(elf, *records)
+        assert_adds_up(difference)
+        assert difference["causes"][0]["kind"] == "compression"

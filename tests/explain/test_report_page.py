@@ -81,6 +81,10 @@ def test_a_two_file_program_is_explained(linker, page):
     assert re.fullmatch(r"which needs _?(sum|count), and so extracts libsum.a\(sum.o\)", loads)
     assert keeps == f"which refers to {spelled('scale')} in libsum.a(sum.o)"
 
+    page.go(f"symbols/{spelled('printf')}")
+    page.press(Keys.ENTER, Keys.ENTER)
+    assert page.texts(".chain li")[-1].startswith(f"which refers to {spelled('printf')} in lib")
+
     inputs, names, candidates, sections, relocations, segments = map(page.go, STEPS)
     assert "libsum.a\tarchive\t1 of 1 member taken" in inputs
     assert f"{spelled('count')}\tcommon\tstrong\tlibsum.a(sum.o) at 0x" in names

@@ -15,6 +15,8 @@ MEMORY = 1 << 64
 PAGE = 1 << 12
 CHAINED_TARGET = 1 << 36  # the bits of a chained fixup that hold its target, but for the top byte
 ADR_MASK, ADR, ADRP = 0x9F000000, 0x10000000, 0x90000000
+TABLES = (b".got", b"__got", b".plt", b"stubs", b"_ptr")  # in the names of sections that hold entries
+FROM_GOT = ("_GOTOFF", "_GOTOFF64", "_GOT32", "_GOT32X", "_GOT64", "_GOTIE", "_TLS_GD", "_TLS_LDM")
 X86_RELATIVE = ("PC", "PLT32", "GOT", "BRANCH", "SIGNED", "TLV", "TLSGD", "TLSLD", "PREL")
 ARM64_BRANCHES = {"26": (0, 26), "CONDBR19": (5, 19), "PREL19": (5, 19), "TSTBR14": (5, 14)}  # shift and bits
 
@@ -54,7 +56,7 @@ class _Reckoning:
         self.target = self._address_of(relocation)
         self.addend = [Term("-" if relocation.addend < 0 else "+", abs(relocation.addend), "the addend")]
         self.addend *= relocation.addend != 0
-        self.is_indirect = relocation.method.startswith("through")
+        self.is_indirect = relocation.method.startswith("through") and "copy" not in relocation.method
 
     def _address_of(self, relocation: Relocation) -> Term:
         record, node = self.record, relocation.target_node
@@ -75,11 +77,11 @@ class _Reckoning:
         )
         if type.startswith(("R_AARCH64", "ARM64")) and not is_data and "POINTER_TO_GOT" not in type:
             yield from self._instruction(int.from_bytes(field, "little"))
-        elif type.endswith(("_GOTOFF", "_GOTOFF64", "_GOT32", "_GOT32X", "_GOT64")):
+        elif type.endswith(FROM_GOT):
             yield from self._from_got(int.from_bytes(field, "little", signed=True))
         elif "UNSIGNED" not in type and any(word in type for word in X86_RELATIVE):
             yield from self._relative(int.from_bytes(field, "little", signed=True))
-        elif not self.is_indirect:
+        else:
             yield from self._absolute(field)
 
     def _absolute(self, field: bytes) -> Iterator[Sum]:
@@ -123,10 +125,10 @@ class _Reckoning:
             yield Sum([stand_in, *self.addend, base], value, encoding)
 
     def _stand_in(self, address: int) -> Term | None:
-        """A GOT entry or a stub, or else a place that has no symbol in the record, such as a merged string."""
+        """A GOT entry or a stub, or else a place that has no symbol, such as a merged string."""
         outputs, node = self.record.outputs, self.relocation.target_node
         if self.is_indirect:
-            rows = [row for row in range(outputs.count) if outputs.segment[row] >= 0]
+            rows = [row for row in range(outputs.count) if any(each in outputs.name[row] for each in TABLES)]
             what = f"the entry for {target_name(self.record, self.relocation)}"
         else:
             is_unnamed = self.relocation.symbol < 0 <= node and self.relocation.method.startswith("directly")

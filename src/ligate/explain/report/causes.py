@@ -24,6 +24,9 @@ class Cause(NamedTuple):
     chain: tuple[str, ...] = ()  # from a root, or from a file of the command line
 
 
+COMPRESSION = Cause("compression", "what the compression of sections saves")
+
+
 def resized(side: Side, owner: int) -> Cause:
     if owner == side.sizes.linker:
         return Cause("linker", "the tables and padding that the linker makes")

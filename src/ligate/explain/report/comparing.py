@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar
 from ligate.core.errors import printable
 from ligate.explain.record import codes
 from ligate.explain.record.reading import Record
-from ligate.explain.report.causes import Cause, Causes, resized
+from ligate.explain.report.causes import COMPRESSION, Cause, Causes, resized
 from ligate.explain.report.matching import OwnerKey, Side, match
 from ligate.explain.report.summary import Entry, sections_of
 
@@ -62,18 +62,26 @@ def compare(old_record: Record, new_record: Record, limit: int) -> Entry:
 def _changes(old: Side, new: Side) -> Iterable[Change]:
     arrivals, departures = Causes(new, old, is_new=True), Causes(old, new, is_new=False)
     for key, (size, piece, owner) in new.items.items():
-        if key not in old.items:
+        if size < 0 and (before := old.items.get(key, (0,))[0]) != size:
+            yield Change(before, size, new, piece, owner, COMPRESSION)
+        elif key not in old.items:
             yield Change(0, size, new, piece, owner, arrivals.of(key, piece, owner))
         elif (before := old.items[key][0]) != size:
             yield Change(before, size, new, piece, owner, resized(new, owner))
     for key, (size, piece, owner) in old.items.items():
         if key not in new.items:
-            yield Change(size, 0, old, piece, owner, departures.of(key, piece, owner))
+            yield Change(
+                size, 0, old, piece, owner, COMPRESSION if size < 0 else departures.of(key, piece, owner)
+            )
 
 
 def _share_causes(changes: list[Change]) -> list[Change]:
     """Unnamed bytes, such as strings, go with the symbol of their file that changed most in the same way."""
-    causes = {each.direction: each.cause for each in reversed(changes) if each.is_named}
+    causes = {
+        each.direction: each.cause
+        for each in reversed(changes)
+        if each.is_named and each.cause.kind != "linker"
+    }
     return [
         each if each.is_named else each._replace(cause=causes.get(each.direction, each.cause))
         for each in changes

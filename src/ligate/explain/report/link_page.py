@@ -14,16 +14,8 @@ from ligate.explain.report.summary import sections_of, segments_of
 from ligate.explain.why import words
 
 SCRIPTS = (
-    "link",
-    "size",
-    "symbol",
-    "search",
-    "file",
-    "resolution",
-    "layout",
-    "relocation",
-    "steps",
-    "report",
+    *("link", "size", "symbol", "search", "file"),
+    *("resolution", "sections", "segments", "relocation", "steps", "report"),
 )
 COLUMNS = {
     "nodes": "file kind flags fate symbol leader size alignment output address",
@@ -74,6 +66,7 @@ def _tables(record: Record, sizes: Sizes) -> dict[str, dict[str, memoryview]]:
     tables["mentions"]["rule"] = memoryview(record.rules)
     tables["chains"] = {"parent": record.parents, "how": how, "via": via, "reason": reason}
     tables["chains"] |= {"dominator": record.dominators, "retained": record.retained}
+    tables["symbols"]["user"] = record.first_users
     tables["pieces"] = sizes.columns()
     return tables
 
@@ -96,10 +89,19 @@ def _summary(record: Record, sizes: Sizes) -> dict[str, Any]:
         "libraries": [each._asdict() for each in sizes.libraries()],
         "places": [each._asdict() for each in sizes.places],
         "linker": {"owner": sizes.linker, "name": LINKER},
-        "sizes": sizes.by_contents,
+        "sizes": [*sizes.by_contents[:-1], _drawable_sizes(sizes, sizes.linker)],
+        "savedByCompression": -sum(min(sizes.size[each], 0) for each in sizes.pieces_of(sizes.linker)),
         "firstPiece": sizes.first,
         "firstMention": record.first_mention.tolist(),
     }
+
+
+def _drawable_sizes(sizes: Sizes, owner: int) -> list[int]:
+    """By contents, without the negative pieces."""
+    totals = [0] * len(codes.CONTENTS)
+    for piece in sizes.pieces_of(owner):
+        totals[sizes.places[sizes.place[piece]].contents] += max(sizes.size[piece], 0)
+    return totals
 
 
 def _file(record: Record, file: int) -> dict[str, Any]:

@@ -32,6 +32,7 @@ class Sizes:
     """An owner is a row of the record's `files`, or `linker`, which follows those.
 
     `places` are the output sections, and then the parts of the file that no input section accounts for.
+    What compressing a section saved is such a part, whose size is negative.
     """
 
     def __init__(self, record: Record) -> None:
@@ -52,7 +53,7 @@ class Sizes:
             Place(printable(outputs.name[row]), outputs.contents[row]) for row in range(outputs.count)
         ]
         for name, contents, size in self._leftovers(memoryview(pieces.output_size).tolist()):
-            if size > 0:
+            if size:
                 self.symbol.append(-1)
                 self.place.append(len(self.places))
                 self.size.append(size)
@@ -64,13 +65,14 @@ class Sizes:
         outputs, segments, rest = self.record.outputs, self.record.segments, self.file_size
         for row, size in enumerate(filled):
             name, contents = self.places[row]
-            yield f"padding and additions in {name}" if size else name, contents, outputs.size[row] - size
+            part = "compression of " if size > outputs.size[row] else "padding and additions in " * (size > 0)
+            yield part + name, contents, outputs.size[row] - size
             rest -= outputs.size[row] * (contents != codes.ZEROS)
         for row in range(segments.count):
             if segments.name[row] == b"__LINKEDIT":
                 yield "__LINKEDIT", codes.READ_ONLY, segments.file_size[row]
                 rest -= segments.file_size[row]
-        yield "headers and gaps", codes.NOT_LOADED, rest
+        yield "headers and gaps", codes.NOT_LOADED, max(rest, 0)
 
     def columns(self) -> dict[str, memoryview]:
         return {"symbol": ints_of(self.symbol), "place": ints_of(self.place), "size": column_of(self.size)}

@@ -21,7 +21,10 @@ async function blob(name) {
   const packed = fromBase64(document.getElementById(`blob:${name}`).textContent);
   const inflater = new DecompressionStream("deflate");
   const writer = inflater.writable.getWriter();
-  writer.write(packed).then(() => writer.close()).catch(() => {}); // the reader fails too
+  writer
+    .write(packed)
+    .then(() => writer.close())
+    .catch(() => {}); // the reader fails too
   return new Response(inflater.readable).arrayBuffer();
 }
 
@@ -33,9 +36,10 @@ async function column(name, width) {
   const buffer = await blob(name);
   if (width < 8) return width === 1 ? new Uint8Array(buffer) : new Int32Array(buffer);
   if (name.endsWith(".address")) return new BigUint64Array(buffer);
-  const halves = new Uint32Array(buffer);
+  const halves = new Int32Array(buffer);
   const numbers = new Float64Array(halves.length / 2);
-  for (let row = 0; row < numbers.length; row++) numbers[row] = halves[2 * row] + halves[2 * row + 1] * 2 ** 32;
+  for (let row = 0; row < numbers.length; row++)
+    numbers[row] = (halves[2 * row] >>> 0) + halves[2 * row + 1] * 2 ** 32;
   return numbers;
 }
 

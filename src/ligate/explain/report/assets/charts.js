@@ -29,7 +29,7 @@ function chart(kind, label, describe, finish = () => {}) {
     if (!element.isConnected) return;
     element.drawnWidth = element.clientWidth;
     await Plotly.newPlot(element, [trace], layout, { displayModeBar: false });
-    await finish(element);
+    if (element.data) await finish(element); // unless it was released meanwhile
   };
   return element;
 }
@@ -43,7 +43,9 @@ function releaseCharts(holder) {
 }
 
 addEventListener("resize", () => {
-  const stale = [...document.querySelectorAll(".chart")].filter((each) => each.drawnWidth !== each.clientWidth);
+  const stale = [...document.querySelectorAll(".chart")].filter(
+    (each) => each.drawnWidth !== each.clientWidth,
+  );
   stale.forEach((each) => busy(each.draw()));
 });
 
@@ -67,7 +69,9 @@ function flowChart(label, ends, flows) {
       target: flows.map((each) => each.target),
       value: flows.map((each) => each.size),
       color: flows.map((each) => faded(resolved(ends[each.source].color))),
-      customdata: flows.map((each) => chartText(`${ends[each.source].name} → ${ends[each.target].name}: ${bytes(each.size)}`)),
+      customdata: flows.map((each) =>
+        chartText(`${ends[each.source].name} → ${ends[each.target].name}: ${bytes(each.size)}`),
+      ),
       hovertemplate: "%{customdata}<extra></extra>",
     },
   }));

@@ -7,7 +7,11 @@ const changeColor = (change) => (change > 0 ? "var(--grown)" : "var(--shrunk)");
 const symbolName = (symbol) => symbol.demangled ?? `[${symbol.section}]`;
 
 function changeText(change) {
-  return el(change > 0 ? "b.grown" : change < 0 ? "b.shrunk" : "b", { title: plural(change, "byte") }, signed(change));
+  return el(
+    change > 0 ? "b.grown" : change < 0 ? "b.shrunk" : "b",
+    { title: plural(change, "byte") },
+    signed(change),
+  );
 }
 
 function changeBar(change, largestChange) {
@@ -22,7 +26,12 @@ function changeTable(heading, entries, nameOf = (each) => code(each.name), step 
     changeText(each.change),
     changeBar(each.change, entries[0].change),
   ];
-  return table([`${heading}|name`, "Old|number", "New|number", "Change|number", "|wide"], entries, cells, step);
+  return table(
+    [`${heading}|name`, "Old|number", "New|number", "Change|number", "|wide"],
+    entries,
+    cells,
+    step,
+  );
 }
 
 function symbolChanges(symbols, step) {
@@ -32,16 +41,32 @@ function symbolChanges(symbols, step) {
 
 function omitted(list) {
   const rest = difference.counts[list] - difference[list].length;
-  return rest > 0 && note(`This page leaves out the ${count(rest)} ${list} that changed least. `, code("--json"), " has them all.");
+  return (
+    rest > 0 &&
+    note(
+      `This page leaves out the ${count(rest)} ${list} that changed least. `,
+      code("--json"),
+      " has them all.",
+    )
+  );
 }
 
 function causesView() {
   const { file_size: fileSize, contents, causes, symbols } = difference;
   const byCause = groupBy(symbols, (each) => each.cause);
   function row(cause, index) {
-    const summary = el("span.cause", changeText(cause.change), named("span", {}, cause.text, 2 * LONG_NAME), changeBar(cause.change, causes[0].change));
+    const summary = el(
+      "span.cause",
+      changeText(cause.change),
+      named("span", {}, cause.text, 2 * LONG_NAME),
+      changeBar(cause.change, causes[0].change),
+    );
     const details = () => [
-      cause.chain.length > 2 && el("ol.chain", cause.chain.map((step) => el("li", nameCode(step, 2 * LONG_NAME)))),
+      cause.chain.length > 2 &&
+        el(
+          "ol.chain",
+          cause.chain.map((step) => el("li", nameCode(step, 2 * LONG_NAME))),
+        ),
       byCause.has(index) && symbolChanges(byCause.get(index), 8),
     ];
     return disclosure(summary, details, index === 0);
@@ -52,11 +77,20 @@ function causesView() {
     card(
       "",
       figures(
-        [[changeText(fileSize.change), el("span.note", ` ${bytes(fileSize.old)} → ${bytes(fileSize.new)}`)], "File"],
+        [
+          [changeText(fileSize.change), el("span.note", ` ${bytes(fileSize.old)} → ${bytes(fileSize.new)}`)],
+          "File",
+        ],
         ...changed.map(([name, each]) => [changeText(each.change), capitalized(name)]),
       ),
     ),
-    card("Why", list, paged(list, causes, row, 20), !causes.length && note("Nothing changed in size."), omitted("causes")),
+    card(
+      "Why",
+      list,
+      paged(list, causes, row, 20),
+      !causes.length && note("Nothing changed in size."),
+      omitted("causes"),
+    ),
   ];
 }
 
@@ -65,7 +99,15 @@ function changeItems(symbols, levels, href) {
   const item = (name, group, more) => {
     const change = sum(group.map((each) => each.change));
     const area = sum(group.map((each) => Math.abs(each.change)));
-    return { name: () => name, group, change, size: area, amount: signed(change), color: changeColor(change), ...more };
+    return {
+      name: () => name,
+      group,
+      change,
+      size: area,
+      amount: signed(change),
+      color: changeColor(change),
+      ...more,
+    };
   };
   if (!levels.length) return symbols.map((each) => item(symbolName(each), [each]));
   return [...groupBy(symbols, (each) => each[levels[0]])].map(([key, group], index) => {
@@ -89,7 +131,11 @@ function mapView(...words) {
   const groups = items.filter((each) => each.href).sort((a, b) => b.size - a.size);
   const cells = (each) => [el("a.symbol", { href: each.href }, each.name()), changeText(each.change)];
   return [
-    card("", el("div.spread", breadcrumbs(steps), legend), treemap("A treemap of the changes. The tables below have the same figures.", items)),
+    card(
+      "",
+      el("div.spread", breadcrumbs(steps), legend),
+      treemap("A treemap of the changes. The tables below have the same figures.", items),
+    ),
     groups.length > 0 && card("", table(["Zoom in on|name", "Change|number"], groups, cells, 10)),
     card("", symbolChanges(symbols, 20), omitted("symbols")),
   ];
@@ -99,10 +145,16 @@ function tablesView() {
   const found = el("div", symbolChanges(difference.symbols));
   function filter({ target }) {
     const query = target.value.trim().toLowerCase();
-    const matches = (each) => [symbolName(each), each.name ?? "", each.object].some((text) => text.toLowerCase().includes(query));
+    const matches = (each) =>
+      [symbolName(each), each.name ?? "", each.object].some((text) => text.toLowerCase().includes(query));
     fill(found, symbolChanges(difference.symbols.filter(matches)));
   }
-  const box = el("input.search", { type: "search", placeholder: "Filter by name or object", "aria-label": "Filter symbols", oninput: filter });
+  const box = el("input.search", {
+    type: "search",
+    placeholder: "Filter by name or object",
+    "aria-label": "Filter symbols",
+    oninput: filter,
+  });
   return [
     card("", box, found, omitted("symbols")),
     card("", changeTable("Object", difference.objects), omitted("objects")),
@@ -117,7 +169,11 @@ async function startDifference() {
   await start(
     [...new Set(outputs.map(baseName))].join(" → "),
     `What changed in size: ${signed(difference.file_size.change)}`,
-    [["Why", "why"], ["Map", "map"], ["Tables", "tables"]],
+    [
+      ["Why", "why"],
+      ["Map", "map"],
+      ["Tables", "tables"],
+    ],
     { why: causesView, map: mapView, tables: tablesView },
   );
 }

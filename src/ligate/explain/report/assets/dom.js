@@ -12,7 +12,8 @@ function el(kind, ...children) {
     for (const [name, value] of Object.entries(children.shift())) {
       if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
       else if (name === "style") Object.entries(value).forEach((each) => element.style.setProperty(...each));
-      else if (value !== false && value !== undefined) element.setAttribute(name, value === true ? "" : value);
+      else if (value !== false && value !== undefined)
+        element.setAttribute(name, value === true ? "" : value);
     }
   }
   element.append(fragment(children));
@@ -68,7 +69,8 @@ const cut = (text, length) => (text.length > length ? `${text.slice(0, length - 
 function brief(name, length, longest = length) {
   if (name.length <= length) return name;
   const plain = name.replace(/\[abi:\w+\]/g, "").replace(/std::__(1|cxx11)::/g, "std::");
-  const tokens = plain.match(/operator(?:<=>|<<?=?|>>?=?|->\*?|\(\))|\(anonymous namespace\)|->|\w+|[^]/gu) ?? [];
+  const tokens =
+    plain.match(/operator(?:<=>|<<?=?|>>?=?|->\*?|\(\))|\(anonymous namespace\)|->|\w+|[^]/gu) ?? [];
   let result = plain;
   for (let deepest = 3; deepest >= 0 && result.length > length; deepest--) {
     let depth = 0;
@@ -136,7 +138,10 @@ const joined = (items, separator) => items.flatMap((item, index) => (index ? [se
 
 /** `figures` are pairs of a value and what it is. */
 function figures(...pairs) {
-  return el("dl.figures", pairs.filter(Boolean).map(([value, label]) => el("div", el("dt", label), el("dd", value))));
+  return el(
+    "dl.figures",
+    pairs.filter(Boolean).map(([value, label]) => el("div", el("dt", label), el("dd", value))),
+  );
 }
 
 /** Parts are `{size, color, title}`. The bar is full when they add up to `whole`. */
@@ -166,10 +171,18 @@ function paged(holder, items, render, step = ROWS_PER_PAGE) {
 /** A heading is `"Text"` or `"Text|class"`, and the class goes to its cells too. */
 function table(headings, items, cellsOf, step) {
   const columns = headings.map((each) => (typeof each === "string" ? each.split("|") : [each]));
-  const cell = (name, index, ...content) => el(columns[index][1] ? `${name}.${columns[index][1]}` : name, ...content);
-  const head = el("tr", columns.map(([text], index) => cell("th", index, { scope: "col" }, text)));
+  const cell = (name, index, ...content) =>
+    el(columns[index][1] ? `${name}.${columns[index][1]}` : name, ...content);
+  const head = el(
+    "tr",
+    columns.map(([text], index) => cell("th", index, { scope: "col" }, text)),
+  );
   const body = el("tbody");
-  const row = (item, at) => el("tr", cellsOf(item, at).map((content, index) => cell("td", index, [content])));
+  const row = (item, at) =>
+    el(
+      "tr",
+      cellsOf(item, at).map((content, index) => cell("td", index, [content])),
+    );
   const more = paged(body, items, row, step);
   return el("div", el("div.scrolls", el("table", el("thead", head), body)), more);
 }

@@ -11,7 +11,9 @@ let Mention, Fate; // from JSON's words to the numbers in the columns
 
 async function openLink() {
   link = await jsonBlob("summary");
-  [names, spellings, suffixes] = ["names", "spellings", "suffixes"].map((each) => new Texts(each, link.namesPerBlock));
+  [names, spellings, suffixes] = ["names", "spellings", "suffixes"].map(
+    (each) => new Texts(each, link.namesPerBlock),
+  );
   const numbered = (words) => Object.fromEntries(words.map((word, number) => [word, number]));
   [Mention, Fate] = [numbered(link.words.mentionKinds), numbered(link.words.nodeFates)];
   link.isMachO = link.facts.format === "Mach-O";
@@ -24,7 +26,10 @@ async function openLink() {
 const loadTable = once(async (name) => {
   const columns = Object.entries(link.tables[name]);
   const loaded = await Promise.all(columns.map(([field, width]) => column(`${name}.${field}`, width)));
-  return { ...Object.fromEntries(columns.map(([field], at) => [field, loaded[at]])), count: loaded[0].length };
+  return {
+    ...Object.fromEntries(columns.map(([field], at) => [field, loaded[at]])),
+    count: loaded[0].length,
+  };
 });
 
 const tables = (...wanted) => Promise.all(wanted.map(loadTable));
@@ -48,10 +53,15 @@ function chooseOwnFiles() {
 /** By file. The user's objects get the colors first, and the largest archives those that are left. */
 function chooseColors() {
   const sizeOf = (owners) => sum(owners.map((each) => sum(link.sizes[each])));
-  const archives = link.libraries.filter((each) => each.is_archive).map((each) => [sizeOf(each.owners), each.owners]);
-  const own = link.ownFiles.filter((file) => !link.files[file].member).map((file) => [sizeOf([file]), [file]]);
+  const archives = link.libraries
+    .filter((each) => each.is_archive)
+    .map((each) => [sizeOf(each.owners), each.owners]);
+  const own = link.ownFiles
+    .filter((file) => !link.files[file].member)
+    .map((file) => [sizeOf([file]), [file]]);
   const bySize = (groups) => groups.sort((a, b) => b[0] - a[0]);
-  const groups = own.length > FILE_COLORS.length ? bySize([...own, ...archives]) : [...own, ...bySize(archives)];
+  const groups =
+    own.length > FILE_COLORS.length ? bySize([...own, ...archives]) : [...own, ...bySize(archives)];
   return new Map(FILE_COLORS.flatMap((color, at) => groups[at]?.[1].map((file) => [file, color]) ?? []));
 }
 
@@ -87,7 +97,12 @@ function chainList(steps, render) {
   if (hidden < 2) fill(list, steps.map(item));
   else {
     const button = el("button.more", { type: "button", onclick: unfold }, `Show ${count(hidden)} more steps`);
-    fill(list, steps.slice(0, LONG_CHAIN / 2).map(item), el("li", button), steps.slice(-LONG_CHAIN / 2).map(item));
+    fill(
+      list,
+      steps.slice(0, LONG_CHAIN / 2).map(item),
+      el("li", button),
+      steps.slice(-LONG_CHAIN / 2).map(item),
+    );
   }
   return list;
 }
@@ -95,7 +110,7 @@ function chainList(steps, render) {
 /** From a file that needed no reason, through the members that each extracted, to this one. */
 function loadChain(file) {
   const chain = new Set([file]);
-  for (let each = file; (each = link.files[each].wantedBy) >= 0 && !chain.has(each); ) chain.add(each);
+  for (let each = file; (each = link.files[each].wantedBy) >= 0 && !chain.has(each);) chain.add(each);
   return chainList([...chain].reverse(), (each) => {
     const { fate, wanted, wantedBy } = link.files[each];
     if (isLinker(each)) return "An option, or the linker itself,";
@@ -107,7 +122,8 @@ function loadChain(file) {
 
 // Symbols and sections
 
-const symbolLink = (symbol, length) => named("a.symbol", { href: `#symbol/${symbol}` }, spellings.at(symbol), length);
+const symbolLink = (symbol, length) =>
+  named("a.symbol", { href: `#symbol/${symbol}` }, spellings.at(symbol), length);
 
 async function sectionName(node) {
   const nodes = await loadTable("nodes");

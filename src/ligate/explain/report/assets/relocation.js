@@ -12,7 +12,8 @@ function byteRow(relocation, when) {
 }
 
 function arithmetic({ terms, value, encoding }, width) {
-  const line = (sign, number, meaning) => el("tr", el("td", sign), el("td.number", code(number)), el("td.note", meaning));
+  const line = (sign, number, meaning) =>
+    el("tr", el("td", sign), el("td.number", code(number)), el("td.note", meaning));
   const isNegative = value.startsWith("-");
   const stored = `Stored in ${plural(width, "byte")}, the lowest first${isNegative ? ", in two's complement" : ""}.`;
   return el(
@@ -24,12 +25,20 @@ function arithmetic({ terms, value, encoding }, width) {
 
 function relocationDetails(relocation) {
   const { before, after, method, type, address } = relocation;
-  const side = (label, when, text) => el("tr", el("th", { scope: "row" }, label), el("td", byteRow(relocation, when)), el("td", code(text)));
+  const side = (label, when, text) =>
+    el("tr", el("th", { scope: "row" }, label), el("td", byteRow(relocation, when)), el("td", code(text)));
   return el(
     "div.worked",
     el(
       "div",
-      el("div.scrolls", el("table.sides", side("In the object", "before", before.code), side("In the output", "after", after.code))),
+      el(
+        "div.scrolls",
+        el(
+          "table.sides",
+          side("In the object", "before", before.code),
+          side("In the output", "after", after.code),
+        ),
+      ),
       note(code(type), " at ", code(address), method && `. Resolved: ${method}.`),
     ),
     relocation.arithmetic && arithmetic(relocation.arithmetic, relocation.field_size),
@@ -48,7 +57,10 @@ function holderFinder(symbols, node) {
 }
 
 async function relocationsStep() {
-  const [[symbols, nodes], relocations] = await Promise.all([tables("symbols", "nodes"), jsonBlob("relocations")]);
+  const [[symbols, nodes], relocations] = await Promise.all([
+    tables("symbols", "nodes"),
+    jsonBlob("relocations"),
+  ]);
   const finderFor = once((node) => holderFinder(symbols, node));
   function nameAt(node, address, otherwise) {
     const holder = node >= 0 ? finderFor(node)(address) : -1;
@@ -58,7 +70,11 @@ async function relocationsStep() {
     const user = nameAt(relocation.node, BigInt(relocation.address), relocation.section);
     const [node, offset] = relocation.unnamed_target ?? [-1, 0];
     const target = nameAt(node, (nodes.address[node] ?? 0n) + BigInt(offset), relocation.target);
-    const summary = el("span.use", el("span", user, el("span.note", " uses "), target), el("span.note", relocation.method));
+    const summary = el(
+      "span.use",
+      el("span", user, el("span.note", " uses "), target),
+      el("span.note", relocation.method),
+    );
     return disclosure(summary, () => relocationDetails(relocation), index < OPEN_RELOCATIONS);
   }
   function fileCard([file, own], index) {
@@ -71,12 +87,28 @@ async function relocationsStep() {
   const stub = link.isMachO ? "stub" : "PLT entry";
   return [
     lesson(
-      ["The compiler could not know where anything would end up. Wherever code or data needs an address, it left a blank and a ", term("relocation"), ": a note that says which symbol's address goes there, and in what form. Now that everything has an address, the linker works out each value and writes it in."],
-      ["Code mostly holds a distance, not an address, so that it works wherever it is loaded. The ", term("addend"), " is a constant from the compiler. It picks a place inside the target",
-        !link.isMachO && /86/.test(link.facts.architecture) ? ", and is often −4 because the processor counts from the end of the instruction, 4 bytes past the start of the field." : "."],
-      ["What a shared library defines has no address until the program runs. So the code goes through the ", term("GOT"), `, a table of addresses that the loader fills in, or calls a ${stub}, which jumps through that table.`],
+      [
+        "The compiler could not know where anything would end up. Wherever code or data needs an address, it left a blank and a ",
+        term("relocation"),
+        ": a note that says which symbol's address goes there, and in what form. Now that everything has an address, the linker works out each value and writes it in.",
+      ],
+      [
+        "Code mostly holds a distance, not an address, so that it works wherever it is loaded. The ",
+        term("addend"),
+        " is a constant from the compiler. It picks a place inside the target",
+        !link.isMachO && /86/.test(link.facts.architecture)
+          ? ", and is often −4 because the processor counts from the end of the instruction, 4 bytes past the start of the field."
+          : ".",
+      ],
+      [
+        "What a shared library defines has no address until the program runs. So the code goes through the ",
+        term("GOT"),
+        `, a table of addresses that the loader fills in, or calls a ${stub}, which jumps through that table.`,
+      ],
     ),
     relocations.length ? [cards, more] : card("", note("This link has no relocations to show.")),
-    note("A record holds a sample of the relocations, which starts with the objects of the command line. Unwind tables and debug information are left out."),
+    note(
+      "A record holds a sample of the relocations, which starts with the objects of the command line. Unwind tables and debug information are left out.",
+    ),
   ];
 }

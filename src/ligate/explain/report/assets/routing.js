@@ -63,7 +63,9 @@ function watchTheme() {
 /** Steps are `[label, href]`, of which the last is the present place. Escape leads to the one before. */
 function breadcrumbs(steps) {
   const step = ([label, href], index) =>
-    index === steps.length - 1 ? el("b", label) : el("a", { href, rel: index === steps.length - 2 && "up" }, label);
+    index === steps.length - 1
+      ? el("b", label)
+      : el("a", { href, rel: index === steps.length - 2 && "up" }, label);
   return el("nav.crumbs", { "aria-label": "Zoom" }, joined(steps.map(step), " › "));
 }
 

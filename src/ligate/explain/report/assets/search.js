@@ -6,7 +6,10 @@ const TYPING_PAUSE = 120; // milliseconds
 async function findSymbols(symbols, query) {
   const words = query.toLowerCase().split(/\s+/);
   const [longest, ...others] = [...words].sort((a, b) => b.length - a.length);
-  const pattern = new RegExp(longest.replace(/[^\w]/g, (letter) => `\\${letter}`), "gi");
+  const pattern = new RegExp(
+    longest.replace(/[^\w]/g, (letter) => `\\${letter}`),
+    "gi",
+  );
   const ranks = new Uint8Array(symbols.count);
   function found(row, name) {
     if (others.length && !others.every((word) => name.toLowerCase().includes(word))) return;
@@ -16,10 +19,13 @@ async function findSymbols(symbols, query) {
     ranks[row] = Math.max(ranks[row], isWhole ? 3 : isOutside(symbols, row) ? 1 : 2);
   }
   await Promise.all([spellings, names].map((each) => each.scan(symbols.count, pattern, found)));
-  return rowsWhere(symbols.count, (row) => ranks[row]).sort((a, b) => ranks[b] - ranks[a] || symbols.size[b] - symbols.size[a]);
+  return rowsWhere(symbols.count, (row) => ranks[row]).sort(
+    (a, b) => ranks[b] - ranks[a] || symbols.size[b] - symbols.size[a],
+  );
 }
 
-const isOutside = (symbols, symbol) => symbols.node[symbol] < 0 && symbols.binding[symbol] !== Mention.provided;
+const isOutside = (symbols, symbol) =>
+  symbols.node[symbol] < 0 && symbols.binding[symbol] !== Mention.provided;
 
 function symbolTable(symbols, nodes, rows, step) {
   const cells = (symbol) => [
@@ -34,14 +40,25 @@ function symbolTable(symbols, nodes, rows, step) {
 async function searchResults(query) {
   const [symbols, nodes] = await tables("symbols", "nodes");
   if (!query) {
-    const rows = rowsWhere(symbols.count, (row) => symbols.node[row] >= 0 && isStored(nodes, symbols.node[row]));
+    const rows = rowsWhere(
+      symbols.count,
+      (row) => symbols.node[row] >= 0 && isStored(nodes, symbols.node[row]),
+    );
     rows.sort((a, b) => symbols.size[b] - symbols.size[a]);
-    return card(`The output's ${plural(rows.length, "symbol")}, largest first`, symbolTable(symbols, nodes, rows));
+    return card(
+      `The output's ${plural(rows.length, "symbol")}, largest first`,
+      symbolTable(symbols, nodes, rows),
+    );
   }
   const rows = await findSymbols(symbols, query);
-  const files = rowsWhere(link.files.length, (file) => link.files[file].name.toLowerCase().includes(query.toLowerCase()));
+  const files = rowsWhere(link.files.length, (file) =>
+    link.files[file].name.toLowerCase().includes(query.toLowerCase()),
+  );
   return [
-    card(el("span", { role: "status" }, `${plural(rows.length, "symbol")} found`), rows.length > 0 && symbolTable(symbols, nodes, rows)),
+    card(
+      el("span", { role: "status" }, `${plural(rows.length, "symbol")} found`),
+      rows.length > 0 && symbolTable(symbols, nodes, rows),
+    ),
     files.length > 0 && card(`${plural(files.length, "file")} found`, fileTable(files, 10)),
   ];
 }

@@ -13,13 +13,22 @@ async function stepsView(word) {
   const step = Math.max(rowIn(word, STEPS.length + 1), 1) - 1;
   const [, title, contents] = STEPS[step];
   const tab = ([label], index) =>
-    el("a", { href: `#steps/${index + 1}`, "aria-current": index === step && "step" }, el("span", `${index + 1}`), label);
+    el(
+      "a",
+      { href: `#steps/${index + 1}`, "aria-current": index === step && "step" },
+      el("span", `${index + 1}`),
+      label,
+    );
   const neighbour = (index, rel, text) =>
     STEPS[index] ? el("a.button", { href: `#steps/${index + 1}`, rel }, text(STEPS[index][1])) : el("span");
   return [
     el("nav.steps", { "aria-label": "Steps" }, STEPS.map(tab)),
     el("h2", title),
     await contents(),
-    el("div.spread", neighbour(step - 1, "prev", (text) => `← ${text}`), neighbour(step + 1, "next", (text) => `${text} →`)),
+    el(
+      "div.spread",
+      neighbour(step - 1, "prev", (text) => `← ${text}`),
+      neighbour(step + 1, "next", (text) => `${text} →`),
+    ),
   ];
 }

@@ -12,7 +12,11 @@ function largest(items, smallest, href) {
   const sorted = items.filter((each) => each.size > 0).sort((a, b) => b.size - a.size);
   const rest = sorted.filter((each, place) => each.size < smallest || place >= 200);
   if (rest.length < 2) return sorted;
-  const others = { name: () => `${count(rest.length)} smaller`, size: sum(rest.map((each) => each.size)), href };
+  const others = {
+    name: () => `${count(rest.length)} smaller`,
+    size: sum(rest.map((each) => each.size)),
+    href,
+  };
   return [...sorted.slice(0, -rest.length), { ...others, color: "var(--rest)" }];
 }
 
@@ -45,10 +49,14 @@ async function treemapTrace(tiles, whole) {
   await Promise.all(tiles.map(async (tile) => (tile.name = await tile.item.name())));
   function tooltip({ name, amount, item }) {
     const lines = brief(name, 280).match(/.{1,56}/gu) ?? [];
-    return [...lines.map(chartText), `<b>${amount}</b>, ${chartText(percent(item.size, whole))} of this view`].join("<br>");
+    return [
+      ...lines.map(chartText),
+      `<b>${amount}</b>, ${chartText(percent(item.size, whole))} of this view`,
+    ].join("<br>");
   }
   const color = once(resolved);
-  const colorOf = (tile) => color(tile.isGroup ? ["var(--group)", "var(--card)"][tile.depth] : tile.item.color);
+  const colorOf = (tile) =>
+    color(tile.isGroup ? ["var(--group)", "var(--card)"][tile.depth] : tile.item.color);
   return {
     type: "treemap",
     ids: [...tiles.map((_, index) => `${index}`), "all"],
@@ -83,7 +91,12 @@ function fittedLabels(element, tiles) {
     const [width, height] = [box.x1 - box.x0 - TEXT_MARGIN, box.y1 - box.y0 - TEXT_MARGIN / 2];
     if (!tile || width < 2.5 * FONT_SIZE || height < LINE_HEIGHT) continue;
     ruler.font = `${tile.isGroup ? "bold " : ""}${FONT_SIZE}px ${family}`;
-    labels[id] = (tile.isGroup ? groupLabel : leafLabel)(tile, ruler, width, Math.floor(height / LINE_HEIGHT));
+    labels[id] = (tile.isGroup ? groupLabel : leafLabel)(
+      tile,
+      ruler,
+      width,
+      Math.floor(height / LINE_HEIGHT),
+    );
   }
   return labels;
 }
@@ -91,7 +104,8 @@ function fittedLabels(element, tiles) {
 /** As much of the start of a text as fits. */
 function fitting(text, ruler, width) {
   let length = Math.min(text.length, Math.ceil(width / 3));
-  while (length > 1 && ruler.measureText(text.slice(0, length)).width > width) length -= Math.ceil(length / 24);
+  while (length > 1 && ruler.measureText(text.slice(0, length)).width > width)
+    length -= Math.ceil(length / 24);
   return text.slice(0, length);
 }
 
@@ -99,7 +113,15 @@ function fitting(text, ruler, width) {
 function shortForms(name) {
   const short = brief(name, 0, Infinity);
   const bare = short.replace(/\(…?\)( const)?$/, "").replaceAll("<…>", "");
-  return [name, short, bare, bare.replace(/^.*::(?=.)/, "").replace(/^lib(.+)\.a$/, "$1").replace(/(?<=.)(\.c\w*)?\.o$/, "")];
+  return [
+    name,
+    short,
+    bare,
+    bare
+      .replace(/^.*::(?=.)/, "")
+      .replace(/^lib(.+)\.a$/, "$1")
+      .replace(/(?<=.)(\.c\w*)?\.o$/, ""),
+  ];
 }
 
 /** The fullest form of a name that fits in so many lines, or else the shortest, cut. */
