@@ -38,6 +38,6 @@ fn main() {
     } else {
         work(); // The emulator has one thread.
     }
-    println!("{} {}", receiver.iter().sum::<i32>(), started.elapsed().as_secs() < 600);
+    println!("{} {}", receiver.iter().take(100).sum::<i32>(), started.elapsed().as_secs() < 600);
     println!("done");
 }
