@@ -146,3 +146,14 @@ def test_damaged_library_is_named_or_loads(mac):
         return refused < 50;
     """
     mac.link(mac.c(main(body))).run().check()
+
+
+def test_segment_that_is_only_in_the_file_is_passed_over(mac, dyld):
+    extra = ["-sectcreate", "__EXTRA", "__notes", mac.write("notes", "text")]
+    sound = mac.link(mac.c(main('puts("ran");')), *extra).data
+    data = bytearray(sound)
+    for offset, layout in ((32, "<Q"), (60, "<I")):  # Its size in memory, and its protection.
+        segment(b"__EXTRA", offset, layout, lambda _: 0)(data, MachO(memoryview(sound)))
+    program = mac.write("unmapped", bytes(data))
+    dyld("--check", program).check()
+    assert dyld(program).check().stdout == "ran\n"

@@ -37,7 +37,7 @@ def page_size(image: MachO) -> int:
 
 
 def mapped_segments(image: MachO) -> list[Segment]:
-    """All but __PAGEZERO."""
+    """Neither __PAGEZERO, nor one that is only in the file, as is the __DWARF of a Go program."""
     return [
         each for each in image.segments if each.size and (each.file_size or each.protection or each.address)
     ]
@@ -105,7 +105,7 @@ def _segments(image: MachO) -> "Iterator[str]":
             yield f"segment {_name(each)} does not start on a page"
         if each.address + each.size >= ADDRESS_LIMIT:
             yield f"segment {_name(each)} has too high an address"
-    for each in image.segments:
+    for each in segments:
         for section in each.sections:
             if not each.address <= section.address <= each.address + each.size - section.size:
                 yield f"section {_name(section)} lies outside its segment {_name(each)}"
