@@ -63,5 +63,6 @@ def _check_imports(linkedit: LinkEdit, reporter: Reporter) -> None:
             diagnostics.error(f"{reporter.name(row)} is a weak import in some objects, and not in others")
     for file, kind in bindings.libraries if settings.warns_unused_libraries else []:
         library = linkedit.program.files.library(file)
-        if not bindings.is_used(file) and kind != abi.LC_REEXPORT_DYLIB and not library.traits & NEEDED:
+        is_required = library.traits & NEEDED or library.install_name.startswith(b"/usr/lib/libSystem.")
+        if not bindings.is_used(file) and kind != abi.LC_REEXPORT_DYLIB and not is_required:
             diagnostics.warn(f"{library.describe()} gives no symbol")

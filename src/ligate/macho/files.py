@@ -49,7 +49,7 @@ class Files(ObjectFiles):
         self.first_symbol: Column = new_column(count + 1)  # each file's rows in the table of symbols
         self.first_global: Column = new_column(count)
         self.is_loaded: Ints = new_ints(count)
-        self.wanted_name: Ints = new_ints(count)  # 1 + the name that loaded a member
+        self.wanted_by: Ints = new_ints(count)  # 1 + the symbol that loaded a member
 
     @inline
     def is_loaded_object(self, file: i64) -> bool:

@@ -1,14 +1,8 @@
-"""Read the global symbols of every file, give their names ids, and choose the archive members.
-
-ld64 loads all objects first. It then takes each name that they lack from the first library or archive
-that has it, except that it looks past a library's weak definition for a strong one.
-"""
+"""Read the global symbols of every file, and give their names ids."""
 
 import cython
 
-from ligate.core.buffers import new_bytes, new_column, new_ints, require
-from ligate.core.columns import group_rows
-from ligate.core.names import ROW_LIMIT
+from ligate.core.buffers import new_bytes, require
 from ligate.core.native import (
     Bytes,
     Column,
@@ -18,10 +12,9 @@ from ligate.core.native import (
     i64,
     inline,
     native,
-    store_max,
     table,
 )
-from ligate.core.selection import DEFINES, DEFINES_COMMON, DEFINES_SHARED, REPLACES_COMMON, WANTS, Selection
+from ligate.core.selection import DEFINES, DEFINES_COMMON, DEFINES_SHARED, REPLACES_COMMON, WANTS
 from ligate.core.threads import Pool
 from ligate.formats.macho import abi
 from ligate.formats.macho.objects import section_header, symbol_name
@@ -117,66 +110,20 @@ class _Reader:
                 self._symbols.file[row], self._symbols.flags[row] = file, flags
                 self.says[row] = 0 if flags & sym.WEAK else DEFINES_SHARED
 
-    def prefer_earlier_archives(self, libraries: list[int], pool: Pool) -> None:
-        """A library does not stop an archive that comes before it from giving a name."""
-        offers = new_column(self._symbols.count)  # by name id: ROW_LIMIT - the first row
-        pool.over_groups(lambda first, last: self._offer(offers, first, last), self._files.first_symbol)
-        for file in libraries:
-            self._withdraw(offers, file)
-
-    def _offer(self, offers: Column, first: i64, last: i64) -> None:
-        with cython.nogil:
-            for file in range(first, last):
-                end = self._files.first_symbol[file + 1] if self._files.is_lazy[file] else 0
-                for row in range(self._files.first_global[file], end):
-                    if self.says[row] & (DEFINES | DEFINES_COMMON):
-                        store_max(offers, self._symbols.names.id[row], ROW_LIMIT - row)
-
-    def _withdraw(self, offers: Column, file: i64) -> None:
-        with cython.nogil:
-            for row in range(self._files.first_symbol[file], self._files.first_symbol[file + 1]):
-                if offers[self._symbols.names.id[row]] > ROW_LIMIT - row:
-                    self.says[row] = 0
-
 
 def read_symbols(files: Files, pool: Pool) -> Symbols:
     """Read the global symbols of all files, and mark the files that are loaded."""
     symbols: Symbols = Symbols(files)
     reader: _Reader = _Reader(symbols)
-    libraries = files.of_kind(LIBRARY)
-    for file in libraries:
+    for file in files.of_kind(LIBRARY):
         library = files.library(file)
         reader.describe_exports(file, library.name_start, library.name_length, library.export_flags)
     pool.over_groups(reader.read, files.first_symbol)
     if any(memoryview(files.is_lazy)):
-        reader.prefer_earlier_archives(libraries, pool)
-        _select(symbols, reader.says)
+        from ligate.macho.selection import select_members
+
+        select_members(symbols, reader.says, pool)
     else:
         for file in range(files.count):
             files.is_loaded[file] = True
     return symbols
-
-
-def _select(symbols: Symbols, says: MutableBytes) -> None:
-    files: Files = symbols.files
-    is_searched: Ints = new_ints(files.count)
-    for file in range(files.count):
-        is_searched[file] = files.is_lazy[file] != 0 or files.kind[file] == LIBRARY
-    order: Ints = group_rows(is_searched, 2)[0]
-    first: Column = new_column(files.count)
-    last: Column = new_column(files.count)
-    is_lazy: Ints = new_ints(files.count)
-    for place in range(files.count):
-        file = order[place]
-        first[place], last[place] = files.first_global[file], files.first_symbol[file + 1]
-        is_lazy[place] = files.is_lazy[file]
-    selection: Selection = Selection(first, last, is_lazy, symbols.names.id, says)
-    selection.run(tells_who=bool(files.inputs.settings.explain))
-    for place in range(files.count):
-        files.is_loaded[order[place]] = selection.rank[place] != 0
-        files.wanted_name[order[place]] = selection.wanted_name[place] + 1 if is_lazy[place] else 0
-    if files.inputs.settings.explain:
-        for place, wanter in enumerate(memoryview(selection.wanted_by)):
-            if wanter:
-                name = symbols.names.text(selection.wanted_name[place])
-                files.inputs.extractions[order[place]] = name, order[wanter - 1]

@@ -28,8 +28,8 @@ def trace(symbols: Symbols, told: set[object]) -> None:
         if not settings.why_load or files.kind[file] == LIBRARY:
             continue
         source = files.source(file)
-        if files.wanted_name[file]:
-            print(f"{display_name(symbols, files.wanted_name[file] - 1)} forced load of {name}")
+        if files.wanted_by[file]:
+            print(f"{display_name(symbols, files.wanted_by[file] - 1)} forced load of {name}")
         elif source.archive or source.thin_archive:
             option = "-ObjC" if source.is_lazy else "-all_load" if settings.loads_all else "-force_load"
             print(f"{option} forced load of {name}")
