@@ -147,3 +147,12 @@ def test_old_version_in_a_library_does_not_make_a_program_export_the_name(toolch
     library = toolchain.library(SYMVER, "-Wl,--version-script=script")
     program = toolchain.link(toolchain.c("int gone, value; int main() {}"), library)
     assert {"gone", "value"} & program.exports == {"value"}
+
+
+@pytest.mark.differs_in("lld", reason="makes no symbol for a version")
+def test_version_cannot_share_its_name_with_an_export(toolchain):
+    toolchain.write("script", "one { global: *; };")
+    code = toolchain.c("int one(void) { return 1; }", "-fPIC")
+    result = toolchain.ld("-shared", code, "--version-script=script", "-o", "libone.so")
+    assert result.status == 1
+    assert "one" in result.stderr

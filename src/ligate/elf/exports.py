@@ -4,6 +4,7 @@ import os
 
 import cython
 
+from ligate.core.errors import printable
 from ligate.core.native import i64, inline, table
 from ligate.core.threads import Pool
 from ligate.elf import symbols as sym
@@ -103,6 +104,11 @@ def decide_exports(program: Program, pool: Pool) -> list[Version]:
         assign_spelled_versions(symbols, versions, may_add=not settings.shared)
     exporter = _Exporter(symbols, settings, program.is_dynamic, default_version)
     pool.over_rows(exporter.run, symbols.count, ROWS_PER_TASK)
+    for version in versions if settings.shared else []:
+        if (row := symbols.find(version.name)) >= 0 and symbols.flags[row] & sym.EXPORTED:
+            origin = symbols.files.describe(symbols.file[row])
+            clash = f"{printable(version.name)} names both a version and an export of {origin}"
+            inputs.diagnostics.error(f"{clash}\n>>> each version is also a symbol: rename the version")
     return versions
 
 

@@ -11,8 +11,8 @@ from ligate.macho.program import Program
 from ligate.macho.reporting import Reporter
 
 
-def print_chains(program: Program, traces: list[memoryview]) -> None:
-    """Each trace holds, by atom, 1 + the atom through which it was first reached."""
+def print_chains(program: Program, referrer: memoryview) -> None:
+    """`referrer` holds, by atom, 1 + the atom through which it was first reached."""
     symbols, atoms, reporter = program.symbols, program.atoms, Reporter(program)
     rows = [
         row
@@ -24,7 +24,7 @@ def print_chains(program: Program, traces: list[memoryview]) -> None:
     for row in [row for row, match in zip(rows, matches, strict=True) if match != NO_MATCH]:
         print(f"{reporter.name(row)} from {symbols.describe_file(row)}")
         atom, depth = symbols.atom[row], 1
-        while (atom := max(trace[atom] for trace in traces) - 1) >= 0:
+        while (atom := referrer[atom] - 1) >= 0:
             print(f"{'  ' * depth}{reporter.describe_atom(atom)} from {reporter.describe_file(atom)}")
             depth = min(depth + 1, 40)
 
@@ -59,10 +59,10 @@ def _check_imports(linkedit: LinkEdit, reporter: Reporter) -> None:
     for index, row in enumerate(memoryview(bindings.rows)):
         if settings.weak_imports_are_errors and bindings.imports.is_weak[index]:
             diagnostics.error(f"{reporter.name(row)} is a weak import, and -no_weak_imports forbids them")
-        if settings.weak_mismatches == "error" and flags[row] & sym.OPTIONAL and flags[row] & sym.REQUIRED:
+        if settings.weak_mismatches == "error" and flags[row] & sym.USED == sym.USED:
             diagnostics.error(f"{reporter.name(row)} is a weak import in some objects, and not in others")
     for file, kind in bindings.libraries if settings.warns_unused_libraries else []:
         library = linkedit.program.files.library(file)
-        is_required = library.traits & NEEDED or library.install_name.startswith(b"/usr/lib/libSystem.")
+        is_required = library.traits & NEEDED or library.is_system
         if not bindings.is_used(file) and kind != abi.LC_REEXPORT_DYLIB and not is_required:
             diagnostics.warn(f"{library.describe()} gives no symbol")

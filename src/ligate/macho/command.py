@@ -108,7 +108,7 @@ def _conflicts(settings: Settings) -> "Iterator[str]":
         traits |= request.traits
     for_dylibs = {
         "-current_version": settings.current_version,
-        "-compatibility_version": settings.compatibility_version,
+        "-compatibility_version": settings.compatibility_version and settings.file_type != abi.MH_BUNDLE,
         "-init": settings.init,
         "-allowable_client": settings.allowable_clients,
         "-reexported_symbols_list": settings.reexported,

@@ -178,6 +178,8 @@ class _Decoder:
             if is_offset and self._sections.cut[self._atoms.section[self._symbols.atom[symbol]]] > 0:
                 self._name_record(row, self._symbols.atom[symbol], self._symbols.value[symbol] + addend)
                 return
+        if flags & sym.WEAK_IMPORT:
+            self._references.is_weak[row] = True
         self._references.target[row], self._references.addend[row] = self._symbols.target[symbol], addend
 
     @inline

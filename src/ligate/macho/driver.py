@@ -167,14 +167,13 @@ def _mark_live(program: Program, wanted: list[int], pool: Pool) -> None:
         program.unwinding.drop_unused_lsdas()
         return
     graph = Liveness(program.references, program.unwinding)
+    roots = graph.mark(wanted, settings.keeps_exports)
     if settings.why_live:
         from ligate.macho.audits import print_chains
 
-        traces: list[memoryview] = []
-        graph.mark(wanted, settings.keeps_exports, lambda stack: traces.append(graph.trace(stack)))
-        print_chains(program, traces)
+        print_chains(program, graph.trace(roots))
     else:
-        graph.mark(wanted, settings.keeps_exports, lambda stack: graph.explore(stack, pool))
+        graph.explore(roots, pool)
 
 
 def _order_members(program: Program, outputs: Outputs, is_huge: bool, pool: Pool) -> Members:

@@ -7,6 +7,7 @@ from ligate.core.globs import NO_MATCH, Globs
 from ligate.core.native import Ints, i64, inline, table
 from ligate.core.threads import Pool
 from ligate.formats.macho import abi
+from ligate.formats.macho.records import n_desc
 from ligate.formats.macho.trie_writing import ExportList
 from ligate.macho import symbols as sym
 from ligate.macho.files import Files
@@ -55,10 +56,13 @@ class _Policy:
 
     @inline
     def _verdict(self, row: i64, flags: i64) -> i64:
-        if not (self._matches(self._listed, row) if self._has_list else not flags & self._hideable):
-            return 0
-        if self._has_exclusions and self._matches(self._excluded, row):
-            return 0
+        # Other processes, such as a crash reporter, look some symbols up by name. No list hides those.
+        desc = n_desc(self._files.data, self._symbols.entry(row)) if flags & sym.UNUSUAL else 0
+        if not desc & abi.REFERENCED_DYNAMICALLY:
+            if not (self._matches(self._listed, row) if self._has_list else not flags & sym.CAN_HIDE):
+                return 0
+            if self._has_exclusions and self._matches(self._excluded, row):
+                return 0
         if not flags & sym.DEFINED:
             return sym.EXPORTED
         if (

@@ -40,12 +40,12 @@ class Files(ObjectFiles):
         self.inputs: Inputs = inputs
         self.sources: list[Input | Library] = list(inputs.sources)
         self.cpu_type: i64 = inputs.arch.cpu_type
-        self._loads_objc: bool = inputs.settings.loads_objc
         self.kind: Ints = new_ints(count)
         self.input: Ints = new_ints(count)  # an index into `sources`
         self.member: Ints = new_ints(count)  # within its archive, or -1
         self.is_lazy: Ints = new_ints(count)
         self.is_hidden: Ints = new_ints(count)  # whether all its definitions count as private externs
+        self.gives_objc: Ints = new_ints(count)
         self.first_symbol: Column = new_column(count + 1)  # each file's rows in the table of symbols
         self.first_global: Column = new_column(count)
         self.is_loaded: Ints = new_ints(count)
@@ -143,7 +143,7 @@ class Files(ObjectFiles):
         start = self.start[file]
         require(self.symbol_count[file] < SYMBOL_LIMIT, start, b"it has more than 16,777,215 symbols")
         require(self.section_count[file] <= abi.MAX_SECT, start, b"it has more than 255 sections")
-        for index in range(self.section_count[file] if self._loads_objc else 0):
+        for index in range(self.section_count[file] if self.gives_objc[file] else 0):
             if self._is_runtime_section(section_header(self, file, index)):
                 self.is_lazy[file] = False
 
@@ -178,9 +178,10 @@ def _list_objects(files: Files, file: i64, index: i64, source: Input) -> int:
     is_archive: bool = source.archive is not None
     is_lazy: i64 = source.is_lazy
     is_hidden: i64 = source.is_hidden
+    gives_objc: i64 = source.gives_objc
     for member in range(archive.count if is_archive else 1):
         files.input[file], files.is_lazy[file], files.is_hidden[file] = index, is_lazy, is_hidden
-        files.member[file] = member if is_archive else -1
+        files.member[file], files.gives_objc[file] = member if is_archive else -1, gives_objc
         files.start[file] = archive.start[member] if is_archive else source.start
         files.size[file] = archive.size[member] if is_archive else source.size
         file += 1

@@ -11,7 +11,7 @@ from ligate.macho.files import LIBRARY, Files
 from ligate.macho.settings import Settings
 from ligate.macho.symbols import Symbols
 
-LIBRARY_LIMIT = 253  # a symbol has one byte for its ordinal
+LIBRARY_LIMIT = 0xFFF0  # the widest import of chained fixups has 16 bits for an ordinal
 
 # `_use`
 WEAKLY, STRONGLY = 1, 2
@@ -56,7 +56,11 @@ class Bindings:
         if not flags & sym.IMPORTED:
             return False
         is_forced = flags & sym.WEAK_IMPORT != 0 and self._files.kind[self._symbols.file[row]] == LIBRARY
-        return is_forced or not flags & sym.REQUIRED or (self._prefers_weak and flags & sym.OPTIONAL != 0)
+        if not flags & sym.USED:  # only an option or an unwind record names it
+            return is_forced or not flags & sym.REQUIRED
+        return is_forced or (
+            flags & sym.USED_WEAKLY != 0 and (self._prefers_weak or not flags & sym.USED_STRONGLY)
+        )
 
     @inline
     def library_ordinal(self, row: i64) -> i64:
@@ -84,6 +88,9 @@ class Bindings:
                 may_be_missing = library.kind == abi.LC_LOAD_DYLIB and use == WEAKLY
                 loaded.append((file, abi.LC_LOAD_WEAK_DYLIB if may_be_missing else library.kind))
                 self._ordinal[file] = len(loaded)
+        settings = self._files.inputs.settings
+        if not loaded and not (settings.is_dylib and settings.install_name.startswith(b"/usr/lib/system/")):
+            raise LinkError("dyld loads nothing that is not linked with libSystem\n>>> add -lSystem")
         if len(loaded) > LIBRARY_LIMIT:
             raise LinkError(
                 f"the output would load {len(loaded)} libraries, and Mach-O allows {LIBRARY_LIMIT}"

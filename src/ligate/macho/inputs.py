@@ -14,6 +14,7 @@ from ligate.macho.libraries.graph import Libraries
 from ligate.macho.libraries.library import Library
 from ligate.macho.libraries.reading import Reader
 from ligate.macho.options.inputs import (
+    AUTOMATIC,
     BUNDLE_LOADER,
     FORCED,
     HIDDEN,
@@ -44,6 +45,7 @@ class Input:
         self.thin_archive = ""  # the path of the one that names this file
         self.is_lazy = False  # whether its objects are linked only if they are needed
         self.is_hidden = False  # whether its definitions all count as private externs
+        self.gives_objc = False  # whether its classes and categories are linked, needed or not
         self.is_temporary = False  # made during the link, and in no file
 
     @property
@@ -243,6 +245,12 @@ class Inputs:
             name = architecture_name(cpu_type, subtype)
             if cpu_type != self.arch.cpu_type or name == "arm64e":
                 raise WrongArchitecture(file.describe(), [name], self.arch.name)
+        elif bytes(data[:4]) == b"\x7fELF":
+            raise WrongArchitecture(file.describe(), ["ELF systems"], f"Mach-O on {self.arch.name}")
+        elif is_universal(data):
+            self.diagnostics.warn(
+                f"{file.describe()} holds universal files, which are ignored: use libtool -static"
+            )
 
     def _add_library(self, file: Input, traits: int) -> None:
         if self.settings.is_relocatable:
@@ -263,10 +271,12 @@ class Inputs:
             self._archives[file.start] = [each for each in self._listed[first:] if isinstance(each, Input)]
             for each in self._archives[file.start]:
                 each.is_lazy = True
-        is_forced = traits & FORCED or self.settings.loads_all
+        # Apple's clang adds its runtime library to every link, so ld64 exempts that one.
+        is_forced = traits & FORCED or (self.settings.loads_all and "/libclang_rt" not in file.path)
         for each in self._archives[file.start]:
             each.is_lazy &= not is_forced
             each.is_hidden |= bool(traits & HIDDEN)
+            each.gives_objc |= self.settings.loads_objc and not traits & AUTOMATIC
 
     def _add_thin_members(self, file: Input, archive: Archive, traits: int, depth: int) -> None:
         if depth >= THIN_DEPTH_LIMIT:

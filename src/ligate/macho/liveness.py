@@ -2,7 +2,9 @@
 
 import cython
 
-from ligate.core.native import Ints, i64, inline, native, table
+from ligate.core.buffers import sparse_column
+from ligate.core.names import ROW_LIMIT
+from ligate.core.native import Column, Ints, i64, inline, native, table
 from ligate.core.reachability import EMPTY, TO_COMPANION, TO_NODE, TO_SYMBOL, Graph, list_edge, reach_or_list
 from ligate.core.threads import Pool
 from ligate.macho import atoms as atom_is
@@ -13,10 +15,6 @@ from ligate.macho.references import References
 from ligate.macho.symbols import Symbols
 from ligate.macho.unwind.records import Unwinding
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
-
 
 @table
 class Liveness(Graph):
@@ -26,6 +24,12 @@ class Liveness(Graph):
         self._atoms: Atoms = references.atoms
         self._symbols: Symbols = references.symbols
         self._unwinding: Unwinding = unwinding
+        # Some atoms live if what they refer to does. Each target lists those: atom << 32 | 1 + reference.
+        supporters = self._atoms.sections.with_role(kinds.SUPPORTS)
+        self._has_supporters: bool = len(supporters) > 0
+        self._first_support: Column = sparse_column(references.atoms.count)
+        self._next_support: Column = sparse_column(references.count)
+        self._link_supporters(supporters)
 
     @inline
     def _keep(self, atom: i64, kind: i64, stack: i64) -> i64:
@@ -47,6 +51,10 @@ class Liveness(Graph):
             stack = self._keep(node - 1, TO_COMPANION, stack)
         if self._atoms.flags[node] & atom_is.CONTINUED:
             stack = self._keep(node + 1, TO_COMPANION, stack)
+        support = self._first_support[node] if self._has_supporters and not self.is_listing else 0
+        while support:
+            stack = self._keep(support >> 32, TO_NODE, stack)
+            support = self._next_support[(support & ROW_LIMIT) - 1]
         record = self._unwinding.first[node] - 1
         while record >= 0:
             stack = self._keep(self._unwinding.lsda[record], TO_NODE, stack)
@@ -55,13 +63,10 @@ class Liveness(Graph):
             record = self._unwinding.next[record] - 1
         return stack
 
-    def mark(self, wanted: list[int], keeps_exports: bool, explore: "Callable[[int], object]") -> None:
-        """`explore` visits all that the atoms on a stack reach."""
+    def mark(self, wanted: list[int], keeps_exports: bool) -> int:
+        """Return the stack of roots. What the caller then reaches from them is live."""
         self._atoms.is_live = self.reached
-        explore(self.roots(wanted, keeps_exports))
-        supporters = self._atoms.sections.with_role(kinds.SUPPORTS)
-        while (more := self._supporters(supporters)) != EMPTY:
-            explore(more)
+        return self.roots(wanted, keeps_exports)
 
     def roots(self, wanted: list[int], keeps_exports: bool) -> int:
         """A stack of the atoms that are kept for their own sake, or hold exports or these symbols."""
@@ -78,20 +83,16 @@ class Liveness(Graph):
                     stack = self._keep_symbol(row, stack)
         return stack
 
-    def _supporters(self, sections: Ints) -> int:
-        """Push the atoms that live because something that they refer to does."""
-        stack: i64 = EMPTY
+    def _link_supporters(self, sections: Ints) -> None:
+        first_atom: Column = self._atoms.sections.first_atom
         with cython.nogil:
             for index in range(len(sections)):
-                section = sections[index]
-                for atom in range(
-                    self._atoms.sections.first_atom[section], self._atoms.sections.first_atom[section + 1]
-                ):
+                for atom in range(first_atom[sections[index]], first_atom[sections[index] + 1]):
                     for row in range(self._atoms.first_reference[atom], self._atoms.last_reference[atom]):
-                        target = self._references.atom(row)
-                        if target >= 0 and self.reached[self._atoms.final(target)]:
-                            stack = self._keep(atom, TO_NODE, stack)
-        return stack
+                        if self._references.atom(row) >= 0:
+                            target = self._atoms.final(self._references.atom(row))
+                            self._next_support[row] = self._first_support[target]
+                            self._first_support[target] = atom << 32 | row + 1
 
 
 def keep_everything(atoms: Atoms, pool: Pool) -> None:

@@ -60,6 +60,7 @@ class References:
         self.kind: MutableBytes = new_bytes(count)
         self.target: Ints = new_ints(count)
         self.addend: Column = new_column(count)
+        self.is_weak: MutableBytes = new_bytes(count)  # whether its object lets the target be missing
 
     @inline
     def flags(self, reference: i64) -> i64:

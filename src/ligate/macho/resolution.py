@@ -96,7 +96,7 @@ class Resolver:
         target, winning_class = self._symbols.winner_of(name), self._symbols.winner[name] >> CLASS_SHIFT
         self._symbols.target[row] = target
         if flags & sym.UNDEFINED and winning_class <= EXPORT:
-            set_bits(self._symbols.flags, target, sym.OPTIONAL if flags & sym.WEAK_IMPORT else sym.REQUIRED)
+            set_bits(self._symbols.flags, target, 0 if flags & sym.WEAK_IMPORT else sym.REQUIRED)
             self._findings[row] = MISSING if target == row else 0
         elif flags & sym.IMPORTED:
             if flags & sym.WEAK and winning_class in (TENTATIVE, DEFINITION):

@@ -93,6 +93,8 @@ class Scan:
             needs = 0
             if flags & sym.IMPORTED:
                 self.report(atom, row, problems.NEEDS_GOT, 0)
+        if flags & sym.IMPORTED:
+            needs |= sym.USED_WEAKLY if self._references.is_weak[row] else sym.USED_STRONGLY
         if needs and target >= 0:
             set_bits(self._symbols.flags, target, needs)
 

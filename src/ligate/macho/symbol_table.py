@@ -218,7 +218,8 @@ class SymbolGroup:
 
     @native
     def _import_desc(self, row: i64) -> i64:
-        ordinal = 0 if self._bindings.is_flat else self._bindings.ordinal(row) & 0xFF
+        ordinal = 0 if self._bindings.is_flat else self._bindings.ordinal(row)
+        ordinal = min(ordinal, abi.DYNAMIC_LOOKUP_ORDINAL) & 0xFF  # only the fixups have room for more
         desc = ordinal << 8 | (abi.N_WEAK_REF if self._bindings.is_weak(row) else 0)
         return desc | (abi.N_REF_TO_WEAK if self._symbols.flags[row] & sym.WEAK else 0)
 

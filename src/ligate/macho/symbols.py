@@ -31,15 +31,17 @@ UNLINKED = 1 << 15  # it lies in a section that no output has, such as debug inf
 UNUSUAL = 1 << 16  # its `n_desc` has bits that the output repeats
 
 # What the link learns about the winner of a name
-REQUIRED = 1 << 17  # some reference is not a weak one
+REQUIRED = 1 << 17  # some object declares it without weak_import
 OVERRIDES = 1 << 18  # it is strong, and a library has a weak definition of it
 EXPORTED = 1 << 19
 BOUND = 1 << 20  # the loader decides its address
 REFERENCED = 1 << 21  # by live code or data. Set only on what is BOUND or UNDEFINED
 NEEDS_SLOT = 1 << 22  # in the GOT
 NEEDS_STUB = 1 << 23
-OPTIONAL = 1 << 24  # some reference is a weak one
-LISTED = 1 << 25  # the output's symbol table has it
+USED_WEAKLY = 1 << 24  # these two say how live code and data refer to an import
+USED_STRONGLY = 1 << 25
+USED = USED_WEAKLY | USED_STRONGLY
+LISTED = 1 << 26  # the output's symbol table has it
 
 LINKER_LABEL, ASSEMBLER_LABEL = 0x6C, 0x4C  # "l" and "L" start the names of temporary symbols
 

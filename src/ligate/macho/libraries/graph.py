@@ -94,13 +94,10 @@ class Libraries:
         traits = library.traits
         library.kind = next((kind for trait, kind in KINDS if traits & trait), abi.LC_LOAD_DYLIB)
         library.is_bundle_loader = bool(traits & BUNDLE_LOADER)
-        can_go = (
-            self.settings.dead_strips_libraries
-            or library.interface.header_flags & abi.MH_DEAD_STRIPPABLE_DYLIB
-        )
-        library.is_optional = bool(can_go or library not in self._named) and not traits & (
-            NEEDED | REEXPORTED
-        )
+        is_strippable = library.interface.header_flags & abi.MH_DEAD_STRIPPABLE_DYLIB
+        can_go = (self.settings.dead_strips_libraries or is_strippable) and not library.is_system
+        is_needed = traits & (NEEDED | REEXPORTED)
+        library.is_optional = bool(can_go or library not in self._named) and not is_needed
 
     def _gather(self, library: Library) -> None:
         space, forced = self.reader.space, FORCED_WEAK if library.traits & WEAK else 0

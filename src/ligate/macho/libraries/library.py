@@ -27,5 +27,10 @@ class Library:
         self.name_length = new_ints(0)
         self.export_flags = new_ints(0)
 
+    @property
+    def is_system(self) -> bool:
+        """Whether it is libSystem, which dyld demands of every program, used or not."""
+        return self.install_name.startswith(b"/usr/lib/libSystem.")
+
     def describe(self) -> str:
         return printable(self.path)

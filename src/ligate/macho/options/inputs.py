@@ -100,7 +100,6 @@ OPTIONS = [
     _request("-bundle_loader PATH", PATH, BUNDLE_LOADER, "Take symbols from a bundle's executable"),
     Option("-filelist FILE", "Link the files that FILE lists. FILE,FOLDER prefixes each", _read_file_list),
     flag("-all_load", "loads_all", True, "Load every member of every archive"),
-    flag("-noall_load", "loads_all", False, "Load only the members that are needed (default)"),
     flag("-ObjC", "loads_objc", True, "Load the members that hold Objective-C classes or categories"),
     flag(
         "-force_load_swift_libs", "loads_swift_libraries", True, "Load all of an auto-linked -lswift archive"

@@ -1,0 +1,92 @@
+"""What real builds pass, and count on ld64 to make of it."""
+
+import pytest
+from mac_toolchain import both_encodings
+
+ANNOUNCE = (
+    '#include <stdio.h>\n__attribute__((constructor)) static void announce(void) { puts("loaded"); }\nint x;'
+)
+CATEGORY = """
+    #import <objc/NSObject.h>
+    @implementation NSObject (Extra)
+    - (int)extra { return 1; }
+    @end
+"""
+
+
+@pytest.mark.differs_in("lld", reason="cancels -all_load")
+def test_noall_load_does_not_cancel_all_load(mac):
+    program = mac.link(mac.main(), "-all_load", mac.archive(mac.c(ANNOUNCE)), "-noall_load")
+    assert "_announce" in program.symbols
+
+
+@pytest.mark.differs_in("lld", reason="loads it")
+def test_all_load_spares_the_runtime_library_of_clang(mac):
+    mac.archive(mac.c("int helper(void) { return 1; }"), name="libclang_rt.osx.a")
+    program = mac.link(mac.main(), "-all_load", "./libclang_rt.osx.a")
+    assert "_helper" not in program.symbols
+
+
+def test_objc_option_spares_archives_that_only_objects_ask_for(mac):
+    mac.archive(mac.objc(CATEGORY), name="libextra.a")
+    asker = mac.asm('.linker_option "-lextra"')
+    assert "-[NSObject(Extra) extra]" not in mac.link(mac.main(), asker, "-L.", "-ObjC", "-lobjc").symbols
+    assert "-[NSObject(Extra) extra]" in mac.link(mac.main(), "-lextra", "-L.", "-ObjC", "-lobjc").symbols
+
+
+@pytest.mark.ligate_only
+def test_archive_of_the_hosts_objects_is_named(mac):
+    mac.run("gcc", "-c", mac.write("host.c", "int f(void) { return 1; }")).check()
+    mac.run("ar", "rc", "libhost.a", "host.o").check()
+    error = mac.link_error(mac.c("int f(void); int main(void) { return f(); }"), "libhost.a")
+    assert "libhost.a is for ELF" in error
+
+
+@both_encodings
+@pytest.mark.ligate_only
+def test_unused_libsystem_is_not_stripped(mac):
+    program = mac.link(mac.main(), "-dead_strip_dylibs")
+    assert [each["name"] for each in program.commands("LC_LOAD_DYLIB")] == ["/usr/lib/libSystem.B.dylib"]
+    assert program.run().status == 0
+
+
+@pytest.mark.differs_in("lld", reason="links it")
+def test_image_without_any_library_is_refused(mac):
+    assert "libSystem" in mac.ld_error(*mac.target_flags, mac.main())
+
+
+@pytest.mark.differs_in("lld", reason="counts dead references")
+def test_dead_strong_reference_leaves_an_import_weak(mac):
+    weak = mac.c("__attribute__((weak_import)) int recent(void); int main(void) { return recent != 0; }")
+    strong = mac.c("int recent(void); int unused(void) { return recent(); }")
+    inputs = weak, strong, mac.tbd("librecent.tbd", "_recent")
+    assert not mac.link(*inputs).commands("LC_LOAD_WEAK_DYLIB")
+    program = mac.link(*inputs, "-dead_strip")
+    assert len(program.commands("LC_LOAD_WEAK_DYLIB")) == 1
+    assert program.run().status == 0
+
+
+@pytest.mark.differs_in("lld", reason="hides it")
+def test_symbol_that_other_processes_look_up_is_always_exported(mac):
+    names = "_a", "_b", "_crash_info"
+    data = mac.asm(".data\n.desc _crash_info, 0x10\n" + "".join(f".globl {n}\n{n}: .long 1\n" for n in names))
+    assert set(mac.dylib(data, "-exported_symbol", "_a").exports) == {"_a", "_crash_info"}
+
+
+def test_supporting_atoms_keep_one_another_alive(mac):
+    links = "".join(f"_s{index}: .quad _s{index + 1}\n" for index in range(50))
+    chain = f".section __DATA,__notes,regular,live_support\n.p2align 3\n{links}_s50: .quad _main\n"
+    chain += "_idle: .quad _idle"
+    program = mac.link(mac.main(), mac.asm(chain), "-dead_strip")
+    assert {"_s0", "_s50"} <= set(program.symbols)
+    assert "_idle" not in program.symbols
+
+
+@both_encodings
+@pytest.mark.differs_in("lld", reason="overflows the ordinal")
+def test_more_libraries_than_a_byte_can_number(mac):
+    stubs = [mac.tbd(f"lib{index}.tbd", f"_name{index}") for index in range(300)]
+    last = mac.library("int value = 7;")
+    source = "extern int value; int *volatile pointer = &value; int main(void) { return *pointer; }"
+    weak = [word for stub in stubs for word in ("-weak_library", stub)]
+    assert mac.link(mac.c(source), *weak, last).run().status == 7
