@@ -85,7 +85,7 @@ def test_supporting_atoms_keep_one_another_alive(mac):
 @both_encodings
 @pytest.mark.differs_in("lld", reason="overflows the ordinal")
 def test_more_libraries_than_a_byte_can_number(mac):
-    stubs = [mac.tbd(f"lib{index}.tbd", f"_name{index}") for index in range(300)]
+    stubs = [mac.tbd(f"libstub{index}.tbd", f"_name{index}") for index in range(300)]
     last = mac.library("int value = 7;")
     source = "extern int value; int *volatile pointer = &value; int main(void) { return *pointer; }"
     weak = [word for stub in stubs for word in ("-weak_library", stub)]
