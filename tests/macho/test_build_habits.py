@@ -73,6 +73,7 @@ def test_symbol_that_other_processes_look_up_is_always_exported(mac):
     assert set(mac.dylib(data, "-exported_symbol", "_a").exports) == {"_a", "_crash_info"}
 
 
+@pytest.mark.differs_in("ld64", reason="makes one pass over them, in order")
 def test_supporting_atoms_keep_one_another_alive(mac):
     links = "".join(f"_s{index}: .quad _s{index + 1}\n" for index in range(50))
     chain = f".section __DATA,__notes,regular,live_support\n.p2align 3\n{links}_s50: .quad _main\n"
