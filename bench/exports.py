@@ -21,6 +21,7 @@ from bench.timing import measure
 LIGATE = str(Path(sys.executable).with_name("ligate"))
 FLAGS = "-O2 -ffunction-sections -fdata-sections"
 HIDDEN = "-fvisibility=hidden -fvisibility-inlines-hidden"
+BASELINE = "Launch with only the C++ runtime"
 MARK = '__attribute__((visibility("default")))'
 
 
@@ -49,7 +50,7 @@ def build_hidden(source: Path, out: Path, jobs: int) -> Path:
         configure(source, out, HIDDEN)
         header = out / "src/xercesc/util/Xerces_autoconf_config.hpp"
         text = re.sub(r"(#define XERCES_PLATFORM_(EX|IM)PORT).*", rf"\1 {MARK}", header.read_text())
-        header.write_text(text + "\n#undef XERCES_DLL_EXPORT\n#define XERCES_DLL_EXPORT 1\n")
+        header.write_text(text.replace("/* #undef XERCES_DLL_EXPORT */", "#define XERCES_DLL_EXPORT 1"))
     return build(out, jobs, "xerces-c")
 
 
@@ -87,58 +88,40 @@ def build_variants(work: Path, jobs: int) -> tuple[dict[str, Path], dict[str, di
     return libraries, results
 
 
-def loader_cycles(command: list[str]) -> int:
-    environment = os.environ | {"LD_DEBUG": "statistics"}
-    log = subprocess.run(command, env=environment, capture_output=True, text=True, check=True).stderr
-    return int(re.findall(r"total startup time in dynamic loader: (\d+)", log)[0])
-
-
-def time_launches(work: Path, libraries: dict[str, Path], runs: int) -> dict[str, tuple[float, float]]:
-    """The medians of the loader's cycles, and of the CPU time of a program that only loads the library."""
+def time_launches(work: Path, libraries: dict[str, Path], runs: int) -> dict[str, float]:
+    """The median CPU time of a program that only loads the library. The variants take turns."""
     source = work / "xerces-c/empty.c"
     source.write_text("int main(void) { return 0; }\n")
-    for each in libraries.values():
-        run(
-            "gcc",
-            source,
-            "-Wl,--no-as-needed",
-            each,
-            f"-Wl,-rpath,{each.parent}",
-            "-o",
-            each.parent / "empty",
-        )
-    samples: dict[str, list[tuple[float, float]]] = {name: [] for name in libraries}
-    for _ in range(runs):
-        for name, library in libraries.items():
-            command = [str(library.parent / "empty")]
-            samples[name].append((loader_cycles(command), measure(command).cpu))
-    return {
-        name: (statistics.median(each[0] for each in pairs), statistics.median(each[1] for each in pairs))
-        for name, pairs in samples.items()
-    }
+    programs = {name: library.with_name("empty") for name, library in libraries.items()}
+    for name, each in libraries.items():
+        run("gcc", source, "-Wl,--no-as-needed", each, f"-Wl,-rpath,{each.parent}", "-o", programs[name])
+    programs[BASELINE] = work / "xerces-c/empty"
+    run("g++", "-xc", source, "-Wl,--no-as-needed", "-o", programs[BASELINE])
+    rounds = [{name: measure([str(each)]).cpu for name, each in programs.items()} for _ in range(runs)]
+    return {name: statistics.median(each[name] for each in rounds) for name in programs}
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work", type=Path, help="a folder for the sources and the builds")
-    parser.add_argument("--runs", type=int, default=300)
+    parser.add_argument("--runs", type=int, default=1000)
     parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)))
     options = parser.parse_args()
     work = options.work.resolve()
     libraries, results = build_variants(work, options.jobs)
     times = time_launches(work, libraries, options.runs)
-    print("\n| Build | Exports | Bytes, stripped | Lookups | Loader's cycles | Launch | Tests passed |")
-    print("| --- " * 7 + "|")
+    print("\n| Build | Exports | Bytes, stripped | Lookups | Launch | Tests passed |")
+    print("| --- " * 6 + "|")
     for name, library in libraries.items():
         cost = json.loads(run(LIGATE, "audit", "--json", library))["images"][0]
-        cycles, seconds = times[name]
         print(
             f"| {name} | {len(ligate.open(library).exports):,} | {library.stat().st_size:,} "
-            f"| {cost['lookups']:,} | {cycles / 1e6:.2f} million | {1000 * seconds:.2f} ms "
+            f"| {cost['lookups']:,} | {1000 * times[name]:.2f} ms "
             f"| {sum(results[name].values())} of {len(results[name])} |"
         )
-    before, after, _ = results.values()
-    return 0 if any(before.values()) and before == after else 1
+    print(f"\n{BASELINE}: {1000 * times[BASELINE]:.2f} ms")
+    before, after, hidden = results.values()
+    return 0 if any(before.values()) and before == after == hidden else 1
 
 
 if __name__ == "__main__":

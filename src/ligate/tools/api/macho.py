@@ -1,6 +1,7 @@
 """A Mach-O file through the API."""
 
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 from operator import itemgetter
 
 from ligate.core.buffers import column_of
@@ -184,8 +185,12 @@ class MachOBinary(Binary):
                 each.is_defined and each.binding != "local" and (is_object or each.visibility == "default")
                 for each in self._models
             )
-        sizes = zip(memoryview(self._table.columns.value), self._sizes, strict=True)
-        return export_rows(self._image, self.sections, dict(filter(itemgetter(1), sizes)), self._library)
+        pairs = zip(memoryview(self._table.columns.value), self._sizes, strict=True)
+        sizes = dict(filter(itemgetter(1), pairs))
+        for start, end in pairwise(macho_tables.function_starts(self._image)):  # these outlast `strip`
+            if sizes.get(start, 0) > end - start > 0:
+                sizes[start] = end - start
+        return export_rows(self._image, self.sections, sizes, self._library)
 
     @lazy
     def _fixups(self) -> list[FixupRows]:

@@ -7,7 +7,8 @@ When a static library is linked into two images, the loader either merges the co
 - Apart, as in a two-level namespace or under -Bsymbolic, each image has its own state. That works until one
   expects to see what the other did.
 
-Copies that are hidden, or have versions of their own, were kept apart on purpose as far as anyone can tell.
+Copies that are hidden, have versions of their own or lie in plugins were kept apart on purpose, as far as
+anyone can tell.
 """
 
 from ligate.tools.api import Symbol
@@ -80,9 +81,9 @@ class Duplicates:
     def _split(self, group: Group) -> Finding | None:
         """Two copies are in use, and each has variables of its own."""
         owners: dict[Image, list[Symbol]] = {}
+        variables = {each.place for name in group.variables for each in group.definitions(name)}
         for image in group.images:
             used = group.in_use(image, self._bound)
-            variables = {each.place for name in group.variables for each in group.definitions(name)}
             found = [each.symbol for each in used if each.symbol.name in group.variables]
             for each in [each for each in used if is_function(each)][:FOLLOWED_FUNCTIONS]:
                 if any(place.image is image for place in state_of(each, variables)):
@@ -93,10 +94,12 @@ class Duplicates:
             return None
         symbols = list(by_name(each for found in owners.values() for each in found).values())
         is_separated = group.are_separated(symbols)
-        if not group.has_code and (is_separated or any(each.is_plugin for each in owners)):
+        is_library = sum(any(it.kind == "function" for it in each) for each in owners.values()) > 1
+        if not is_library and (is_separated or any(each.is_plugin for each in owners)):
             return None  # private variables that share a name, or what a host asks each plugin for
-        is_certain = not is_separated and (group.has_code or self._is_constructed(group, list(owners)))
-        what = "a copy of one library, with its own state" if group.has_code else "its own variable"
+        is_separated |= all(each.is_plugin for each in owners)  # which is what RTLD_LOCAL asks for
+        is_certain = not is_separated and (is_library or self._is_constructed(group, list(owners)))
+        what = "a copy of one library, with its own state" if is_library else "a variable of its own"
         return Finding(
             HAZARD if is_certain else WARNING,
             "split-state",
@@ -134,7 +137,7 @@ class Duplicates:
         size = sum(each.size for each in group.symbols) * (len(group.images) - 1)
         flag = "--exclude-libs" if self._process.format == ELF else "-hidden-l"
         return Finding(
-            NOTE if is_separated else WARNING,
+            NOTE if is_separated or any(each.is_plugin for each in group.images) else WARNING,
             "duplicate-library",
             f"{labels(group.images)} each hold a copy of {subject(group.symbols)}",
             f"At least {size:,} bytes are repeated, and a fix to that code must reach every copy.",

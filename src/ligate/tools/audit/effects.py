@@ -2,7 +2,7 @@
 
 That two images define one name proves nothing: most such pairs are harmless. The harm is in what their code
 does, so the few functions in question are followed instruction by instruction. Only addresses are tracked,
-and only in registers. What cannot be followed is left out, so an effect may be missed but is not invented.
+and only in registers. What cannot be followed is left out, so the error is toward missing an effect.
 """
 
 from collections.abc import Collection, Iterable
@@ -116,9 +116,11 @@ class Effects:
         elif name in RELEASERS and first and first.place and first.is_loaded:
             self.freed.add(first.place)
         elif callee and callee.place and depth and self._follows(callee):
-            self._walk(callee.place, dict(registers), depth - 1)
+            passed = {key: each for key, each in registers.items() if not key.startswith(steps.STACK)}
+            self._walk(callee.place, passed, depth - 1)
         for each in registers.keys() - machine.preserved:
-            del registers[each]
+            if not each.startswith(steps.STACK):
+                del registers[each]
         return name not in NEVER_RETURN + THROWERS and not (name.startswith("_ZSt") and "__throw_" in name)
 
 

@@ -26,6 +26,7 @@ KINDS = (
     "not-examined",
 )
 
+LONGEST_LIST = 6
 SHARE = "Build that code as one shared library, or link it into only one image, and let the others use that."
 
 
@@ -48,6 +49,8 @@ def spelled(symbol: Symbol) -> str:
 
 def listed(words: Iterable[str]) -> str:
     *first, last = words
+    if len(first) > LONGEST_LIST:
+        first, last = first[:LONGEST_LIST], f"{len(first) + 1 - LONGEST_LIST} more"
     return f"{', '.join(first)} and {last}" if first else last
 
 

@@ -4,11 +4,11 @@ from collections import Counter
 from itertools import takewhile
 
 from ligate.tools.audit import steps
-from ligate.tools.audit.effects import Registers, assign
+from ligate.tools.audit.effects import Registers, Value, assign, through_stub
 from ligate.tools.audit.steps import machine_of
-from ligate.tools.process.images import Definition, Place
+from ligate.tools.process.images import Definition, Image, Place
 
-LONGEST_TEXT = 256
+LONGEST_TEXT, COMPARED_BYTES = 256, 8192
 PADDING = 15
 
 # What only moves values or control. It varies with the kind of image, and with the linker's relaxations.
@@ -32,34 +32,46 @@ ARM_MOVES = ("mov", "ldr", "ldur", "ldp", "st", "adr", "b", "nop", "ret", "udf",
 
 
 def fingerprint(function: Definition) -> Counter[object]:
-    """Its arithmetic, constants and texts, which stay the same wherever and however the code is linked."""
+    """Its arithmetic, constants, texts and imports, which stay the same however the code is linked."""
     image, symbol, machine = function.image, function.symbol, machine_of(function.image)
     found: Counter[object] = Counter()
     if not machine:
         return found
-    moves = X86_MOVES if machine.is_x86 else ARM_MOVES
-    registers, end = Registers(), symbol.address + symbol.size
+    registers, end = Registers(), symbol.address + min(symbol.size, COMPARED_BYTES)
     for instruction in takewhile(lambda each: each.address < end, machine.decode(image, symbol.address)):
-        name, last = instruction.mnemonic.rpartition(" ")[2], instruction.operands.rpartition(" ")[2]
-        is_address = False
+        name = instruction.mnemonic.rpartition(" ")[2]
+        address = None
         for step in machine.steps(instruction):
             if step.action in (steps.SET, steps.LOAD, steps.FORGET):
-                is_address = name == "add" and step.base in registers and not machine.is_x86
                 assign(image, step, registers)
-                value = registers.get(step.register) if step.action == steps.SET and name != "adrp" else None
-                if (
-                    value
-                    and value.place
-                    and (name in ("lea", "adr") or is_address or _is_absolute(value.place))
-                ):
-                    is_address = True
-                    found[_text_at(value.place)] += 1
-        if not is_address and "sp" not in instruction.operands.partition(",")[0][-3:]:
-            constant = steps.number_in(last) if name.startswith("mov") or not name.startswith(moves) else None
-            if constant is not None or not name.startswith(moves):
-                found[name, constant] += 1
+                if step.action == steps.SET and (value := registers.get(step.register)) and value.place:
+                    is_address = name in ("lea", "adr", "add") or (
+                        name != "adrp" and _is_absolute(value.place)
+                    )
+                    address = value.place if is_address and (name != "add" or not machine.is_x86) else None
+            elif step.action in (steps.CALL, steps.JUMP):
+                found[_import_at(image, step, registers)] += 1
+        found[_text_at(address) if address else _operation(name, instruction.operands, machine.is_x86)] += 1
     del found[None], found["add", None]  # which is also what padding of zeros decodes to
     return found
+
+
+def _operation(name: str, operands: str, is_x86: bool) -> tuple[str, int | None] | None:
+    constant = steps.number_in(operands.rpartition(" ")[2])
+    is_move = name.startswith(X86_MOVES if is_x86 else ARM_MOVES)
+    if operands.partition(",")[0].endswith("sp") or (is_move and (constant is None or name[:3] != "mov")):
+        return None
+    return name, constant
+
+
+def _import_at(image: Image, step: steps.Step, registers: Registers) -> str | None:
+    """What a call reaches in another image. Its own functions may be called with or without the loader."""
+    callee = registers.get(step.base) if step.base else through_stub(Value(Place(image, step.offset)))
+    return (
+        callee.name
+        if callee and callee.name not in ("", "__tls_get_addr") and callee.name not in image.exports
+        else None
+    )
 
 
 def _is_absolute(place: Place) -> bool:

@@ -12,10 +12,11 @@ from ligate.tools.process.images import Image
 
 # SET makes `register` hold `base + offset`, and LOAD what is stored there. The others act on that address.
 SET, LOAD, STORE, CALL, JUMP, BRANCH, STOP, FORGET = range(8)
-SCRATCH = "scratch"
+SCRATCH, STACK = "scratch", "@"
 WINDOW = 128  # bytes given to Capstone at once
 
 NUMBER = r"-?(?:0x[0-9a-f]+|\d+)"
+IMMEDIATE = re.compile(f"#?{NUMBER}")
 X86_MEMORY = re.compile(rf"(?<!s:)\[(\w+)(?: \+ [a-z]\w+(?:\*\d)?)?(?: ([-+]) ({NUMBER}))?\]")
 X86_REGISTER = re.compile(r"[re]?([abcd])[xlh]|[re]?([sd]i|[sb]p)l?|(r\d+)[dwb]?")
 ARM_MEMORY = re.compile(rf"\[(\w+)(?:, #({NUMBER}))?")
@@ -38,12 +39,12 @@ class Instruction(NamedTuple):
 
 
 def number_in(text: str) -> int | None:
-    return int(text.lstrip("#"), 0) if re.fullmatch(f"#?{NUMBER}", text) else None
+    return int(text.lstrip("#"), 0) if IMMEDIATE.fullmatch(text) else None
 
 
 def _x86_register(text: str) -> str:
     match = X86_REGISTER.fullmatch(text)
-    return (match[1] or match[2] or match[3]) if match else SCRATCH
+    return (match[1] or match[2] or match[3]) if match else text
 
 
 def _x86_steps(instruction: Instruction) -> list[Step]:
@@ -82,7 +83,14 @@ def _x86_steps(instruction: Instruction) -> list[Step]:
 
 def _arm_register(text: str) -> str:
     match = ARM_REGISTER.fullmatch(text)
-    return match[1] if match else SCRATCH
+    return match[1] if match else text
+
+
+def _arm_spills(name: str, parts: list[str], base: str, offset: int) -> list[Step]:
+    """A word of the stack counts as a register: unoptimized code keeps addresses there across calls."""
+    count = 2 if name in ("stp", "ldp") else 1
+    pairs = [(_arm_register(parts[index]), f"{STACK}{base}{offset + 8 * index:+}") for index in range(count)]
+    return [Step(SET, slot, own) if name.startswith("st") else Step(SET, own, slot) for own, slot in pairs]
 
 
 def _arm_steps(instruction: Instruction) -> list[Step]:
@@ -103,6 +111,8 @@ def _arm_steps(instruction: Instruction) -> list[Step]:
         return [Step(SET, register, _arm_register(parts[1]))]
     if memory := ARM_MEMORY.search(instruction.operands):
         base, offset = _arm_register(memory[1]), int(memory[2] or "0", 0)
+        if memory[1] in ("sp", "x29"):
+            return _arm_spills(name, parts, memory[1], offset)
         if name.startswith(ARM_STORES):
             return [Step(STORE, "", base, offset)]
         return [Step(LOAD, register, base, offset)] + [Step(FORGET, _arm_register(parts[1]))] * (

@@ -9,6 +9,7 @@ from ligate.tools.process.elf import ElfImage
 
 HEADING = "# Written by `ligate exports`. It hides what the clients that it was shown do not use."
 PLAIN = re.compile(r"[A-Za-z_][\w.$]*", re.ASCII)
+PATTERN_LENGTH = 32
 KEYWORDS = ("global", "local", "extern")
 
 
@@ -25,14 +26,37 @@ def _version_script(versions: dict[str, list[str]], kept: list[Symbol], unused: 
     """A version stays even if it is left empty, since clients ask for it by name."""
     if not versions:
         return _node("", [], _names(kept), ["*"])
-    # A symbol without a version is in no node, so a wildcard would hide it.
-    is_exact = any(each.version not in versions for each in kept)
+    unversioned = [each.name for each in kept if each.version not in versions]
     lines = []
     for index, (version, parents) in enumerate(versions.items()):
-        owned = (version, None) if index == 0 else (version,)
-        hidden = _names([each for each in unused if each.version in owned]) if is_exact else ["*"]
+        hidden = ["*"]
+        if unversioned:  # those are in no node, so `*` would hide them
+            owned = (version, None) if index == 0 else (version,)
+            hidden = _names([each for each in unused if each.version in owned])
+            hidden += _all_but(unversioned, {each.name for each in kept + unused}) if index == 0 else []
         lines += _node(version, parents, _names([each for each in kept if each.version == version]), hidden)
     return lines
+
+
+def _all_but(names: list[str], placed: set[str]) -> list[str]:
+    """Patterns for every other name, which keep hidden what an earlier script hid. `placed` need none.
+
+    A name is another if it stops short of one of these, or goes on with a character that none of them has.
+    """
+    followers: dict[str, set[str]] = {}
+    for name in names:
+        for length in range(min(len(name) + 1, PATTERN_LENGTH)):
+            followers.setdefault(name[:length], set()).update(name[length : length + 1])
+    patterns = []
+    for prefix, letters in sorted(followers.items()):
+        others = "".join(sorted(letters))
+        if PLAIN.fullmatch(
+            (prefix or "_") + others
+        ):  # or else it would need escapes, which linkers differ on
+            if prefix and prefix not in placed:  # as a pattern, since lld refuses a name that is not defined
+                patterns.append(f"{prefix[:-1]}[{prefix[-1]}]")
+            patterns.append(f"{prefix}[!{others}]*" if others else f"{prefix}?*")
+    return patterns
 
 
 def _node(name: str, parents: list[str], exported: list[str], hidden: list[str]) -> list[str]:
