@@ -1,21 +1,22 @@
 """Print a Markdown table of the time that `ligate report` and its page take for the `clang` link.
 
 The page is opened from a file in a new headless Chromium each time, and has opened once its treemap is
-painted. The other views follow in that session, each for the first time. The exit status is 1 if opening
-takes longer than the target.
+painted. The other views follow in that session, each for the first time. Their CPU time is that of the page's
+process. The exit status is 1 if opening takes longer than the target.
 """
 
 import argparse
 import os
-import statistics
 import sys
 import sysconfig
 import tempfile
 from pathlib import Path
 
+from selenium.webdriver import Chrome
+
 from bench.browser import chromium, complaints, wait_until_drawn
 from bench.report import require_compiled_kernels
-from bench.timing import measure, median
+from bench.timing import Cost, measure, median
 
 TARGET_SECONDS = 3.0
 OPENING = "Open the page"
@@ -32,19 +33,25 @@ return sizes.indexOf(Math.max(...sizes));
 """
 
 
-def browse(page: Path) -> dict[str, float]:
+def _cpu_seconds(session: Chrome) -> float:
+    metrics = session.execute_cdp_cmd("Performance.getMetrics", {})["metrics"]
+    return float(next(each["value"] for each in metrics if each["name"] == "ProcessTime"))
+
+
+def browse(page: Path) -> dict[str, Cost]:
     with chromium() as session:
+        session.execute_cdp_cmd("Performance.enable", {})
         session.get(page.as_uri())
-        seconds = {OPENING: wait_until_drawn(session)}
+        costs = {OPENING: Cost(wait_until_drawn(session), _cpu_seconds(session), 0)}
         library = session.execute_script(LARGEST_LIBRARY)
         symbol = session.execute_script("return link.symbolCount >> 1")
         for name, address in VIEWS.items():
-            script = "location.hash = arguments[0]; return performance.now() / 1000"
-            start = session.execute_script(script, address.format(library=library, symbol=symbol))
-            seconds[name] = wait_until_drawn(session) - start
-        if complaints(session):
-            sys.exit("the page reported an error")
-    return seconds
+            cpu, script = _cpu_seconds(session), "location.hash = arguments[0]; return performance.now()"
+            start = session.execute_script(script, address.format(library=library, symbol=symbol)) / 1000
+            costs[name] = Cost(wait_until_drawn(session) - start, _cpu_seconds(session) - cpu, 0)
+        if found := complaints(session):
+            sys.exit(f"the page reported an error: {found[0]}")
+    return costs
 
 
 def main() -> int:
@@ -62,12 +69,12 @@ def main() -> int:
         command = [str(scripts / "ligate"), "report", str(record), "-o", str(page)]
         writing = median([measure(command) for _ in range(options.runs)])
         runs = [browse(page) for _ in range(options.runs)]
-        print("| Action | Median time |\n| --- | --- |")
-        print(f"| Write the page ({page.stat().st_size / 1e6:.0f} MB) | {writing.wall:.2f} s |")
-    seconds = {name: statistics.median(run[name] for run in runs) for name in runs[0]}
-    for name, each in seconds.items():
-        print(f"| {name} | {each:.2f} s |")
-    is_met = seconds[OPENING] <= TARGET_SECONDS
+        costs = {f"Write the page ({page.stat().st_size / 1e6:.0f} MB)": writing}
+    costs |= {name: median([run[name] for run in runs]) for name in runs[0]}
+    print("| Action | Wall (s) | CPU (s) |\n| --- | ---: | ---: |")
+    for name, each in costs.items():
+        print(f"| {name} | {each.wall:.2f} | {each.cpu:.2f} |")
+    is_met = costs[OPENING].wall <= TARGET_SECONDS
     print(f"\nThe target of {TARGET_SECONDS:.0f} s for opening is {'met' if is_met else 'missed'}.")
     return 0 if is_met else 1
 

@@ -8,7 +8,7 @@ from ligate.core.buffers import column_of, ints_of
 from ligate.core.errors import printable
 from ligate.explain.record import codes
 from ligate.explain.record.reading import Record
-from ligate.explain.report.dividing import KINDS, Pieces
+from ligate.explain.report.dividing import KINDS, LARGEST, Pieces
 
 LINKER = "made by the linker"
 
@@ -53,7 +53,7 @@ class Sizes:
             Place(printable(outputs.name[row]), outputs.contents[row]) for row in range(outputs.count)
         ]
         for name, contents, size in self._leftovers(memoryview(pieces.output_size).tolist()):
-            if size:
+            if size := max(min(size, LARGEST), -LARGEST):
                 self.symbol.append(-1)
                 self.place.append(len(self.places))
                 self.size.append(size)

@@ -52,7 +52,8 @@ async function fileView(word) {
     card(
       "",
       el("h2.symbol", name),
-      note(code(member ? `${inputOf(file).path}(${member})` : inputOf(file).path)),
+      inputOf(file).path !== name &&
+        note(code(member ? `${inputOf(file).path}(${member})` : inputOf(file).path)),
       figures(
         [member ? "archive member" : inputOf(file).kind, "Kind"],
         given > 0 && [el("a", { href: `#size/object/${file}` }, size(given)), "In the output"],

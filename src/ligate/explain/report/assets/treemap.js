@@ -124,16 +124,33 @@ function shortForms(name) {
   ];
 }
 
-/** The fullest form of a name that fits in so many lines, or else the shortest, cut. */
-function linesOf(name, ruler, width, most) {
-  let lines = [];
-  for (let rest of shortForms(name)) {
-    for (lines = []; rest && lines.length < most; rest = rest.slice(lines.at(-1).length)) {
-      lines.push(fitting(rest, ruler, width));
-    }
-    if (!rest) return lines;
+const WORD_BOUNDARY =
+  /(?<=[a-z\d])(?=[A-Z][A-Za-z])|(?<=[A-Z])(?=[A-Z][a-z])|(?<=\w[ _,-]|::)|(?<=\w)(?=[.(<])/;
+
+/** In at most so many lines, which end between words. What does not fit gives way to `…`. */
+function wrapped(text, ruler, width, most) {
+  const words = text.split(WORD_BOUNDARY);
+  const fits = (line) => ruler.measureText(line.trimEnd()).width <= width;
+  const lines = [];
+  while (words.length && lines.length < most - 1 && fits(words[0])) {
+    let line = words.shift();
+    while (words.length && fits(line + words[0])) line += words.shift();
+    lines.push(line);
   }
-  return [...lines.slice(0, -1), `${fitting(lines.at(-1), ruler, width - FONT_SIZE)}…`];
+  const rest = words.join("");
+  const isWhole = fits(rest);
+  if (rest) lines.push(isWhole ? rest : `${fitting(rest, ruler, width - FONT_SIZE)}…`);
+  return { lines, isWhole };
+}
+
+/** The fullest form of a name that fits, or else the shortest, cut. Only a qualified name is worth more lines. */
+function linesOf(name, ruler, width, most) {
+  const forms = shortForms(cut(name, 2000));
+  for (const form of forms.slice(0, -1)) {
+    const { lines, isWhole } = wrapped(form, ruler, width, form.includes("::") ? most : 1);
+    if (isWhole) return lines;
+  }
+  return wrapped(forms.at(-1), ruler, width, most).lines;
 }
 
 function groupLabel({ name, amount }, ruler, width) {
@@ -144,6 +161,6 @@ function groupLabel({ name, amount }, ruler, width) {
 function leafLabel({ name, amount }, ruler, width, room) {
   const hasAmount = room > 1 && ruler.measureText(amount).width <= width;
   const lines = linesOf(name, ruler, width, Math.min(room - hasAmount, width < 8 * FONT_SIZE ? 2 : 3));
-  if (lines.join("").length < Math.min(name.length, 6) && lines.at(-1).endsWith("…")) return " ";
+  if (lines.join("").length < Math.min(name.length, 7) && lines.at(-1).endsWith("…")) return " ";
   return [...lines, ...(hasAmount ? [amount] : [])].map(chartText).join("<br>") || " ";
 }
