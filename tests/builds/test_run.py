@@ -85,6 +85,11 @@ def test_says_when_nothing_was_linked(toolchain, script):
     assert messages[0].startswith("ligate: warning: nothing was linked by Ligate")
 
 
+def test_failed_link_is_not_called_missing(toolchain):
+    messages = run(toolchain, "gcc", toolchain.c("int no_main;")).stderr
+    assert "undefined symbol: main" in messages and "nothing was linked" not in messages
+
+
 def test_link_under_a_nested_run_counts_for_both(toolchain, build):
     build(LIGATE, "run", "gcc", toolchain.c(RETURN_7))
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from ligate.explain.errors.spelling import Name, is_slip
+from ligate.explain.errors.spelling import Name, are_close, is_slip
 
 pytestmark = pytest.mark.ligate_only
 
@@ -319,3 +319,83 @@ def test_withdrawn_version(build):
     old = build.c('int kept(void) { return 1; } __asm__(".symver kept, ancient@V1");')
     library = build.library(old, f"-Wl,--version-script={script}", name="libold")
     assert list(build.hints(build.caller("ancient"), library)) == ["old-version"]
+
+
+# Guesses that would mislead
+
+
+@pytest.mark.parametrize("name", ["stricmp", "strxcpy", "memicmp"])
+def test_another_systems_function_is_no_misspelling(build, name):
+    assert build.hints(build.caller(name)) == {}
+
+
+@pytest.mark.parametrize("typed", ["mallloc", "maloc"])
+def test_doubled_and_dropped_letters_in_the_c_library(build, typed):
+    assert f"did you mean {build.prefix}malloc?" in build.hints(build.caller(typed))["spelling"]
+
+
+@pytest.mark.parametrize(
+    ("declared", "defined", "is_offered"),
+    [
+        ("Pen *", "const Pen &", True),
+        ("Pen *", "art::Pen *", True),
+        ("int, Pen *", "Pen *, long", True),
+        ("int, Pen *", "int, Ink *", True),
+        ("Pen *", "Ink *", False),
+        ("int", "const char *", False),
+        ("int, int", "Pen *, Ink *", False),
+        ("int", "int, Pen *, Ink *, bool", False),
+    ],
+)
+def test_overload_is_offered_only_if_related(declared, defined, is_offered):
+    assert are_close(Name(f"draw({declared})", True), Name(f"draw({defined})", True)) == is_offered
+
+
+# What the source leaves out
+
+
+def test_static_member_that_is_only_declared(build):
+    source = "struct Pen { static int count; }; int main() { return Pen::count; }"
+    assert "define Pen::count in one source file" in build.hints(build.cxx(source))["static-member"]
+    assert build.hints(build.cxx("namespace art { extern int n; } int main() { return art::n; }")) == {}
+
+
+def test_pure_virtual_destructor_without_a_body(build):
+    source = "struct Base { virtual ~Base() = 0; }; struct Pen : Base {}; int main() { Pen pen; }"
+    errors = {each["symbol"]["demangled"]: each for each in build.errors(build.cxx(source, "-O0"))}
+    assert [each["kind"] for each in errors["Base::~Base()"]["hints"]] == ["destructor"]
+
+
+@macho_only
+def test_objective_c_class_with_no_implementation_or_two(build):
+    user = build.tools.asm(".globl _main\n.p2align 2\n_main: ret\n.data\n.p2align 3\n.quad _OBJC_CLASS_$_Pen")
+    assert "no input has @implementation Pen" in build.hints(user)["objc-class"]
+    both = [build.tools.asm(".data\n.globl _OBJC_CLASS_$_Pen\n_OBJC_CLASS_$_Pen: .quad 0") for _ in "12"]
+    assert "each has @implementation Pen" in build.hints(user, *both)["objc-class"]
+
+
+@elf_only
+def test_errno_declared_by_hand(build):
+    main = build.tools.c("extern int errno; int main(void) { return errno; }")
+    assert "<errno.h>" in build.hints(main)["thread-local"]
+
+
+# Links of other kinds
+
+
+def test_definition_that_link_time_optimization_dropped(build):
+    main = build.cxx("int total(); int main() { return total(); }", "-flto", "-O1")
+    other = build.c("int total(void) { return 1; }", "-flto", "-O1", name="sums")
+    flags = ["-flto"] if build.format == "elf" else []
+    assert build.hints(main, other, *flags)["extern-c"].startswith("sums.o defines total as a C function")
+
+
+def test_warning_has_the_same_hint_as_an_error(build):
+    main = build.c("int sum_totl(void);\nint main(void) { return sum_totl(); }", "-g", name="main")
+    other = build.c("int sum_total(void) { return 1; }")
+    is_elf = build.format == "elf"
+    flags = ["-Wl,--warn-unresolved-symbols"] if is_elf else ["-flat_namespace", "-undefined", "warning"]
+    text = build.link(main, other, *flags).check().stderr
+    assert f"warning: undefined symbol: {build.prefix}sum_totl" in text
+    assert f"did you mean {build.prefix}sum_total?" in text
+    assert ("referenced by main.c:2 (main.o, in function main)" in text) == is_elf

@@ -160,6 +160,17 @@ def test_a_record_never_replaces_an_input_and_an_unwritable_one_leaves_no_output
     assert source.read_bytes() == before
 
 
+@both_formats
+def test_an_option_that_takes_an_input_for_its_value_leaves_it_alone(linker):
+    main, other = linker.c(SMALL, name="own"), linker.c("int spare;", name="spare")
+    before = other.read_bytes()
+    for option in ["-explain"] if linker.is_macho else ["-Wl,--explain", "-Wl,--why-extract"]:
+        assert "which is another kind of file" in linker.tools.link_error(option, other, main)
+    option = ["-map", "spare.o"] if linker.is_macho else ["-Wl,-Map=spare.o"]
+    assert "would overwrite" in linker.tools.link_error(main, other, *option)
+    assert other.read_bytes() == before
+
+
 def test_version_1_always_opens_whole(toolchain):
     """It was made once, by an ELF link of main.o and libtiny.a. Later releases must read it as it is."""
     record = Record(str(VERSION_1))

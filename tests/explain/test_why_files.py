@@ -180,3 +180,13 @@ def test_relocatable_links_refuse_a_record(linker):
     message = linker.tools.ld_error("-r", linker.c(MEMBERS["other"]), *option)
     assert "-explain" in message
     assert "-r" in message
+
+
+@both_formats
+def test_source_file_and_crate_stand_for_what_is_made_of_them(linker):
+    member = linker.c("int other(void) { return 0; }", name="other.c")
+    crate = linker.tools.archive(member, name="libparts-0123abcd.rlib")
+    linker.link(linker.c("int other(void); int main(void) { return other(); }", name="own"), crate)
+    assert linker.ask("src/own.c")["name"] == "own.o"
+    assert linker.ask("other.c")["name"].endswith("(other.c.o)")
+    assert linker.ask("libparts")["name"] == linker.ask("-lparts")["name"] == "libparts-0123abcd.rlib"

@@ -38,6 +38,7 @@ def main(linker: str = "elf") -> None:
         messages = []
     except OSError as error:
         messages = [f"{error.filename or 'cannot write'}: {error.strerror}"]
+    _testify()
     try:
         sys.stderr.writelines(diagnostics.line(message, "error") for message in messages)
         _exit(1)
@@ -46,13 +47,17 @@ def main(linker: str = "elf") -> None:
 
 
 def _finish() -> None:
-    """Tell `ligate run` that something was linked, and leave."""
+    _testify()
+    _exit(0)
+
+
+def _testify() -> None:
+    """Tell `ligate run` that a link came to Ligate, whether or not it succeeded."""
     for path in filter(None, os.environ.get(WITNESSES, "").split(os.pathsep)):
         try:
             os.truncate(path, 1)
         except OSError:
             pass  # A build server can outlive the command that started it.
-    _exit(0)
 
 
 def _exit(status: int) -> None:

@@ -2,7 +2,7 @@
 
 import os
 
-from ligate.core.errors import demangle, printable
+from ligate.core.errors import printable
 from ligate.core.options import number
 from ligate.elf import symbols as sym
 from ligate.elf.files import INTERNAL_FILE
@@ -77,8 +77,10 @@ class Checks:
         for row in [*rows, *unmet]:
             if not symbols.flags[row] & sym.WEAK and symbols.file[row] != INTERNAL_FILE:
                 by_target.setdefault(symbols.target[row], []).append(row)
-        for target, users in by_target.items():
-            self._warn(f"undefined symbol: {demangle(symbols.names.text(target))}", users)
+        if by_target and not self.diagnostics.is_silent:
+            from ligate.elf.reporting import Reporter
+
+            Reporter(self.relocations).warn_of_undefined(by_target)
 
     def _is_reference(self, row: int) -> bool:
         symbols = self.program.symbols

@@ -91,6 +91,16 @@ class ElfLink(Link):
             if not is_system[owners[file]] and (names := self._local_names(file)):
                 yield 2 * file + LOCALS, LOCALS, names
 
+    def optimized_away(self) -> "Iterator[tuple[str, list[bytes]]]":
+        if temporary := [each for each in self.files.sources if each.is_temporary]:
+            from ligate.elf.lto.generated import Generated
+            from ligate.elf.lto.plugin import LDPK_DEF
+
+            generated = [each for each in temporary if isinstance(each, Generated)]
+            claims = {file: (each.files, claim) for each in generated for file, claim in each.claims.items()}
+            for file, (files, claim) in claims.items():
+                yield files.describe(file), [each.name for each in claim.symbols if each.kind == LDPK_DEF]
+
     def global_names(self, file: int, defined: bool) -> NameList:
         return self._names(file, self.files.local_count[file], self.files.symbol_count[file], defined)
 
@@ -184,9 +194,7 @@ class ElfLink(Link):
 
     def _search_path(self) -> "Iterator[tuple[str, str, bool]]":
         """Each file that -l could find, in the order of the search."""
-        paths = self.inputs.paths
-        standard = paths.standard_folders() if self.settings.standard_paths else []
-        for folder, names in folder_entries(paths.folders + standard):
+        for folder, names in folder_entries(self.inputs.paths.searched()):
             for suffix in (".so", ".a"):
                 for name in (each for each in names if each.startswith("lib") and each.endswith(suffix)):
                     yield os.path.join(folder, name), f"-l{name[3 : -len(suffix)]}", suffix == ".so"

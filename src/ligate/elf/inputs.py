@@ -217,7 +217,10 @@ class Inputs:
         if head and (abi.ELFMAG.startswith(head) or SIGNATURE.startswith(head)):
             raise LinkError(f"{file.describe()}: truncated: the file ends inside its header")
         if b"\0" in head or b"\0" in (text := self._read(file.start, file.size, file.size)):
-            raise LinkError(f"{file.describe()}: not an object file, an archive or a linker script")
+            from ligate.formats.macho.image import is_macho
+
+            hint = ": it is a Mach-O file, for ld64.ligate" if is_macho(memoryview(head)) else ""
+            raise LinkError(f"{file.describe()}: not an object file, an archive or a linker script{hint}")
         if len(scripts) >= SCRIPT_DEPTH_LIMIT:
             raise LinkError(f"{file.describe()}: linker scripts include each other without end")
         self.script.read(file.path, decode(text), request, self, scripts)

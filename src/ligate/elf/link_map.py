@@ -18,6 +18,7 @@ from ligate.elf.program import Program
 from ligate.elf.searching import mentions, name_of
 from ligate.elf.sections import Sections
 from ligate.elf.symbols import Symbols
+from ligate.explain.record.drafting import refuse_overwriting
 from ligate.formats.elf import abi
 
 SYMBOL_COLUMN = 50
@@ -43,7 +44,9 @@ def write_map(program: Program, placed: tuple[Members, Layout] | None) -> None:
         sys.stdout.write(text)
     else:
         in_folder = os.path.join(path, os.path.basename(settings.output) + ".map")
-        write_file(in_folder if os.path.isdir(path) else path.replace("%", settings.output, 1), text.encode())
+        path = in_folder if os.path.isdir(path) else path.replace("%", settings.output, 1)
+        refuse_overwriting("-Map", path, program.files.inputs.opened_paths)
+        write_file(path, text.encode())
 
 
 def _member_lines(program: Program, file_names: dict[int, str], spell: Speller) -> list[str]:

@@ -49,7 +49,17 @@ class Paths:
         name = request.name
         suffixes = [".a"] if request.state.static or self.settings.relocatable else [".so", ".a"]
         names = [name[1:]] if name.startswith(":") else [f"lib{name}{suffix}" for suffix in suffixes]
-        return self._search(names, f"-l{name}")
+        try:
+            return self._search(names, f"-l{name}")
+        except LinkError as failure:
+            if name.startswith(":") or "\n" in str(failure):  # it has its explanation
+                raise
+            from ligate.explain.errors.missing_library import diagnose_missing
+
+            raise LinkError(f"{failure}{diagnose_missing(name, self.searched(), tuple(suffixes))}") from None
+
+    def searched(self) -> list[str]:
+        return self.folders + (self.standard_folders() if self.settings.standard_paths else [])
 
     def _find_for_script(self, path: str, script: str) -> str:
         if os.path.isabs(path):  # a script inside the sysroot speaks as if that were the root
@@ -68,7 +78,7 @@ class Paths:
 
     def _search(self, names: list[str], wanted: str) -> str:
         skipped = ""
-        for folder in self.folders + (self.standard_folders() if self.settings.standard_paths else []):
+        for folder in self.searched():
             for name in names:
                 path = f"{folder.rstrip('/')}/{name}" if folder else name
                 if os.access(path, os.F_OK) and not os.path.isdir(path):

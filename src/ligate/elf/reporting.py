@@ -8,8 +8,10 @@ from ligate.elf.failed_link import ElfLink
 from ligate.elf.relocations import Problem, Relocations
 from ligate.elf.searching import name_of
 from ligate.explain.errors.reports import (
+    REFERENCES_SHOWN,
     Undefined,
     Unusable,
+    is_in_full,
     report_duplicates,
     report_relocations,
     report_undefined,
@@ -69,6 +71,32 @@ class Reporter:
         report_undefined(self.link, list(undefined.values()))
         report_relocations(self.link, unusable)
 
+    def warn_of_undefined(self, users: dict[int, list[int]]) -> None:
+        """`users` has the rows that mention each symbol. The scan let their relocations pass unnoted."""
+        files, problems = self.symbols.files, []
+        first_uses: dict[int, dict[int, tuple[int, int]]] = {}
+        for index, (target, rows) in enumerate(users.items()):
+            problems.append(problem := Undefined(name_of(self.symbols, target), []))
+            for row in rows:
+                file = self.symbols.file[row]
+                is_shown = is_in_full(self.link, index) and len(problem.uses) < REFERENCES_SHOWN
+                if is_shown and file not in first_uses and files.type[file] == abi.ET_REL:
+                    first_uses[file] = self._first_uses(file)
+                use = first_uses.get(file, {}).get(row)
+                problem.uses.append(use or self.link.origin_of(file, row, -1))
+        report_undefined(self.link, problems, are_warnings=True)
+
+    def _first_uses(self, file: int) -> dict[int, tuple[int, int]]:
+        """Of each symbol that an object's code and data refer to."""
+        sections, files, uses = self.sections, self.symbols.files, dict[int, tuple[int, int]]()
+        for section in range(sections.first[files.rank[file] - 1], sections.first[files.rank[file]]):
+            count, size = sections.relocation_count[section], files.elf.relocation_size
+            start = sections.relocations[section]
+            if sections.flags[section] & abi.SHF_ALLOC and start > 0:
+                for relocation in range(start, start + count * size, size):
+                    uses.setdefault(self.relocations.describe(section, relocation)[1], (section, relocation))
+        return uses
+
     def _grouped(self) -> dict[tuple[int, int, int], list[Problem]]:
         """By cause, symbol and type. A file's local symbols count as one, and all text relocations."""
         groups: dict[tuple[int, int, int], list[Problem]] = {}
@@ -108,6 +136,7 @@ class Reporter:
         is_defined = self.symbols.section[target] not in (sym.UNDEFINED, sym.BOUNDARY)
         if is_defined and self.symbols.file[target] != self.sections.file[section]:
             problem.definition = target
+        problem.is_misdeclared = action == act.REPORT_TLS_MISMATCH
         if action in FLAGS:
             problem.needs(FLAGS[action], ", or link with -no-pie" if action == act.REPORT_NOT_PIE else "")
         elif action == act.REPORT_OVERFLOW and self._is_far_data(first, r_type, target):

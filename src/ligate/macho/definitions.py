@@ -69,13 +69,18 @@ def settle_missing(symbols: Symbols, resolver: Resolver, outputs: Outputs) -> Bo
     """What stays UNDEFINED is an error if something live refers to it."""
     settings, boundaries = outputs.settings, Boundaries(symbols)
     flags, allowed = symbols.flags, set(settings.allowed_undefined)
+    tolerated = []
     for row in resolver.found(MISSING):
         name = symbols.name(row)
         may_be_missing = name in allowed or (settings.undefined_treatment != "error" and name != BINDER)
         if not boundaries.claim(row, name, outputs) and may_be_missing:
             flags[row] = flags[row] & ~sym.UNDEFINED | sym.IMPORTED | sym.BOUND
             if settings.undefined_treatment == "warning" and name not in allowed:
-                symbols.files.inputs.diagnostics.warn(f"undefined symbol: {printable(name)}")
+                tolerated.append(name)
+    if tolerated:
+        from ligate.macho.reporting import warn_of_undefined
+
+        warn_of_undefined(symbols, tolerated)
     if aliases := resolver.found(ALIASING):
         settle_aliases(symbols, aliases, boundaries)
     return boundaries

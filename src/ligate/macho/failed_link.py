@@ -87,6 +87,9 @@ class MachOLink(Link):
             if not is_system[owners[file]] and (names := self._local_names(file)):
                 yield 2 * file + LOCALS, LOCALS, names
 
+    def optimized_away(self) -> "Iterator[tuple[str, list[bytes]]]":
+        return ((module.name, module.strong_definitions()) for module in self.inputs.compiled_modules)
+
     def global_names(self, file: int, defined: bool) -> NameList:
         if self.files.kind[file] == file_is.LIBRARY:
             library = self.files.library(file)

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
 
     from ligate.macho.explaining.recorder import Recorder
+    from ligate.macho.lto.modules import Module
     from ligate.macho.targets import Built
 
 BITCODE_SIGNATURES = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
@@ -73,6 +74,7 @@ class Inputs:
         self.unmet_options: list[str] = []  # what objects asked for in vain: a hint for undefined symbols
         self.extractions: dict[int, tuple[bytes, int]] = {}  # for -explain: by member, who wanted which name
         self.recorder: Recorder | None = None  # under -explain, once there is something to tell
+        self.compiled_modules: list[Module] = []  # by link-time optimization
         self._listed: list[Input | Library] = []  # the sources that come before the implicit libraries
         self._opened: list[Input] = []
         self._archives: dict[int, list[Input]] = {}  # what each became, by position

@@ -4,6 +4,7 @@ import os
 
 from ligate.core.columns import rows_with
 from ligate.core.output import write_file
+from ligate.explain.record.drafting import refuse_overwriting
 from ligate.formats.macho import abi
 from ligate.macho import symbols as sym
 from ligate.macho.files import LIBRARY, OBJECT
@@ -22,6 +23,7 @@ ESCAPES = {b"\n": b"\\n", b"\r": b"\\r", b"\t": b"\\t"}
 
 
 def write_map(layout: Layout, generated: Generated) -> None:
+    refuse_overwriting("-map", layout.settings.map_file, generated.program.inputs.opened_paths)
     lines = _Map(layout, generated).lines()
     write_file(layout.settings.map_file, b"\n".join([*lines, b""]))
 

@@ -52,7 +52,13 @@ class Paths:
         if found:
             return found
         searched = ", ".join(map(printable, folders)) or "no folder"
-        raise LinkError(f"{kind} not found: {printable(name)}\n>>> searched {searched}")
+        raise LinkError(f"{kind} not found: {printable(name)}\n>>> searched {searched}{self._hint(request)}")
+
+    def _hint(self, request: Request) -> str:
+        from ligate.explain.errors.missing_library import diagnose_missing
+
+        suffixes = ".tbd", ".dylib", ".so", ".a"
+        return diagnose_missing(request.name, self.libraries, suffixes) if request.form == LIBRARY else ""
 
     def find_indirect(self, name: str, user: str, rpaths: list[str]) -> str:
         """The library with this install name, which the one in the file `user` loads. Empty if none."""

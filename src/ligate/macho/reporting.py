@@ -41,6 +41,15 @@ def report_duplicates(symbols: Symbols, rows: list[int]) -> None:
         reports.report_duplicates(MachOLink(symbols), [(symbols.target[row], row) for row in rows])
 
 
+def warn_of_undefined(symbols: Symbols, names: list[bytes]) -> None:
+    """References have not been read yet, so there are hints but no places."""
+    if not symbols.files.inputs.diagnostics.is_silent:
+        from ligate.explain.errors.reports import Undefined, report_undefined
+        from ligate.macho.failed_link import MachOLink
+
+        report_undefined(MachOLink(symbols), [Undefined(name, []) for name in names], are_warnings=True)
+
+
 class Reporter:
     def __init__(self, program: Program) -> None:
         self.program, self.diagnostics = program, program.diagnostics
@@ -83,6 +92,7 @@ class Reporter:
         subject = self.name(target) if target >= 0 else self.describe_atom(~target)
         name = self.symbols.name(target) if target >= 0 else None
         problem = Unusable(f"{subject} {COMPLAINTS[cause].format(value)}", name, [each[:2] for each in group])
+        problem.is_misdeclared = cause == problems.THREAD_LOCAL_MISMATCH
         if cause == problems.NEEDS_GOT and is_code:
             problem.fix = HIDDEN_DECLARATION
         elif cause == problems.ABSOLUTE_ADDRESS and is_code:

@@ -8,6 +8,8 @@ from ligate.elf.files import INTERNAL_FILE
 from ligate.elf.program import Program
 from ligate.explain.record.drafting import refuse_overwriting
 
+HEADING = "reference\textracted\tsymbol\n"
+
 
 def extractions(program: Program) -> dict[int, tuple[bytes, int]]:
     """For each member that was extracted, in load order: the name that was wanted, and who wanted it."""
@@ -35,7 +37,7 @@ def write_extractions(program: Program) -> None:
     files, inputs = program.files, program.files.inputs
     settings = inputs.settings
     spell = demangle if settings.demangle else printable
-    lines = ["reference\textracted\tsymbol\n"]
+    lines = [HEADING]
     for file, (name, user) in extractions(program).items():
         is_entry = user == INTERNAL_FILE and name == settings.entry_name.encode(errors="surrogateescape")
         origin = "--entry" if is_entry else "<internal>" if user == INTERNAL_FILE else files.describe(user)
@@ -43,5 +45,6 @@ def write_extractions(program: Program) -> None:
     if settings.why_extract == "-":
         sys.stdout.write("".join(lines))
     else:
-        refuse_overwriting("--why-extract", settings.why_extract, [settings.output, *inputs.opened_paths])
+        used = [settings.output, *inputs.opened_paths]
+        refuse_overwriting("--why-extract", settings.why_extract, used, HEADING.encode())
         write_file(settings.why_extract, "".join(lines).encode())

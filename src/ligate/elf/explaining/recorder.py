@@ -27,6 +27,7 @@ from ligate.elf.shrinking import wanted_symbols
 from ligate.elf.synthetic.tables import Tables
 from ligate.explain.record import codes
 from ligate.explain.record.drafting import Notes, refuse_overwriting
+from ligate.explain.record.storage import SIGNATURE
 from ligate.formats.elf import abi
 
 TYPE_CHECKING = False
@@ -40,7 +41,8 @@ class Recorder:
     def __init__(self, program: Program, frames: Frames, kinds: list[Kind], pool: Pool) -> None:
         files, sections, inputs = program.files, program.sections, program.files.inputs
         self.program, self.pool, self.settings = program, pool, inputs.settings
-        refuse_overwriting("--explain", self.settings.explain, [self.settings.output, *inputs.opened_paths])
+        used = [self.settings.output, *inputs.opened_paths]
+        refuse_overwriting("--explain", self.settings.explain, used, SIGNATURE)
         self.notes = Notes(files.elf.data, files.count, sections.count, program.symbols.count)
         self.fates = _file_fates(program)
         self.copier = Copier(program, self.notes.draft, self._file_traits())

@@ -3,7 +3,7 @@
 from os.path import basename
 
 from ligate.core.errors import printable
-from ligate.explain.errors.link import Definition, Link
+from ligate.explain.errors.link import OBJC_PARTS, Definition, Link
 from ligate.explain.errors.messages import Hint
 
 SOURCE_SUFFIXES = (
@@ -39,6 +39,10 @@ def diagnose_duplicate(link: Link, definitions: list[Definition]) -> Hint | None
         return Hint("repeated-input", f"{first.origin} is linked more than once: name it only once")
     if first.name == link.prefix + b"main":
         return Hint("two-programs", "a program has one main: link these as separate programs")
+    if first.name.startswith(OBJC_PARTS):
+        owner = printable(first.name.partition(b"_$_")[2].partition(b".")[0])
+        fix = "keep one or rename one, and #import only headers, not .m files"
+        return Hint("objc-class", f"each has @implementation {owner}: {fix}")
 
     sources = [source for each in definitions if (source := link.source_of_definition(each))]
     is_cxx = first.name.startswith(link.prefix + b"_Z") or any(each.is_cxx for each in sources)

@@ -17,8 +17,12 @@ DAMAGE = (BadInput, LinkError, LookupError, ValueError, OverflowError, MemoryErr
 
 SYSTEM_FOLDERS = ("/lib/", "/lib32/", "/lib64/", "/usr/lib", "/System/")
 
+OBJC_CLASS, OBJC_PARTS = b"_OBJC_CLASS_$_", (b"_OBJC_CLASS_$_", b"_OBJC_METACLASS_$_", b"_OBJC_IVAR_$_")
+
 # How far a definition can be seen
 GLOBAL, STATIC, HIDDEN, UNEXPORTED, OLD_VERSION, INDIRECT = range(6)
+
+NO_FILE = -1  # of a definition in intermediate code
 
 Use = tuple[int, int] | str  # a relocation, as its linker numbers it, or else words such as "-u"
 
@@ -94,6 +98,10 @@ class Link:
         """None if that row of a list is no function or variable."""
         raise NotImplementedError
 
+    def optimized_away(self) -> "Iterator[tuple[str, list[bytes]]]":
+        """Each file of intermediate code, and its strong definitions: the optimizer drops the unused."""
+        raise NotImplementedError
+
     def global_names(self, file: int, defined: bool) -> "NameList":
         """What an object defines, or else what it refers to."""
         raise NotImplementedError
@@ -139,6 +147,8 @@ class Link:
 
     def source_of_definition(self, definition: Definition) -> "SourceLine | None":
         """Assembly, and an object whose entries went to a `.dwo` file, have only a line table."""
+        if definition.file == NO_FILE:
+            return None
         where = definition.file, definition.section, definition.offset
         found = self._ask(*where, definition.name.removeprefix(self.prefix))
         return found or (self._ask(*where, None) if definition.is_code else None)

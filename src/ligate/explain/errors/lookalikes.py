@@ -9,13 +9,14 @@ from ligate.core.errors import printable
 from ligate.explain.errors import link as reach
 from ligate.explain.errors.link import DAMAGE, Definition, Link, Place
 from ligate.explain.errors.messages import Hint, definition_record, describe
-from ligate.explain.errors.sieve import NameSet, Sieve
+from ligate.explain.errors.sieve import NameSet, Sieve, list_names
 from ligate.explain.errors.spelling import (
     DEBUG_MODE,
     LIBCXX,
     NEW_ABI,
     Name,
     are_close,
+    has_own_letter,
     is_slip,
     readable,
     without_abi,
@@ -27,6 +28,8 @@ if TYPE_CHECKING:
 
     from ligate.explain.errors.reports import Undefined
     from ligate.explain.errors.sieve import NameList
+
+FIRST_OPTIMIZED_KEY = 1 << 30  # above those of the linker's own lists
 
 UNREACHABLE = {
     reach.STATIC: ("static", "but as static: remove static, so that other files can use it"),
@@ -67,7 +70,12 @@ def find_lookalikes(link: Link, problems: "list[Undefined]") -> "list[Lookalikes
     lists: dict[int, NameList] = {}
     for key, scope, names in link.name_lists() if queries else ():
         sieve.read(lists.setdefault(key, names), key, scope)
+    origins: dict[int, str] = {}
+    for key, (origin, defined) in enumerate(link.optimized_away() if queries else (), FIRST_OPTIMIZED_KEY):
+        origins[key] = origin
+        sieve.read(lists.setdefault(key, list_names(defined)), key, 0)
     for query, (case, _, _) in enumerate(queries):
+        case.optimized = origins
         for key, row in sieve.kept(query):
             case.candidates.setdefault((key, row), lists[key].name(row))
     return cases
@@ -78,8 +86,11 @@ class Lookalikes:
         self.link, self.problem, self.name = link, problem, problem.name
         self.wanted = parse(link, problem.name)
         self.candidates: dict[tuple[int, int], bytes] = {}  # names, by their list and row
+        self.optimized: dict[int, str] = {}  # the file that a list is of, if it is intermediate code
         self._parsed: dict[bytes, Name] = {}
-        self._place: Place | None = None if isinstance(problem.uses[0], str) else link.place(problem.uses[0])
+        use = problem.uses[0] if problem.uses else ""
+        self._place: Place | None = None if isinstance(use, str) else link.place(use)
+        self.caller = self._place.holder.name if self._place and self._place.holder else b""
 
     def queries(self) -> list[tuple[bytes, bytes]]:
         """The name itself, and the name that the other of C and C++ would have given it."""
@@ -209,6 +220,7 @@ class Lookalikes:
             is_private = definition.is_system and found.identifier[:1] == "_" != wanted.identifier[:1]
             # Where all else is equal, only the underscore that Mach-O puts before a name can differ.
             is_variant = found.path == wanted.path and (wanted.is_mangled or found.is_mangled)
+            is_variant |= definition.is_system and has_own_letter(wanted.identifier, found.identifier)
             if not is_private and not is_variant and definition.name != self.name:
                 record = definition_record(self.link, definition)
                 spelled = readable(self.link.demangled(definition.name))
@@ -224,15 +236,22 @@ class Lookalikes:
             if name not in self._parsed:
                 self._parsed[name] = parse(self.link, name)
             try:
-                definition = self.link.definition(key, row) if test(self._parsed[name]) else None
+                definition = self._definition(key, row) if test(self._parsed[name]) else None
             except DAMAGE:
                 continue
             if definition:
                 yield self._parsed[name], definition
 
+    def _definition(self, key: int, row: int) -> Definition | None:
+        if key not in self.optimized:
+            return self.link.definition(key, row)
+        found = Definition(self.candidates[key, row], reach.NO_FILE, self.optimized[key], 0, 0)
+        found.is_code = True  # for all that its name shows
+        return found
+
     def _usable(self, test: "Callable[[Name], bool]") -> "Iterator[tuple[Name, Definition]]":
         """A function that calls the missing one, as a wrapper does, is not what it meant to call."""
-        caller = self._place and self._place.holder and self._place.holder.name
+        caller = self.caller
         return (
             each for each in self._matching(test) if each[1].reach == reach.GLOBAL and each[1].name != caller
         )

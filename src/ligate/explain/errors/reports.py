@@ -31,14 +31,14 @@ class Unusable:
         self.headline, self.name, self.uses = headline, name, uses
         self.definition = -1  # the row of the symbol, if another file defines it
         self.fix = self.option = ""
-        self.is_warning = False
+        self.is_warning = self.is_misdeclared = False  # the second: as thread-local, or as not
 
     def needs(self, flag: str, more: str = "") -> None:
         """`flag` makes code position-independent."""
         self.fix, self.option = f"the code in {{}} assumes fixed addresses: recompile with {flag}{more}", flag
 
 
-def report_undefined(link: Link, problems: list[Undefined]) -> None:
+def report_undefined(link: Link, problems: list[Undefined], are_warnings: bool = False) -> None:
     if not problems:
         return
     from ligate.explain.errors.undefined import diagnose
@@ -53,7 +53,7 @@ def report_undefined(link: Link, problems: list[Undefined]) -> None:
             draft.hint(hint)
         for note in link.notes if is_in_full(link, index) and not hints else []:
             draft.note(note)
-    _finish(link, drafts)
+    _finish(link, drafts, are_warnings)
 
 
 def report_duplicates(link: Link, pairs: list[tuple[int, int]]) -> None:
@@ -86,6 +86,10 @@ def report_relocations(link: Link, problems: list[Unusable]) -> None:
             draft.definition(definition_record(link, link.define(problem.definition, True)))
         if problem.fix:
             draft.hint(_recompile(draft, problem))
+        if problem.is_misdeclared:
+            fix = "give every declaration thread_local or __thread, or give it to none"
+            fix = "include <errno.h>, and do not declare it" if problem.name == b"errno" else fix
+            draft.hint(Hint("thread-local", fix))
         if problem.is_warning:
             link.diagnostics.warn(draft.finish())
         else:
@@ -124,11 +128,11 @@ def _add_references(draft: Draft, uses: "Sequence[Use]", in_full: bool) -> None:
     draft.count_more(len(uses) - shown)
 
 
-def _finish(link: Link, drafts: list[Draft]) -> None:
+def _finish(link: Link, drafts: list[Draft], are_warnings: bool = False) -> None:
     if not is_in_full(link, len(drafts) - 1):
         drafts[-1].note(
-            f"of these {len(drafts)} errors, only the first {link.limit} were examined in full: "
-            f"{link.limit_option} examines all"
+            f"of these {len(drafts)} {'warnings' if are_warnings else 'errors'}, "
+            f"only the first {link.limit} were examined in full: {link.limit_option} examines all"
         )
     for draft in drafts:
-        link.diagnostics.error(draft.finish())
+        (link.diagnostics.warn if are_warnings else link.diagnostics.error)(draft.finish())

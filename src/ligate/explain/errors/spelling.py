@@ -10,6 +10,9 @@ LIBCXX, DEBUG_MODE, NEW_ABI = "std::__1::", "std::__debug::", "cxx11"
 ABI_MARKS = re.compile(r"\[abi:\w+\]|(?<=std::)(?:__cxx11|__1|__debug)::")
 STREAMS = re.compile(r"std::basic_(\w+)<char, std::char_traits<char>>")
 
+TEXT_TYPES = {"string", "basic_string", "basic_string_view"}
+NUMBER_WORDS = {"bool", "char", "short", "int", "long", "signed", "unsigned", "__int128", "float", "double"}
+
 
 class Name:
     """`geometry::Shape::area<int>(double) const` is a scope, an identifier, arguments and a signature."""
@@ -74,11 +77,24 @@ def readable(text: str) -> str:
 
 
 def are_close(one: Name, other: Name) -> bool:
-    """Whether one function's parameters could be the other's after an edit: retyped, or some added."""
+    """Whether one function's parameters could be the other's after an edit: retyped, or a few added."""
     if one.parameters is None or other.parameters is None:
         return one.is_mangled
     fewer, more = sorted((_split_parameters(each) for each in (one.parameters, other.parameters)), key=len)
-    return len(fewer) == len(more) or set(fewer) <= set(more)
+    if len(fewer) < len(more):
+        return len(more) - len(fewer) <= 2 and set(fewer) <= set(more)
+    ours, theirs = ([_family(each) for each in parameters] for parameters in (fewer, more))
+    changes = sum(mine != its for mine, its in zip(ours, theirs, strict=True))
+    return sorted(ours) == sorted(theirs) or 2 * changes <= len(ours)
+
+
+def _family(parameter: str) -> str:
+    """What a type has in common with those that it is often changed to."""
+    words = re.findall(r"[\w:]+", parameter.partition("<")[0])
+    words = [each.rpartition("::")[2] for each in words if each not in ("const", "volatile")]
+    if set(words) & TEXT_TYPES or (words[-1:] == ["char"] and "*" in parameter):
+        return "text"
+    return "number" if set(words) <= NUMBER_WORDS else " ".join(words)
 
 
 def _split_parameters(text: str) -> list[str]:
@@ -112,3 +128,11 @@ def is_slip(wanted: str, found: str) -> bool:
         (each for each in re.finditer(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", wanted) if each.end() > at), None
     )
     return word is not None and word.start() < at and len(word[0]) >= 4 and len(found) >= 5
+
+
+def has_own_letter(wanted: str, found: str) -> bool:
+    """Each system has variants that the others lack, one letter away: `stricmp`, `strlcpy`, `strnstr`."""
+    ours, theirs = (each.replace("_", "").lower() for each in (wanted, found))
+    if len(ours) > len(theirs):  # a key that was struck twice is no variant
+        return re.sub(r"(.)\1+", r"\1", ours) != re.sub(r"(.)\1+", r"\1", theirs)
+    return len(ours) == len(theirs) and sorted(ours) != sorted(theirs)

@@ -4,10 +4,12 @@ A definition of the very name, in the link or on the search path, is evidence, a
 each. Only where there is none does the best guess count.
 """
 
+import re
 from os.path import basename
 
+from ligate.core.errors import printable
 from ligate.explain.errors.libraries import find_libraries
-from ligate.explain.errors.link import Link
+from ligate.explain.errors.link import OBJC_CLASS, Link
 from ligate.explain.errors.lookalikes import Lookalikes, find_lookalikes, unreachable
 from ligate.explain.errors.messages import Hint
 
@@ -79,6 +81,33 @@ def _missing_part(case: Lookalikes) -> Hint | None:
     if wanted.is_template and wanted.parameters is not None and wanted.scope[:1] != ["std"]:
         fix = "move its definition to the header, or instantiate it explicitly"
         return Hint("template", f"no file instantiates this template: {fix}")
+    if wanted.is_mangled and wanted.parameters is None and _is_static_member(case):
+        fix = f"define {wanted.text} in one source file, or mark it inline (C++17)"
+        return Hint("static-member", f"a class only declares its static variables: {fix}")
+    # A derived class's destructor calls it, though the source does not.
+    if (
+        wanted.identifier[:1] == "~"
+        and "::~" in case.link.demangled(case.caller)
+        and _is_base_part(case.name)
+    ):
+        fix = "define it, or link the file that does"
+        return Hint(
+            "destructor", f"a base class's destructor needs a body, even if it is pure virtual: {fix}"
+        )
+    if case.name.startswith(OBJC_CLASS):
+        owner = printable(case.name.removeprefix(OBJC_CLASS))
+        fix = "link the file, library or framework that does"
+        return Hint("objc-class", f"no input has @implementation {owner}: {fix}")
     if case.name == case.link.prefix + b"main":
         return Hint("no-main", "a program starts in main: link the file that defines it, or make a library")
     return None
+
+
+def _is_static_member(case: Lookalikes) -> bool:
+    scope = case.wanted.scope
+    is_nested = case.name.startswith(case.link.prefix + b"_ZN") and bool(scope)
+    return is_nested and scope[-1][:1].isupper() and not re.search(rb"17h[0-9a-f]{16}E", case.name)  # Rust
+
+
+def _is_base_part(destructor: bytes) -> bool:
+    return destructor.endswith(b"D2Ev")

@@ -26,14 +26,28 @@ CONTEXT = 64  # the bytes that are kept after the last relocation of a node that
 ROW_LIMIT = 1 << 31 - codes.EDGE_BITS
 
 
-def refuse_overwriting(option: str, path: str, others: "Iterable[str]") -> None:
-    """A slip on the command line must not cost an input, or the output."""
+def refuse_overwriting(option: str, path: str, others: "Iterable[str]", start: bytes = b"") -> None:
+    """A slip on the command line must not cost an input, or the output.
+
+    An option that lacks its value takes the next word, which is then no longer among the inputs. So if what
+    the option writes always has the same `start`, only a file that starts so is replaced.
+    """
     if is_stream(path):
         return
     place, name = os.path.realpath(path), os.path.basename(os.path.realpath(path))
     for other in others:
         if (os.path.basename(other) == name or os.path.islink(other)) and os.path.realpath(other) == place:
             raise LinkError(f"{option} would overwrite {printable(other)}")
+    try:
+        with open(path, "rb") as file:
+            found = file.read(len(start))
+    except OSError:
+        return
+    if not start.startswith(found):
+        raise LinkError(
+            f"{option} would overwrite {printable(path)}, which is another kind of file\n"
+            f">>> give {option} the name of a file to write, or remove this one first"
+        )
 
 
 class Notes:

@@ -22,6 +22,7 @@ NOT_FOUND, USAGE_ERROR, PIPE_CLOSED = 1, 2, 141
 NO_LIMIT = 1 << 31
 JSON_VERSION = 1
 DASHED_NAMES = ("-l", "-[")  # a library, and an Objective-C method. No option starts so
+FILE_SUFFIXES = (".o", ".a", ".so", ".dylib", ".tbd", ".rlib")
 GUARD = "\0"  # which no argument can hold
 
 
@@ -100,7 +101,11 @@ def _as_text(record: Record, results: "list[Answer]", is_brief: bool) -> str:
 
 
 def _not_found(record: Record, name: str) -> str:
-    hint = f"a pattern such as '*{name}*' finds a part of a name" if not has_wildcards(name.encode()) else ""
-    if codes.OPTIMIZER in record.inputs.kind.tolist():
+    is_file = name.startswith("-l") or name.endswith(FILE_SUFFIXES)
+    part = name.removeprefix("-l").removeprefix("lib").partition(".")[0] if is_file else name
+    pattern, what = (f"*{part}*.*", "a file's name") if is_file else (f"*{part}*", "a name")
+    hint = f"a pattern such as '{pattern}' finds a part of {what}"
+    hint = hint if part and not has_wildcards(name.encode()) else ""
+    if not is_file and codes.OPTIMIZER in record.inputs.kind.tolist():
         hint = "link-time optimization may have inlined, renamed or dropped it"
     return f"the link has no symbol, member or library named {name}" + (f"\n>>> {hint}" if hint else "")

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 from ligate.core.buffers import ints_of
 from ligate.core.demangling import SWIFT_PREFIXES
 from ligate.core.globs import NO_MATCH, first_matches, has_wildcards
+from ligate.explain.errors.duplicates import SOURCE_SUFFIXES
 from ligate.explain.record import codes
 from ligate.explain.record.reading import Record
 
@@ -30,7 +31,16 @@ IMPLIED = b"""
 
 
 def find_files(record: Record, name: bytes) -> list[tuple[list[int], bool]]:
-    """The files of each input that has this name, and then each such member: with whether it is one."""
+    """The files of each input that has this name, and then each such member: with whether it is one.
+
+    A source file stands for its object, which CMake calls `main.c.o` and others `main.o`.
+    """
+    stem, suffix = os.path.splitext(os.path.basename(name))
+    objects = [stem + suffix + b".o", stem + b".o"] if suffix in SOURCE_SUFFIXES else []
+    return next(filter(None, (_files_named(record, each) for each in [name, *objects])), [])
+
+
+def _files_named(record: Record, name: bytes) -> list[tuple[list[int], bool]]:
     by_input: dict[int, list[int]] = {}
     for file, input in enumerate(record.files.input):
         if record.files.fate[file] != codes.REPEATED:
@@ -58,6 +68,8 @@ def _spellings(path: bytes) -> list[bytes]:
         if name.endswith(suffix) or suffix + b"." in name:
             stem = name.rpartition(suffix)[0]
             spellings += [stem + suffix, stem, b"-l" + stem.removeprefix(b"lib")]
+    if crate := re.fullmatch(rb"lib(\w+)(?:-[0-9a-f]+)?\.rlib", name):  # Cargo adds a hash
+        spellings += [b"lib" + crate[1], b"lib%s.rlib" % crate[1], b"-l" + crate[1]]
     return spellings
 
 

@@ -10,6 +10,7 @@ from ligate.core.buffers import ints_of, new_bytes
 from ligate.core.threads import Pool
 from ligate.explain.record import codes
 from ligate.explain.record.drafting import Notes, refuse_overwriting
+from ligate.explain.record.storage import SIGNATURE
 from ligate.formats.macho import abi
 from ligate.macho import references as ref
 from ligate.macho import symbols as sym
@@ -43,7 +44,9 @@ class Recorder:
         """`wanted` are the symbols that options name."""
         files, settings, sections = program.files, program.settings, program.sections
         self.program, self.outputs, self.pool, self.settings = program, outputs, pool, settings
-        refuse_overwriting("-explain", settings.explain, [settings.output, *program.inputs.opened_paths])
+        refuse_overwriting(
+            "-explain", settings.explain, [settings.output, *program.inputs.opened_paths], SIGNATURE
+        )
         self.notes = Notes(files.data, files.count, program.atoms.count, program.symbols.count)
         self.copier = Copier(program, self.notes.draft)
         self.copier.copy_symbols(pool)

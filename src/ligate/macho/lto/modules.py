@@ -38,6 +38,12 @@ class Module:
             "h"
         )
         self.stand_in = stand_in(inputs, symbols if self.is_suitable else [])
+        self._symbols = symbols
+
+    def strong_definitions(self) -> list[bytes]:
+        others = lto.WEAK, lto.UNDEFINED, lto.WEAK_UNDEFINED
+        visible = [each for each in self._symbols if each[1] & lto.SCOPE != lto.INTERNAL]
+        return [name for name, attributes in visible if attributes & lto.DEFINITION not in others]
 
     def contents(self) -> bytes:
         return bytes(self._data)

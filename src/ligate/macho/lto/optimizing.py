@@ -75,6 +75,7 @@ class Optimizer:
         kept = self._kept_rows(symbols, loaded, pool)
         visibility = {symbols.name(row): symbols.flags[row] & (sym.HIDDEN | sym.CAN_HIDE) for row in kept}
         self.compiled.update(loaded)
+        self.inputs.compiled_modules += loaded.values()
         self.settled += [file for file in range(files.count) if files.is_loaded[file] and files.is_lazy[file]]
         self._compile(list(loaded.values()), visibility)
         self.rounds += 1
