@@ -1,4 +1,4 @@
-"""Ligate: a linker for ELF."""
+"""Ligate: a linker for ELF and Mach-O."""
 
 from ligate.core.errors import LinkError
 
