@@ -37,9 +37,10 @@ def linkers_for(link: str, workloads: Path) -> dict[str, str]:
     return linkers | ({"ld64": f"{peers}/ld64"} if (peers / "ld64").exists() else {})
 
 
-def version(name: str, linker: str) -> str:
-    command = [linker, "-v" if name == "ld64" else "--version"]
-    return subprocess.check_output(command, text=True, stderr=subprocess.STDOUT).splitlines()[0]
+def version(linker: str) -> str:
+    command = [linker, "-v" if linker.endswith(("/ld64", "/ld64.ligate")) else "--version"]
+    lines = subprocess.check_output(command, text=True, stderr=subprocess.STDOUT).splitlines()
+    return next((line for line in lines if LIGATE in line), lines[0])  # ld64.ligate first poses as ld64.
 
 
 def print_setting(linkers: dict[str, str], runs: int) -> None:
@@ -48,7 +49,7 @@ def print_setting(linkers: dict[str, str], runs: int) -> None:
     print(f"- Machine: {next(models, platform.machine())}, {len(os.sched_getaffinity(0))} cores")
     print(f"- Python: {platform.python_version()}")
     for name, linker in linkers.items():
-        print(f"- {name}: {version(name, linker)}")
+        print(f"- {name}: {version(linker)}")
     if "ld64.lld" in linkers and "ld64" not in linkers:
         print("- ld64: left out, as installing it needs micromamba")
     print(f"- Figures: medians of {runs} runs, with a warm page cache")

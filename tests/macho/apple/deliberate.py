@@ -26,8 +26,9 @@ DIFFERENCES = (
         ld64_options=("-no_objc_relative_method_lists", "-no_objc_category_merging"),
     ),
     Difference("Optimization hints are not applied", ld64_options=("-ignore_optimization_hints",)),
-    Difference("Every name of a live atom survives"),  # See views.py, for this one and the next two.
+    Difference("Every name of a live atom survives"),  # See views.py, for this one and the next three.
     Difference("Names keep their `.llvm.` suffix"),
+    Difference("A weak copy that lost imports nothing"),
     Difference("More functions are deduplicated"),
     Difference(
         "The debug map is fuller",
@@ -70,6 +71,15 @@ DIFFERENCES = (
     Difference(
         "Aliases survive `-r`",
         tests=("test_alias_of_a_definition_is_one_and_any_other_waits_for_the_final_link",),
+    ),
+    Difference(
+        "`-dead_strip` drops every dead weak copy",
+        only_ld64=r"^\w+: __ZN4llvm16DWARFTypePrinter\S*(needsParens|decomposeConst)",
+    ),
+    Difference(
+        "A hidden symbol is never exported",
+        ignored="^(exports|symbols): ___crashreporter_info__ .*",
+        only_ld64="^$",
     ),
     Difference("Selector stubs are functions", only_ligate=r"^function_starts: _objc_msgSend\$"),
 )

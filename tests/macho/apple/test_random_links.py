@@ -45,7 +45,7 @@ def random_object(mac, chance, number, owned, shared):
     for name in dict.fromkeys([*owned, *chance.sample(shared, min(len(shared), 3))]):
         if name in owned:
             lines += definition(mac, chance, name, chance.choice(["", "", ".private_extern"]), marker)
-        elif name in VARIABLES and chance.random() < 0.3:
+        elif name in VARIABLES[::3]:
             lines.append(f".comm {name}, 8, 3")
         else:  # Weak copies are alike, as any may win.
             lines += definition(mac, random.Random(name), name, chance.choice(WEAK_KINDS), None)
@@ -60,7 +60,7 @@ def test_random_link(mac, seed):
     options = [word for option in chance.sample(OPTIONS, 2) for word in option]
     # With -dead_strip ld64 can keep a weak copy that lost, with its imports.
     shared = [] if "-dead_strip" in options else names
-    objects = [random_object(mac, chance, n, names[2 * n : 2 * n + 2], shared * (n < 3)) for n in range(8)]
+    objects = [random_object(mac, chance, n, names[2 * n : 2 * n + 2], shared) for n in range(8)]
     some = chance.sample(names, 8)
     inputs = [*objects[:3], mac.archive(*objects[3:6]), mac.archive(*objects[6:])]
     inputs.append(mac.tbd("libsome.tbd", *some[:5], weak_symbols=some[5:]))

@@ -33,12 +33,14 @@ class View(MachOFile):
 
 
 def views(ours, theirs):
-    """Allows for the deliberate differences that change which names an address has."""
+    """Allows for the deliberate differences that change which names there are."""
     ours, theirs = View(ours), View(theirs)
     defined = [symbol for symbol in ours.symbol_table if symbol.kind == "section"]
     their_names = {symbol.name for symbol in theirs.symbol_table}
     shared = {symbol.address for symbol in defined if symbol.name in their_names}
     ours.forget({each.name for each in defined if each.name not in their_names and each.address in shared})
+    unbound = {each.name for each in theirs.symbol_table if each.kind == "undefined"} - set(ours.undefined)
+    theirs.forget(unbound - {fixup.symbol for fixup in theirs.fixups.values()})
     uses = Counter(symbol.name for symbol in defined)
     for symbol in defined:
         if (symbol.scope, symbol.section, uses[symbol.name]) == ("was hidden", "__TEXT,__text", 1):
