@@ -11,6 +11,7 @@ import os
 import re
 import subprocess
 import sys
+import tempfile
 from collections import Counter
 from pathlib import Path
 
@@ -27,7 +28,17 @@ BINDING = re.compile(r"binding file (\S+) \[0\] to (\S+) \[0\]: \w+ symbol `([^'
 TRACING = {"LD_TRACE_LOADED_OBJECTS": "1", "LD_WARN": "1", "LD_BIND_NOW": "1", "LD_DEBUG": "bindings"}
 
 # A pattern for a hazard's summary, and why it is a true one. These judgements are model-labelled.
-EXAMINED: dict[str, str] = {}
+EXAMINED = {
+    r"libg[dt]k-\S+ and libg[dt]k-\S+ each use a copy of one library, .*": (
+        "GTK 2 beside GTK 3: when both register a type, the second fails and gets 0"
+    ),
+    r"emacs_\w+_keymap is 4112 bytes in libreadline\S+ and only 4096 in libedit\S+": (
+        "readelf gives those sizes, and the loader binds readline to libedit's shorter table"
+    ),
+    r"lib(xtables|source-highlight)\S+ overrides line of lib(xtables|source-highlight)\S+": (
+        "unrelated counters, which start at -1 and at 1. The loader binds both libraries to one"
+    ),
+}
 
 real = functools.cache(os.path.realpath)
 
@@ -43,6 +54,15 @@ def programs(folders: list[str]) -> list[Binary]:
         if binary.format == "elf" and binary.interpreter and real(binary.interpreter) == loader:
             found.append(binary)
     return found
+
+
+def program_of_all_libraries(folder: Path) -> Binary:
+    """No real program loads them all, so this meets clashes that the system's programs do not have."""
+    home = Path(real(ligate.open("/bin/sh").interpreter or "")).parent
+    libraries = [each for each in home.glob("lib*.so.*") if not each.is_symlink() and "san." not in each.name]
+    command = ["gcc", "-xc", "-", "-xnone", "-Wl,--no-as-needed,--allow-shlib-undefined", f"-o{folder}/all"]
+    subprocess.run([*command, *sorted(libraries)], input=b"int main() {}", capture_output=True, check=True)
+    return ligate.open(folder / "all")
 
 
 def ask_loader(program: Binary) -> str:
@@ -84,12 +104,8 @@ def confirmation(finding: Finding, log: str) -> str:
     return next((why for pattern, why in EXAMINED.items() if re.fullmatch(pattern, finding.summary)), "")
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folders", nargs="*", default=FOLDERS)
-    parser.add_argument("--verbose", action="store_true", help="print warnings and notes too")
-    options = parser.parse_args()
-    chosen, totals, faults = programs(options.folders), Counter[str](), 0
+def audit(chosen: list[Binary], is_verbose: bool) -> int:
+    totals, faults = Counter[str](), 0
     seen: dict[tuple[str, str, str], list[str]] = {}
     for program in chosen:
         process, log = assemble(program, [], ""), ask_loader(program)
@@ -100,13 +116,28 @@ def main() -> int:
             totals[f"{finding.severity}: {finding.kind}"] += 1
             verdict = (confirmation(finding, log) or "NOT CONFIRMED") if finding.severity == HAZARD else ""
             faults += verdict == "NOT CONFIRMED"
-            if verdict or options.verbose:
+            if verdict or is_verbose:
                 seen.setdefault((finding.severity, finding.summary, verdict), []).append(process.main.label)
     for (severity, summary, verdict), users in sorted(seen.items()):
         print(f"{severity}: {summary} (in {len(users)}, as {users[0]}){verdict and ': '}{verdict}")
     print(*(f"{count:10,} {name}" for name, count in sorted(totals.items())), sep="\n")
     print(f"{len(chosen)} programs, {faults} faults")
-    return 1 if faults or len(chosen) < LEAST else 0
+    return 1 if faults else 0
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folders", nargs="*", default=FOLDERS)
+    parser.add_argument("--verbose", action="store_true", help="print warnings and notes too")
+    parser.add_argument("--libraries", action="store_true", help="instead, load all libraries together")
+    options = parser.parse_args()
+    if options.libraries:
+        with tempfile.TemporaryDirectory() as folder:
+            return audit([program_of_all_libraries(Path(folder))], options.verbose)
+    chosen = programs(options.folders)
+    if len(chosen) < LEAST:
+        sys.exit(f"only {len(chosen)} programs were found, not {LEAST}")
+    return audit(chosen, options.verbose)
 
 
 if __name__ == "__main__":

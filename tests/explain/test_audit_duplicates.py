@@ -85,6 +85,27 @@ def test_hidden_copies_with_state_are_a_warning(images):
     assert (report.hazards, report.warnings) == ([], ["split-state"])
 
 
+@elf_only
+def test_copies_with_versions_of_their_own_are_a_warning_whatever_else_is_loaded(images):
+    member, libraries = images.c(COUNTER), []
+    for name in ("one", "two"):
+        script = images.tools.write(name, name.upper() + " { global: *; };")
+        user = images.c(f"int next_id(void); int {name}(void) {{ return next_id(); }}")
+        libraries.append(images.library(name, user, member, "-Wl,--version-script", script))
+    report = images.audit(images.program(TWO_IDS, *libraries, images.library("plain", member)))
+    assert (report.hazards, report.warnings[0]) == ([], "split-state")
+
+
+@macho_only
+def test_copy_that_nothing_reaches_is_no_hazard(images):
+    two_copies(images, images.c(COUNTER))
+    program = images.program(
+        "int one(void); int main(void) { return one(); }", "libone.dylib", "libtwo.dylib"
+    )
+    report = images.audit(program)
+    assert (report.hazards, report.warnings) == ([], ["duplicate-library", "unused-library"])
+
+
 @macho_only
 def test_copies_without_state_are_only_waste(images):
     source = "static const int ids[] = {4, 5}; int next_id(void) { volatile int i = 1; return ids[i]; }"
@@ -240,7 +261,8 @@ def test_report_gives_the_effect_the_fix_and_the_cost(toolchain):
     first, *rest = result.stdout.splitlines()
     assert (
         first
-        == "hazard: libone.so and libtwo.so each define buffer, and destroy the same one [destroyed-twice]"
+        == "hazard: libone.so and libtwo.so each define buffer: one object, constructed and destroyed twice"
+        " [destroyed-twice]"
     )
     assert all(any(word in line for line in rest) for word in ("effect:", "fix:", "dirty pages", "libc.so.6"))
     assert (result.status, rest[-1]) == (1, "program: 1 hazard, 0 warnings, 0 notes")

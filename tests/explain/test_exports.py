@@ -172,7 +172,8 @@ def test_text_report_warnings_and_errors(images):
         ([library], "name the library's clients"),
         ([program, "--used-by", program], "it is a program"),
         ([library, "--used-by", "absent"], "absent: No such file"),
-        ([library, "--used-by", program, "--write", library], "is one of the inputs"),
+        ([library, "--used-by", program, "--write", library], "is a binary file"),
+        ([library, "--used-by", stranger, "--write", "list"], "would hide all of it"),
     ]:
         result = run(LIGATE, "exports", *arguments)
         assert result.status == 2 and message in result.stderr, result

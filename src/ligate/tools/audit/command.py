@@ -127,6 +127,7 @@ def _print_costs(run: Run, costs: dict[Image, dict[str, int]]) -> None:
     rows = [(each.label, cost) for each, cost in costs.items()]
     rows.sort(key=lambda row: (-row[1]["lookups"], -row[1]["fixups"]))
     rows.append(("total", {name: sum(each[name] for each in costs.values()) for name in COSTS}))
+    run.print("Cost of a launch. Dirty pages are those that fixups write to.")
     run.print("".join(f"{name.replace('_', ' '):>14}" for name in COSTS)[4:] + "  image")
     for label, cost in rows:
         run.print("".join(f"{cost[name]:14,}" for name in COSTS)[4:] + f"  {label}")

@@ -11,6 +11,8 @@ Copies that are hidden, have versions of their own or lie in plugins were kept a
 anyone can tell.
 """
 
+from collections import Counter
+
 from ligate.tools.api import Symbol
 from ligate.tools.audit import conventions
 from ligate.tools.audit.effects import Effects, state_of
@@ -82,7 +84,7 @@ class Duplicates:
         """Two copies are in use, and each has variables of its own."""
         owners: dict[Image, list[Symbol]] = {}
         variables = {each.place for name in group.variables for each in group.definitions(name)}
-        for image in group.images:
+        for image in filter(self._is_entered, group.images):
             used = group.in_use(image, self._bound)
             found = [each.symbol for each in used if each.symbol.name in group.variables]
             for each in [each for each in used if is_function(each)][:FOLLOWED_FUNCTIONS]:
@@ -93,7 +95,9 @@ class Duplicates:
         if len(owners) < 2:
             return None
         symbols = list(by_name(each for found in owners.values() for each in found).values())
-        is_separated = group.are_separated(symbols)
+        uses = Counter(each.name for found in owners.values() for each in found)
+        symbols = [each for each in symbols if uses[each.name] > 1] or symbols
+        is_separated = group.are_separated(symbols, list(owners))
         is_library = sum(any(it.kind == "function" for it in each) for each in owners.values()) > 1
         if not is_library and (is_separated or any(each.is_plugin for each in owners)):
             return None  # private variables that share a name, or what a host asks each plugin for
@@ -110,6 +114,12 @@ class Duplicates:
             list(owners),
             symbols,
         )
+
+    def _is_entered(self, image: Image) -> bool:
+        """A library to which no other image binds is idle, however much its code calls itself."""
+        others = (each for each in self._process.images if each is not image)
+        is_bound = any(it.found and it.found.image is image for each in others for it in each.lookups)
+        return is_bound or image.is_plugin or image is self._process.main
 
     def _is_constructed(self, group: Group, images: list[Image]) -> bool:
         """Whether each has a C++ object by the same name, which the language forbids."""
@@ -131,7 +141,7 @@ class Duplicates:
         )
 
     def _apart(self, group: Group) -> Finding | None:
-        is_separated = group.are_separated(group.symbols)
+        is_separated = group.are_separated(group.symbols, group.images)
         if is_separated and all(conventions.bare(group.images[0], it).startswith("_Z") for it in group.names):
             return None  # hidden inline functions, which look like any other
         size = sum(each.size for each in group.symbols) * (len(group.images) - 1)
@@ -159,14 +169,18 @@ def _freed_for_good(image: Image, start: Effects, followed: set[str]) -> set[Pla
 def _twice(group: Group, severity: str, symbols: list[Symbol], images: list[Image]) -> Finding:
     what = subject(symbols) if symbols else f"the state behind {subject(group.symbols)}"
     if severity == HAZARD:
-        kind, verb, end = "destroyed-twice", "destroy", "is released twice at exit: a double free"
+        kind, verb, end = (
+            "destroyed-twice",
+            "constructed and destroyed",
+            "is released twice at exit: a double free",
+        )
     else:
-        kind, verb, end = "initialized-twice", "initialize", "loses what was stored in between"
+        kind, verb, end = "initialized-twice", "initialized", "loses what was stored in between"
     return Finding(
         severity,
         kind,
-        f"{labels(images)} each define {what}, and {verb} the same one",
-        f"The loader keeps one but runs both images' initializers. It is set up again, and {end}.",
+        f"{labels(images)} each define {what}: one object, {verb} twice",
+        f"The loader merges them, but runs each image's initializers. It is set up again, and {end}.",
         SHARE + " If each image is meant to have its own, hide it.",
         images,
         symbols or group.symbols,

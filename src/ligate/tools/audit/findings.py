@@ -44,7 +44,7 @@ class Finding(NamedTuple):
 
 
 def spelled(symbol: Symbol) -> str:
-    return printable(symbol.demangled)
+    return printable(symbol.demangled).replace("[abi:cxx11]", "")
 
 
 def listed(words: Iterable[str]) -> str:

@@ -29,13 +29,14 @@ class Group:
         first, *others = self.definitions(name)
         return any(are_alike(first, each, by_size) for each in others)
 
-    def are_separated(self, symbols: list[Symbol]) -> bool:
-        """Whether someone has hidden the copies of these from each other."""
-        return all(
-            len({each.symbol.version for each in copies if each.symbol.version}) == len(copies)
-            or sum(each.symbol.binding != "local" for each in copies) < 2
-            for copies in (self.definitions(each.name) for each in symbols)
-        )
+    def are_separated(self, symbols: list[Symbol], images: list[Image]) -> bool:
+        """Whether someone has hidden these images' copies from each other, or given each its own version."""
+        for symbol in symbols:
+            copies = (self._tables[image][symbol.name] for image in images)
+            versions = [each.version for each in copies if each.binding != "local"]
+            if len(set(versions)) < len(versions):
+                return False
+        return True
 
     def in_use(self, image: Image, bound: set[tuple[Image, str]]) -> list[Definition]:
         """An image's own copies that something calls or uses."""

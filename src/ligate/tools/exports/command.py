@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections import Counter
 
 from ligate.core.errors import LinkError, printable
 from ligate.core.options import flag, repeated, setting
@@ -62,10 +63,9 @@ def _exports(run: Run, arguments: list[str]) -> None:
     found = _find_usage(run, path, clients, settings)
     option = ""
     if settings.output:
-        if os.path.exists(settings.output) and any(
-            os.path.samefile(settings.output, it) for it in [path, *clients]
-        ):
-            raise LinkError(f"--write: {printable(settings.output)} is one of the inputs")
+        _check_output(settings.output)
+        if clients and not settings.patterns and len(found.strangers) == len(clients):
+            raise LinkError("no client uses the library, so --write would hide all of it")
         text, option = export_list(found)
         write_file(settings.output, stored(text))
     if settings.json:
@@ -73,6 +73,15 @@ def _exports(run: Run, arguments: list[str]) -> None:
     _print(run, found)
     if option:
         run.print(f"Link it again with -Wl,{option},{printable(settings.output)}")
+
+
+def _check_output(path: str) -> None:
+    """Among so many libraries on the command line, one is easily left after --write."""
+    if os.path.isfile(path):
+        with open(path, "rb") as file:
+            head = file.read(4096)
+        if b"\0" in head or head.startswith(b"!<"):
+            raise LinkError(f"--write: {printable(path)} is a binary file, and is not replaced")
 
 
 def _find_usage(run: Run, path: str, clients: list[str], settings: Settings) -> Usage:
@@ -103,9 +112,13 @@ def _as_json(found: Usage) -> dict[str, object]:
 
 
 def _print(run: Run, found: Usage) -> None:
+    """A constructor or a destructor has several symbols, which only their stored names tell apart."""
+    texts = {each.name: spelled(each) for each in found.unused}
+    uses = Counter(texts.values())
     for each in sorted(found.unused, key=lambda each: (-each.size, each.name, each.version or "")):
         version = f"@{'@' * each.is_default_version}{printable(each.version)}" if each.version else ""
-        run.print(f"{each.size:8} {each.kind:9} {spelled(each)}{version}")
+        remark = f"  [{printable(each.name)}]" * (uses[texts[each.name]] > 1)
+        run.print(f"{each.size:8} {each.kind:9} {texts[each.name]}{version}{remark}")
     counts, stake = found.counts(), found.stake()
     others = ", ".join(f"{counts[key]:,} {text}" for key, text in REASONS.items() if counts[key])
     run.print(

@@ -58,7 +58,10 @@ class _Loader:
             skipped = " (which has one for another machine)" * os.path.isfile(path)
             tried.append(printable(os.path.dirname(path)) + skipped)
         return Need(
-            name, None, f"It is not in {', '.join(dict.fromkeys(tried)) or 'any folder'}", is_optional
+            name,
+            None,
+            f"The library is not in {', '.join(dict.fromkeys(tried)) or 'any folder'}",
+            is_optional,
         )
 
     def open(self, path: str, user: ElfImage) -> ElfImage | None:
