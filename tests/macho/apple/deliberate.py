@@ -40,7 +40,9 @@ DIFFERENCES = (
     Difference("Branch islands have no names", only_ld64=r"^(symbols|function_starts): .*\.island\b"),
     Difference(
         "Nothing is kept for lazy binding that does not happen",
-        only_ld64=r"\bdyld_stub_binder\b|__dyld_private|__TEXT,__stub_helper|__DATA,__nl_symbol_ptr",
+        only_ld64=r"\bdyld_stub_binder\b|__dyld_private|__TEXT,__stub_helper|__DATA,__nl_symbol_ptr"
+        r"|^sections: __DATA(,__data|_CONST,__got) |^commands: __DATA_CONST ",  # If they hold nothing else.
+        only_ligate="^symbols: __dyld_private",
     ),
     Difference("No GOT slot for a relaxed load", only_ld64=r"^fixups: \w+,__got -> (?!weak )\S+$"),
     Difference(
@@ -79,8 +81,8 @@ DIFFERENCES = (
     Difference(
         "A hidden symbol is never exported",
         ignored="^(exports|symbols): ___crashreporter_info__ .*",
-        only_ld64="^$",
     ),
+    Difference("FDEs are not made compact", tests=("test_threads_and_hash_seed_do_not_change_the_output",)),
     Difference("Selector stubs are functions", only_ligate=r"^function_starts: _objc_msgSend\$"),
 )
 LD64_OPTIONS = [option for difference in DIFFERENCES for option in difference.ld64_options]
