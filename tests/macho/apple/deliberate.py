@@ -104,6 +104,6 @@ def unexplained(ours, theirs):
         for extra in (ours - theirs, theirs - ours)
     )
     return (
-        [fact for fact in ours - theirs if not ONLY_LIGATE.search(fact)],
-        [fact for fact in theirs - ours if not ONLY_LD64.search(fact)],
+        [fact for fact in ours - theirs if fact and not ONLY_LIGATE.search(fact)],
+        [fact for fact in theirs - ours if fact and not ONLY_LD64.search(fact)],
     )
