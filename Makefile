@@ -15,12 +15,12 @@ SOURCE_BUILD_PACKAGES := g++ make dpkg-dev ccache cmake ninja-build meson autoco
 	libmd-dev libsqlite3-dev libssl-dev zlib1g-dev
 LINUX_PACKAGES := linux-source bc bison flex libelf-dev xz-utils qemu-system-x86
 CONFORMANCE_PARTS := conformance-links conformance-packages conformance-linux conformance-self conformance-tools \
-	conformance-macho conformance-dyld
+	conformance-macho conformance-dyld conformance-audit
 
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 export PIP_DISABLE_PIP_VERSION_CHECK := 1
 
-.PHONY: build demo lint test bench bench-tools bench-dyld conformance $(CONFORMANCE_PARTS) clean build-packages workloads
+.PHONY: build demo lint test bench bench-tools bench-dyld bench-exports conformance $(CONFORMANCE_PARTS) clean build-packages workloads
 # Only one apt-get can run at a time.
 .NOTPARALLEL:
 
@@ -56,6 +56,10 @@ bench-tools: build workloads
 	@scripts/install-packages llvm-19 elfutils
 	$(BIN)/pip install -q lief
 	$(BIN)/python -m bench.tools "$(WORKLOADS)" $(BENCH_FLAGS)
+
+bench-exports: build
+	@scripts/install-packages g++ cmake ninja-build dpkg-dev
+	$(BIN)/python -m bench.exports "$(WORKLOADS)/exports" $(BENCH_FLAGS)
 
 bench-dyld: build
 	@scripts/install-packages clang-19 llvm-19 libc++1-19
@@ -93,6 +97,10 @@ conformance-macho: build
 	@bench/prepare-links "$(WORKLOADS)" macho
 	$(BIN)/python -m bench.mac_programs "$(WORKLOADS)"
 	$(BIN)/pytest -n auto tests/macho --compare --workloads="$(WORKLOADS)" $(PYTEST_FLAGS)
+
+conformance-audit: build
+	@scripts/install-packages $(TEST_PACKAGES)
+	$(BIN)/python -m bench.system_audit $(AUDIT_FLAGS)
 
 conformance-dyld: build
 	@scripts/install-packages $(TEST_PACKAGES) dpkg-dev tcl

@@ -29,7 +29,7 @@ TRACING = {"LD_TRACE_LOADED_OBJECTS": "1", "LD_WARN": "1", "LD_BIND_NOW": "1", "
 
 # A pattern for a hazard's summary, and why it is a true one. These judgements are model-labelled.
 EXAMINED = {
-    r"libg[dt]k-\S+ and libg[dt]k-\S+ each use a copy of one library, .*": (
+    r"libg[dt]k-\S+ and libg[dt]k-\S+ each use their own g[dt]k_.*": (
         "GTK 2 beside GTK 3: when both register a type, the second fails and gets 0"
     ),
     r"emacs_\w+_keymap is 4112 bytes in libreadline\S+ and only 4096 in libedit\S+": (

@@ -141,7 +141,7 @@ def _names_itself(function: Definition) -> bool:
 
 def _fix(process: Process) -> str:
     if process.format == ELF:
-        return "Rename one, or make it static or hidden. `ligate exports --write` hides what no client uses."
+        return "Rename one, or make it static or hidden, or list it as local in a version script."
     return "Rename one, or link without -flat_namespace, so that each import names its library."
 
 

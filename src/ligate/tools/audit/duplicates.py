@@ -103,11 +103,10 @@ class Duplicates:
             return None  # private variables that share a name, or what a host asks each plugin for
         is_separated |= all(each.is_plugin for each in owners)  # which is what RTLD_LOCAL asks for
         is_certain = not is_separated and (is_library or self._is_constructed(group, list(owners)))
-        what = "a copy of one library, with its own state" if is_library else "a variable of its own"
         return Finding(
             HAZARD if is_certain else WARNING,
             "split-state",
-            f"{labels(owners)} each use {what}: {subject(symbols)}",
+            f"{labels(owners)} each use their own {subject(symbols)}" + ", with separate state" * is_library,
             "What one image stores, registers, locks or allocates there, the other does not see."
             + " That is harmless if they are meant to be independent." * (not is_certain),
             SHARE + " If the copies are meant to be private, hide them." * (not is_separated),
