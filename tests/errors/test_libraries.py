@@ -142,3 +142,26 @@ def test_damaged_neighbors_do_not_spoil_the_search(build):
     assert build.hints(build.caller("wanted"), "-Llib", "-Lnowhere") == {
         "library": "libparts.a defines it: add -lparts"
     }
+
+
+# Files that lie about
+
+
+@pytest.mark.parametrize("form", ["object", "archive", "shared"])
+def test_file_in_the_current_folder_that_was_left_out(build, form):
+    name = build.c("int sum_total(void) { return 1; }", name="sums").name
+    if form == "archive":
+        build.archive(name, name=(name := "libsums.a"))
+    elif form == "shared":
+        name = build.library(name, name="libsums")
+    main = build.caller("sum_total")
+    (hint,) = build.error(main)["hints"]
+    assert (hint["kind"], hint["option"]) == ("unlinked", name)
+    build.link(main, hint["option"]).check()
+
+
+def test_other_program_or_architecture_in_the_current_folder_is_not_offered(build):
+    build.c("int sum_total(void) { return 1; } int main() {}", name="other")
+    build.foreign().c("int sum_total(void) { return 1; }", name="foreign")
+    build.write("junk.o", "no object")
+    assert build.hints(build.caller("sum_total")) == {}

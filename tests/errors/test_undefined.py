@@ -399,3 +399,13 @@ def test_warning_has_the_same_hint_as_an_error(build):
     assert f"warning: undefined symbol: {build.prefix}sum_totl" in text
     assert f"did you mean {build.prefix}sum_total?" in text
     assert ("referenced by main.c:2 (main.o, in function main)" in text) == is_elf
+
+
+@elf_only
+def test_halves_of_a_wrapper(build):
+    main = build.c(
+        "int __real_puts(char *); int __wrap_puts(char *s) { return __real_puts(s); } int main() {}"
+    )
+    (hint,) = build.error(main)["hints"]
+    build.link(main, hint["option"]).check()
+    assert "drop that option" in build.hints(build.caller("rand"), "-Wl,--wrap=rand")["wrap"]

@@ -40,6 +40,7 @@ class ElfLink(Link):
         self.inputs = inputs = self.files.inputs
         super().__init__(inputs.diagnostics, inputs.space, self.settings.error_limit, self.settings.demangle)
         self.architecture, self.roots = describe(inputs.target.identity), [self.settings.sysroot.rstrip("/")]
+        self.output, self.is_static = self.settings.output, self.settings.state.static
         self._layout = ELF_LAYOUTS[inputs.target.wide]
         self._images: dict[int, Elf] = {}
 

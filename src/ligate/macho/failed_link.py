@@ -41,7 +41,7 @@ class MachOLink(Link):
         settings = inputs.settings
         super().__init__(inputs.diagnostics, inputs.space, settings.error_limit, settings.demangle)
         self.architecture, self.platform, self.roots = inputs.arch.name, settings.platform, inputs.paths.roots
-        self.notes = inputs.unmet_options
+        self.notes, self.output = inputs.unmet_options, settings.output
         self._images: dict[int, MachO] = {}
 
     # Places

@@ -6,6 +6,7 @@ sanitizers replace much of the C library. `_rank` chooses.
 """
 
 import os
+from itertools import islice
 
 from ligate.core.errors import printable
 from ligate.explain.errors.link import DAMAGE, Library, Link
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 Rank = tuple[int, ...]
 
 LIBRARY_SUFFIXES = (".tbd", ".dylib", ".so", ".a")
+STRAY_LIMIT = 1000  # files
 WELL_KNOWN = ["-lSystem", "-lc", "-lm", "-lstdc++", "-lc++", "-lobjc", "-lgcc"]
 
 # Runtimes that a compiler's option brings in, and how the names start that only they may answer for.
@@ -62,6 +64,38 @@ def find_libraries(link: Link, problems: "list[Undefined]") -> dict[bytes, Hint]
             ):
                 best[name] = rank, library, offer
     return {name: _hint(link, library, offer) for name, (_, library, offer) in best.items()}
+
+
+def find_strays(link: Link, problems: "list[Undefined]") -> dict[bytes, Hint]:
+    """Files that lie about: they may be what was forgotten, or be left from another build."""
+    main, found = link.prefix + b"main", dict[bytes, Hint]()
+    hidden = {each.name for each in problems if each.is_hidden}
+    reader = Offers(link, [main, *(each.name for each in problems)])
+    for path in islice(_stray_paths(link), STRAY_LIMIT if problems else 0):
+        try:
+            offers = [reader.read(link.space.data[at : at + size]) for at, size in link.extents([path])]
+        except DAMAGE:
+            continue
+        for offer in offers:
+            if main in offer.names or _is_foreign(link, offer) or (offer.is_shared and link.is_static):
+                continue
+            hint = Hint(
+                "unlinked", f"{printable(path)} defines it, but is not in this link: add it", printable(path)
+            )
+            found = dict.fromkeys(offer.names - hidden if offer.is_shared else offer.names, hint) | found
+    return found
+
+
+def _stray_paths(link: Link) -> "Iterator[str]":
+    """In the current folder and the output's. Libraries come first, since they hold the objects."""
+    used = set(map(os.path.realpath, [link.output, *link.library_paths()]))
+    folders = list(folder_entries([".", os.path.dirname(link.output) or "."]))
+    for suffixes in LIBRARY_SUFFIXES, ".o":
+        for folder, names in folders:
+            paths = (
+                os.path.normpath(os.path.join(folder, each)) for each in names if each.endswith(suffixes)
+            )
+            yield from (each for each in paths if os.path.realpath(each) not in used)
 
 
 def _rank(link: Link, library: Library, offer: Offer) -> Rank:

@@ -66,7 +66,7 @@ class Link:
     def __init__(self, diagnostics: Diagnostics, space: InputSpace, limit: int, demangles: bool) -> None:
         self.diagnostics, self.space, self.limit, self.demangles = diagnostics, space, limit, demangles
         self.architecture = ""  # as `offers` names them
-        self.platform = 0
+        self.platform, self.output, self.is_static = 0, "", False
         self.roots: list[str] = []
         self.notes: list[str] = []  # for undefined symbols that have no better explanation
         self._sources: dict[int, ObjectSources] = {}

@@ -42,13 +42,14 @@ class Offers:
         return self._read_stub(bytes(data)) if self.link.platform else Offer(set())
 
     def _read_elf(self, image: Elf) -> Offer:
-        table, names = image.dynamic_symbols(), set()
+        is_object = image.type == elf.ET_REL
+        table, names = image.symbols() if is_object else image.dynamic_symbols(), set()
         if table:
             listed = list_symbols(table.elf.data, table.names, ELF_LAYOUTS[image.wide], True)
             for name, _, _, binding, *_, version in map(table.row, self.wanted.rows_among(listed)):
                 if binding != elf.STB_LOCAL and not int(version) & elf.VERSYM_HIDDEN:
                     names.add(name)
-        return Offer(names, _architecture(image.data), True)
+        return Offer(names, _architecture(image.data), not is_object)
 
     def _read_macho(self, image: MachO) -> Offer:
         if image.type == macho.MH_OBJECT:

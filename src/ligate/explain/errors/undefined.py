@@ -1,14 +1,14 @@
 """Why a symbol is undefined: gather the explanations, and keep the one or two that fit.
 
 A definition of the very name, in the link or on the search path, is evidence, and there can be one of
-each. Only where there is none does the best guess count.
+each. Only where there is none does the best guess count, with any file that lies about unlinked.
 """
 
 import re
 from os.path import basename
 
 from ligate.core.errors import printable
-from ligate.explain.errors.libraries import find_libraries
+from ligate.explain.errors.libraries import find_libraries, find_strays
 from ligate.explain.errors.link import OBJC_CLASS, Link
 from ligate.explain.errors.lookalikes import Lookalikes, find_lookalikes, unreachable
 from ligate.explain.errors.messages import Hint
@@ -43,8 +43,11 @@ def diagnose(link: Link, problems: "list[Undefined]") -> list[list[Hint]]:
     libraries = find_libraries(link, sought)
     examined = [each for each in problems[: link.limit or None] if each not in settled]
     cases = dict(zip(examined, find_lookalikes(link, examined), strict=True))
+    strays = find_strays(link, [each for each in sought if each.name not in libraries])
     return [
-        [settled[each]] if each in settled else _choose(cases.get(each), libraries.get(each.name))
+        [settled[each]]
+        if each in settled
+        else _choose(cases.get(each), libraries.get(each.name), strays.get(each.name))
         for each in problems
     ]
 
@@ -61,14 +64,14 @@ def _plain_cause(link: Link, problem: "Undefined", is_c_link: bool) -> Hint | No
     return None
 
 
-def _choose(case: Lookalikes | None, library: Hint | None) -> list[Hint]:
+def _choose(case: Lookalikes | None, library: Hint | None, stray: Hint | None) -> list[Hint]:
     evidence = case.evidence() if case else None
     if evidence and library and evidence.kind == "indirect-library" and library.option:
         return [library]
     if found := [each for each in (evidence, library) if each]:
         return found
-    guess = case and (case.guess() or _missing_part(case))
-    return [guess] if guess else []
+    guess = case and (case.guess() or (None if stray else _missing_part(case)))
+    return [each for each in (guess, stray) if each]
 
 
 def _missing_part(case: Lookalikes) -> Hint | None:
@@ -94,6 +97,8 @@ def _missing_part(case: Lookalikes) -> Hint | None:
         return Hint(
             "destructor", f"a base class's destructor needs a body, even if it is pure virtual: {fix}"
         )
+    if not case.link.prefix and case.name.startswith((b"__real_", b"__wrap_")):
+        return _wrapping(printable(case.name))
     if case.name.startswith(OBJC_CLASS):
         owner = printable(case.name.removeprefix(OBJC_CLASS))
         fix = "link the file, library or framework that does"
@@ -101,6 +106,14 @@ def _missing_part(case: Lookalikes) -> Hint | None:
     if case.name == case.link.prefix + b"main":
         return Hint("no-main", "a program starts in main: link the file that defines it, or make a library")
     return None
+
+
+def _wrapping(name: str) -> Hint:
+    _, _, role, plain = name.split("_", 3)
+    if role == "wrap":
+        return Hint("wrap", f"--wrap={plain} sends calls of {plain} here: define it, or drop that option")
+    option = f"-Wl,--wrap={plain}"
+    return Hint("wrap", f"this name stands for {plain} only under --wrap: add {option}", option)
 
 
 def _is_static_member(case: Lookalikes) -> bool:

@@ -20,7 +20,7 @@ RULES = {
     "library-over-common": "a shared library's initialized variable beats a common symbol",
     "first-library": "among shared libraries, the first wins",
     "first-weak": "among weak definitions, the first wins",
-    "first-strong": "duplicates were allowed, or unused, so the first wins",
+    "first-strong": "two strong definitions are an error, unless allowed or unused; then the first wins",
     "first-group": "among copies of a COMDAT group, the first is kept",
     "more-visible": "among weak definitions, the most visible wins",
     "better-aligned": "among weak definitions, the best aligned wins",

@@ -61,7 +61,7 @@ EXPORTS = {
     "not-listed": "the list of exported symbols does not name it",
     "unlisted": "the list of unexported symbols names it",
     "no-exports": "-no_exported_symbols is in effect",
-    "default": "it is visible, and nothing limits the exports",
+    "default": "it is visible, and no option, list or script hides it",
     "option": "--export-dynamic is in effect",
     "listed": "a list or an option names it",
     "library": "a shared library refers to it, or defines it too",
