@@ -84,6 +84,7 @@ def test_errors_beyond_the_limit_keep_their_object_and_their_library(build, limi
 def test_link_that_succeeds_imports_none_of_this(build):
     main = build.c("int main() {}", "-g")
     target = build.tools.target_flags if build.format == "macho" else ["-e", "main"]
+    target = [*target, *build.tools.system_libraries] if build.format == "macho" else target
     imports = build.tools.ld(*target, main, PYTHONPROFILEIMPORTTIME="1").check().stderr
     assert f"ligate.{build.format}.driver" in imports
     for word in "ligate.explain", "reporting", "failed_link", "dwarf.lines", " json":

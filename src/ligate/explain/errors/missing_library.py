@@ -45,6 +45,7 @@ def _files(folders: list[str]) -> dict[str, str]:
 
     found: dict[str, str] = {}
     for folder, names in folder_entries(folders):
+        folder = os.path.realpath(folder) if "/../" in folder else folder  # as GCC spells /usr/lib
         found |= {name: os.path.join(folder, name) for name in names if name not in found}
     return found
 
