@@ -102,12 +102,23 @@ def test_mistakes_are_named_and_lose_nothing(elf):
         ([RECORD, "--limit=0"], "at least 1"),
         ([RECORD, "-o", RECORD], f"would overwrite {RECORD}"),
         ([RECORD, "-o", "program"], "would overwrite program"),
+        ([RECORD, "-o", "main.o"], "would overwrite main.o"),
+        ([RECORD, "-o", "main.c"], "would overwrite main.c"),
         ([RECORD, "-o", "absent/page.html"], "cannot write absent/page.html"),
     ]:
         result = report(elf, *arguments)
         assert (result.status, result.stdout) == (1, "")
         assert message in result.stderr and "Traceback" not in result.stderr
     assert (folder / RECORD).read_bytes() == record
+
+
+def test_a_page_replaces_an_empty_file_or_a_page_and_is_reproducible(elf):
+    two_files(elf)
+    page, contents = elf.tools.write("page", ""), []
+    for _ in range(2):
+        report(elf, RECORD, "-o", page).check()
+        contents.append(page.read_bytes())
+    assert contents[0] == contents[1] != b""
 
 
 def test_a_failed_link_is_referred_to_why(elf):
