@@ -21,6 +21,7 @@ SHARED_HEADERS = (
     "fenv.h fnmatch.h getopt.h grp.h langinfo.h poll.h pwd.h spawn.h stddef.h sys/file.h sys/ioctl.h"
 )
 SHARED_HEADERS += " sys/statvfs.h sys/times.h sys/utsname.h sys/ucontext.h utime.h"
+SHARED_HEADERS += " ftw.h glob.h regex.h termios.h"
 MAC_HEADERS = "copyfile.h malloc/malloc.h runetype.h sys/mount.h sys/sysctl.h xlocale.h"
 
 # What passes between the two systems untranslated.
@@ -36,6 +37,8 @@ SAME_VALUES = """
         SEGV_ACCERR
     CLD_EXITED CLD_KILLED FE_INEXACT FE_INVALID FE_OVERFLOW FE_UNDERFLOW FE_DIVBYZERO FE_UPWARD FE_DOWNWARD
         FE_TOWARDZERO
+    REG_NOMATCH REG_BADPAT REG_ECOLLATE REG_ECTYPE REG_EESCAPE REG_ESUBREG REG_EBRACK REG_EPAREN REG_EBRACE
+    REG_BADBR REG_ERANGE REG_ESPACE REG_BADRPT
     sizeof(wchar_t) sizeof(off_t) sizeof(fd_set) sizeof(ldiv_t)
 """
 SAME_FIELDS = {
@@ -49,6 +52,7 @@ SAME_FIELDS = {
     "struct pollfd": "fd events revents",
     "struct option": "name has_arg flag val",
     "struct group": "gr_name gr_gid gr_mem",
+    "struct FTW": "base level",
     "struct winsize": "ws_row ws_col",
     "struct lconv": "decimal_point negative_sign n_sign_posn int_p_sign_posn int_n_sign_posn",
 }

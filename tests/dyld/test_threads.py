@@ -44,6 +44,27 @@ def test_threads_share_locks_and_keep_their_own_variables(mac):
     assert output(mac.link(mac.c(main(body, before)))) == "80000 80800 100 1 8 4"
 
 
+def test_any_thread_can_fork(mac):
+    before = """
+        static void one(void) { write(1, "1", 1); }
+        static void two(void) { write(1, "2", 1); }
+        static void in_child(void) { close(open(".", O_RDONLY)); write(1, "c", 1); }
+        static int is_parent;
+        static void in_parent(void) { is_parent = 1; }
+        static void *work(void *unused) {
+            struct stat status; int result;
+            if (!fork()) exit(stat(".", &status) + is_parent + 9);
+            wait(&result); printf(" %d %d", WEXITSTATUS(result), is_parent);
+            return 0;
+        }
+    """
+    body = """
+        pthread_t thread; pthread_atfork(one, 0, in_child); pthread_atfork(two, in_parent, 0);
+        pthread_create(&thread, 0, work, 0); pthread_join(thread, 0);
+    """
+    assert output(mac.link(mac.c(main(body, before)))) == "21c 9 1"
+
+
 def test_process_outlives_its_main_thread(mac):
     before = 'static void *work(void *unused) { usleep(20000); printf("late"); return 0; }'
     body = """

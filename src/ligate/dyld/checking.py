@@ -7,6 +7,7 @@ import sys
 from ligate.core.errors import LinkError, printable
 from ligate.dyld.command import require_host
 from ligate.dyld.loader import Loader
+from ligate.dyld.obstacles import require_runnable
 from ligate.formats.macho import abi
 from ligate.formats.macho.chains import Chains, has_chains
 from ligate.formats.macho.fixup_abi import BIND_SYMBOL_FLAGS_WEAK_IMPORT
@@ -38,7 +39,13 @@ def check(options: Options) -> int:
             checked += new
             for image in new:
                 problems += (f"{printable(image.path)}: {each}" for each in violations(image.file))
+                if not options.sdks:
+                    require_runnable(image)
                 problems += _missing_symbols(loader, image, unprovided)
+        if not options.sdks and loader.architecture == "arm64":
+            from ligate.dyld.host.engine import library_path
+
+            library_path()
     except LinkError as error:
         problems += error.messages
     for problem in dict.fromkeys(problems):
@@ -78,7 +85,7 @@ def _missing_symbols(loader: Loader, image: Image, unprovided: set[bytes]) -> li
         is_for_host = ordinal in HOST_ORDINALS and loader.main.file.type != abi.MH_EXECUTE
         if is_reported or is_for_host or loader.resolve(image, name, ordinal):
             continue
-        if library is loader.system:
+        if loader.is_unprovided(image, name, ordinal):
             unprovided.add(name)
         else:
             problems.append(loader.not_found(image, name, ordinal))

@@ -74,12 +74,6 @@ class Fixer:
 
     def _fix_opcodes(self, binds_now: bool) -> int:
         file = self.image.file
-        if not file.find(abi.LC_DYLD_INFO, abi.LC_DYLD_INFO_ONLY) and (tables := file.find(abi.LC_DYSYMTAB)):
-            indirect, _, external, _, local = file.fields(tables, "52x5I")
-            file.require(
-                not (indirect or external or local),
-                "it has the relocations of Mac OS X 10.5, which are not supported",
-            )
         now = ["lazy_bind"] if binds_now or file.flags & abi.MH_BINDATLOAD else []
         for name in ("rebase", "bind", *now):
             fixups = read_opcodes(file, name)
@@ -128,7 +122,7 @@ class Fixer:
             return self._address(definition)
         if flags & BIND_SYMBOL_FLAGS_WEAK_IMPORT:
             return 0
-        if loader.expected_in(image, ordinal) is not loader.system:
+        if not loader.is_unprovided(image, name, ordinal):
             raise LinkError(loader.not_found(image, name, ordinal))
         # Programs import much that they never call.
         lines = [

@@ -8,7 +8,15 @@ from __future__ import annotations
 import os
 
 from ligate.core.errors import BadInput, LinkError, printable
-from ligate.dyld.images import UNWINDER_PATH, Definition, Image, Library, StubLibrary, SystemLibrary
+from ligate.dyld.images import (
+    UNWINDER_NAMES,
+    UNWINDER_PATH,
+    Definition,
+    Image,
+    Library,
+    StubLibrary,
+    SystemLibrary,
+)
 from ligate.dyld.opening import Unusable, identify, open_image, read_file
 from ligate.dyld.options import default_root
 from ligate.dyld.search import RPATH, SYSTEM_NAMES, candidates, is_part_of_system
@@ -195,6 +203,15 @@ class Loader:
     def expected_in(self, image: Image, ordinal: int) -> Library | None:
         special = {abi.BIND_SPECIAL_DYLIB_SELF: image, abi.BIND_SPECIAL_DYLIB_MAIN_EXECUTABLE: self.main}
         return image.dependents[ordinal - 1] if ordinal > 0 else special.get(ordinal)
+
+    def is_unprovided(self, image: Image, name: bytes, ordinal: int) -> bool:
+        """Whether an import that was not found is libSystem's, which must not stop the launch."""
+        is_flat = ordinal == abi.BIND_SPECIAL_DYLIB_FLAT_LOOKUP and not image.file.flags & abi.MH_TWOLEVEL
+        if not is_flat or self.system not in self.libraries:
+            return self.expected_in(image, ordinal) is self.system
+        from ligate.dyld.system.library import looks_like_systems
+
+        return name.startswith(UNWINDER_NAMES) or looks_like_systems(name)
 
     def _flat(self, image: Image, name: bytes) -> Definition | None:
         visible = [each for each in self.libraries if each is image or not each.is_hidden]

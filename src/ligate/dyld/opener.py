@@ -24,7 +24,7 @@ class Opener:
 
     def open(
         self, name: str, caller: Image | None, binds_now: bool, is_local: bool, only_loaded: bool
-    ) -> Library | None:
+    ) -> Library:
         process, began = self._process, perf_counter()
         with self._lock:
             try:
@@ -32,8 +32,6 @@ class Opener:
                     library, new = self._load(name, caller, binds_now, is_local, only_loaded)
             except (Missing, LinkError) as failure:
                 process.note("dlopen", None, began, path=printable(name), failed=True)
-                if only_loaded:
-                    return None
                 raise LinkError(str(failure)) from None
             library.open_count += 1
             process.announce(new)

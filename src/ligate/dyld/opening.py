@@ -7,6 +7,7 @@ import stat
 
 from ligate.core.errors import BadInput
 from ligate.dyld.images import Image
+from ligate.formats.macho import abi
 from ligate.formats.macho.image import MachO, is_macho
 from ligate.formats.macho.universal import is_universal, read_slices
 from ligate.formats.macho.validation import mapping_violations
@@ -68,6 +69,8 @@ def open_image(path: str, architecture: str) -> Image:
             raise Unusable(
                 f"mach-o file, but is an incompatible architecture (have '{file.architecture}', {need})"
             )
+        if file.type == abi.MH_OBJECT:
+            raise Unusable("it is an object file, not an executable, a dylib or a bundle")
         if broken := mapping_violations(file):
             raise Unusable("; ".join(broken[:3]))
         return Image(os.path.realpath(path), file, offset)

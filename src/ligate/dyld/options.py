@@ -50,9 +50,11 @@ class Options:
             raise UsageError(f"--arch is x86_64 or arm64, not {printable(self.architecture)}")
         self.roots = [*map(os.path.abspath, self.given.get("--root", []) + _listed("DYLD_ROOT_PATH"))]
         self.sdks = [*map(os.path.abspath, self.given.get("--syslibroot", []))]
-        for each in self.sdks:
-            if not os.path.isdir(each):
-                raise LinkError(f"--syslibroot: {printable(each)} is not a folder")
+        # --build-runtime makes its root.
+        for option in ("--syslibroot", *["--root"] * ("--build-runtime" not in self.given)):
+            for each in self.given.get(option, []):
+                if not os.path.isdir(each):
+                    raise LinkError(f"{option}: {printable(each)} is not a folder")
         self.binds_now = "--bind-now" in self.given or "DYLD_BIND_AT_LAUNCH" in os.environ
         self.inserted = _listed("DYLD_INSERT_LIBRARIES")
         self.library_path, self.framework_path = _listed("DYLD_LIBRARY_PATH"), _listed("DYLD_FRAMEWORK_PATH")
@@ -86,5 +88,6 @@ class Options:
 
     def inherited(self) -> list[str]:
         """The options for a Mach-O program that this one executes."""
-        words = [f"--root={each}" for each in self.roots] + [f"--syslibroot={each}" for each in self.sdks]
+        words = [f"--root={each}" for each in self.roots if os.path.isdir(each)]
+        words += [f"--syslibroot={each}" for each in self.sdks]
         return words + ["--no-page-in"] * (not self.page_in) + ["--bind-now"] * self.binds_now

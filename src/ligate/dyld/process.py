@@ -14,6 +14,7 @@ from ligate.dyld.host.memory import allocate, host_address, libc, load, new_bloc
 from ligate.dyld.images import Image, StubLibrary
 from ligate.dyld.initializing import Initializer, set_up_thread_locals
 from ligate.dyld.mapping import map_image
+from ligate.dyld.obstacles import require_runnable
 from ligate.dyld.opener import Opener
 from ligate.dyld.paging import Paging
 from ligate.dyld.system import characters, signals, threads
@@ -66,11 +67,9 @@ class Process:
             raise LinkError(
                 f"{path}: it is a {'dylib' if file.type == abi.MH_DYLIB else 'bundle'}, not a program"
             )
-        command = file.find(abi.LC_MAIN)
-        if not command:
-            raise LinkError(f"{path}: it starts by LC_UNIXTHREAD, and only LC_MAIN is supported")
+        require_runnable(self.loader.main)
         with self.loader.main:
-            return file.fields(command, "QQ")
+            return file.fields(file.find_all(abi.LC_MAIN)[0], "QQ")
 
     def launch(self) -> NoReturn:
         loader, main = self.loader, self.loader.main
@@ -99,6 +98,7 @@ class Process:
 
     def _map(self, image: Image) -> None:
         began = perf_counter()
+        require_runnable(image)
         map_image(image)
         self.note("map", image, began, address=image.header, size=image.high - image.low)
         if "LIBRARIES" in self.loader.options.logs:

@@ -107,7 +107,12 @@ def _run_child(options: Options, log: _Log, out: TextIO) -> int:
         finally:
             os._exit(1)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # it is for the program, after which the report still comes
+    for number in (signal.SIGTERM, signal.SIGHUP):  # or a timeout would leave the program running
+        signal.signal(number, lambda received, frame: os.kill(child, received))
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # the report's reader may leave early
     status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.SIG_DFL)
     return status if status >= 0 else SIGNALLED - status
 
 

@@ -30,7 +30,7 @@ UC_CTL_WRITE, UC_CTL_ONE_ARGUMENT = 1 << 30, 1 << 26
 UC_ERR_INSN_INVALID, UC_ERR_RESOURCE = 10, 20
 
 
-def _library_path() -> str:
+def library_path() -> str:
     spec = PathFinder.find_spec("unicorn")
     path = os.path.join(os.path.dirname(spec.origin), "lib/libunicorn.so.2") if spec and spec.origin else ""
     if not (path and host_address("uc_open", path)):
@@ -62,7 +62,7 @@ def _check(status: int) -> None:
 
 class Engine:
     def __init__(self, stack: int) -> None:
-        self._path = _library_path()
+        self._path = library_path()
         self._unicorn = unicorn = Functions(IntFunction, self._path)
         _check(unicorn.uc_open(UC_ARCH_ARM64, 0, result := allocate(8)))
         self.handle = handle = load(result)

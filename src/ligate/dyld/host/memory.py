@@ -132,6 +132,12 @@ def string_at(address: int) -> bytes:
     return ctypes.string_at(address)
 
 
+def wide_text_at(address: int, length: int | None = None) -> str:
+    """Up to a zero, unless a length is given."""
+    length = libc_word.wcslen(address) if length is None else length
+    return str(memory[address : address + 4 * length], "utf-32-le", "surrogatepass")
+
+
 def scratch(size: int) -> "ctypes.Array[c_char]":
     """Zeros for the host to fill, which last as long as Python refers to them."""
     return (c_char * size)()

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from ligate.core.errors import LinkError
 from ligate.dyld.host.gates import ERRNO, Failed, gate
-from ligate.dyld.host.memory import constant_string, host_address, libc_word, memory, new_block, string_at
+from ligate.dyld.host.memory import host_address, new_block
 from ligate.dyld.host.native import FP_OFFSET, GP_OFFSET, OVERFLOW_AREA, SAVED_INTEGERS, SAVED_REGISTERS
 from ligate.dyld.host.x86_64 import ARGUMENTS, EQUAL, NOT_EQUAL, R10, RAX, RBP, RCX, RDX, X86, Memory
-from ligate.dyld.system import threads
+from ligate.dyld.system import formats, threads
 from ligate.dyld.system.errors import GUEST_NUMBERS
 from ligate.dyld.system.streams import COOKIE, FILE, HOST_EOF_AND_ERROR
 from ligate.dyld.system.table import Call
@@ -18,8 +18,8 @@ if TYPE_CHECKING:
 
     from ligate.dyld.process import Process
 
-CONVERTED = {"Buffer", "Stream", "Thread", "Mutex", "Lock", "Locale", "Ignored"}
-CONVERTED_FOR_ARM64 = CONVERTED | {"Format", "WideFormat", "VaList", "Callback"}
+CONVERTED = {"Buffer", "Stream", "Thread", "Mutex", "Lock", "Locale", "Ignored", *formats.KINDS}
+CONVERTED_FOR_ARM64 = CONVERTED | {"VaList", "Callback"}
 DROPPED = ("Locale", "Ignored")
 
 # An adapter's frame.
@@ -57,32 +57,6 @@ def _python_function(process: Process, function: Callable[..., int | float | Non
     return gate(run, [kind for kind in entry.kinds if kind not in DROPPED], entry.result)
 
 
-def _without_long_double(text: str) -> str:
-    """On arm64, a long double is a double."""
-    import re
-
-    conversion = r"%%|(%[-+ #0-9.*$']*)L(?=[aAeEfFgG])"
-    return re.sub(conversion, lambda found: f"{found[1]}l" if found[1] else found[0], text)
-
-
-def _narrow_format(address: int) -> int:
-    text = string_at(address) if address else b""
-    return (
-        constant_string(_without_long_double(text.decode("latin-1")).encode("latin-1"))
-        if b"L" in text
-        else address
-    )
-
-
-def _wide_format(address: int) -> int:
-    text = str(memory[address : address + 4 * libc_word.wcslen(address) + 4], "utf-32-le", "surrogatepass")
-    return (
-        constant_string(_without_long_double(text).encode("utf-32-le", "surrogatepass"))
-        if "L" in text
-        else address
-    )
-
-
 class _Adapter:
     def __init__(self, process: Process, entry: Call, converted: set[str]) -> None:
         self.process, self.entry, self.converted = process, entry, converted
@@ -114,8 +88,8 @@ class _Adapter:
         code = self.code
         if kind == "Buffer":
             self._filter(slot, self.process.paging.buffer_filter())
-        elif kind in ("Format", "WideFormat"):
-            self._filter(slot, gate(_narrow_format if kind == "Format" else _wide_format, ("",)))
+        elif kind in formats.KINDS:
+            self._filter(slot, formats.format_filter(kind, self.process.machine.is_native))
         elif kind == "Callback":
             self._filter(slot, gate(self.process.machine.for_host, ("",)))
         elif kind == "Stream":

@@ -83,8 +83,32 @@ CATEGORY_MASKS = Numbers(
     LC_NUMERIC_MASK=(16, 2),
     LC_TIME_MASK=(32, 4),
 )
+# Each run of numbered items: its length, and where it starts on each system.
+_CALENDAR = {
+    "DAY": (7, 7, 0x20007),
+    "ABDAY": (7, 14, 0x20000),
+    "MON": (12, 21, 0x2001A),
+    "ABMON": (12, 33, 0x2000E),
+}
 LANGUAGE_ITEMS = Numbers(
-    "nl_langinfo's item", CODESET=(0, 14), RADIXCHAR=(50, 0x10000), THOUSEP=(51, 0x10001)
+    "nl_langinfo's item",
+    CODESET=(0, 14),
+    D_T_FMT=(1, 0x20028),
+    D_FMT=(2, 0x20029),
+    T_FMT=(3, 0x2002A),
+    T_FMT_AMPM=(4, 0x2002B),
+    AM_STR=(5, 0x20026),
+    PM_STR=(6, 0x20027),
+    RADIXCHAR=(50, 0x10000),
+    THOUSEP=(51, 0x10001),
+    YESEXPR=(52, 0x50000),
+    NOEXPR=(53, 0x50001),
+    CRNCYSTR=(56, 0x4000F),
+    **{
+        f"{name}_{index + 1}": (ours + index, theirs + index)
+        for name, (count, ours, theirs) in _CALENDAR.items()
+        for index in range(count)
+    },
 )
 _ORDER = ("int_p_cs_precedes", "int_n_cs_precedes", "int_p_sep_by_space", "int_n_sep_by_space")
 LCONV = Layout("struct lconv", 96, **{name: (88 + index, "b") for index, name in enumerate(_ORDER)})

@@ -32,7 +32,8 @@ HOST_INFO = HostLayout(
     "siginfo_t", 128, si_code=(8, "i"), si_pid=(16, "i"), si_uid=(20, "I"), si_status=(24, "i")
 )
 HOST_FAULT = HostLayout("siginfo_t", 128, si_addr=(16, "Q"))
-HOST_CONTEXT = HostLayout("ucontext_t", 968, uc_sigmask=(296, "128s"))
+HOST_CONTEXT = HostLayout("ucontext_t", 968, uc_mcontext__gregs=(40, "184s"), uc_sigmask=(296, "128s"))
+HOST_RIP = HOST_CONTEXT.offset("uc_mcontext__gregs") + 8 * 16
 SYS_RT_TGSIGQUEUEINFO = 297
 HOST_CODE = HOST_INFO.offset("si_code")
 
@@ -49,8 +50,8 @@ def route(host_number: int, number: int, handler: int) -> None:
     store(_routes + 16 * host_number, handler)
 
 
-def signal_entry(decide: Callable[[int, int, int], int]) -> int:
-    """`decide(signal, is_fault, address)` gives the handler, or 0, for a fault or a signal with no route."""
+def signal_entry(decide: Callable[[int, int, int, int], int]) -> int:
+    """For a fault or a signal with no route, `decide(signal, is_fault, address, rip)` gives a handler."""
     code = X86()
     code.enter(-OURS)
     for slot, register in zip((SIGNAL, THEIRS, CONTEXT), ARGUMENTS, strict=False):
@@ -68,7 +69,7 @@ def signal_entry(decide: Callable[[int, int, int], int]) -> int:
     code.move(RAX, PUT_OFF)
     code.move(OUTER_PUT_OFF, RAX)
     code.move(PUT_OFF, 0)
-    _find_handler(code, gate(decide, ("Int", "Int", "")))
+    _find_handler(code, gate(decide, ("Int", "Int", "", "")))
     with code.when(HANDLER, NOT_EQUAL, 0):
         _describe(code)
         code.address_of(RSI, RBP[OURS])
@@ -90,7 +91,8 @@ def _find_handler(code: X86, decide: int) -> None:
         code.move(RAX, 0)
     with code.when(RAX, EQUAL, 0):
         code.move(RAX, THEIRS)
-        code.call_with(decide, SIGNAL, IS_FAULT, RAX[HOST_FAULT.offset("si_addr")])
+        code.move(RCX, CONTEXT)
+        code.call_with(decide, SIGNAL, IS_FAULT, RAX[HOST_FAULT.offset("si_addr")], RCX[HOST_RIP])
     code.move(HANDLER, RAX)
 
 

@@ -37,7 +37,7 @@ if TYPE_CHECKING:
     from ligate.dyld.process import Process
 
 
-def _times(**offsets: int) -> dict[str, tuple[int, str]]:
+def time_fields(**offsets: int) -> dict[str, tuple[int, str]]:
     parts = (("tv_sec", 0), ("tv_nsec", 8))
     return {f"{name}__{part}": (offset + at, "q") for name, offset in offsets.items() for part, at in parts}
 
@@ -52,7 +52,7 @@ STAT = Layout(
     st_uid=(16, "I"),
     st_gid=(20, "I"),
     st_rdev=(24, "I"),
-    **_times(st_atimespec=32, st_mtimespec=48, st_ctimespec=64, st_birthtimespec=80),
+    **time_fields(st_atimespec=32, st_mtimespec=48, st_ctimespec=64, st_birthtimespec=80),
     st_size=(96, "q"),
     st_blocks=(104, "q"),
     st_blksize=(112, "i"),
@@ -96,15 +96,20 @@ HOST_FOLDER, ENTRY = 8, 16
 WITH_INODE64.update(("stat", "lstat", "fstat", "fstatat", "statfs", "fstatfs", "readdir", "readdir_r"))
 
 
-def _put_status(address: int, status: os.stat_result) -> None:
-    fields = {name: getattr(status, name) for name in STAT.fields if "__" not in name}
-    fields |= {"st_dev": status.st_dev % 2**32, "st_rdev": status.st_rdev % 2**32}
-    fields["st_nlink"] = min(status.st_nlink, 0xFFFF)
+def write_status(address: int, status: dict[str, int], accessed: int, modified: int, changed: int) -> None:
+    """The times are in nanoseconds."""
+    fields = status | {"st_dev": status["st_dev"] % 2**32, "st_rdev": status["st_rdev"] % 2**32}
+    fields["st_nlink"] = min(status["st_nlink"], 0xFFFF)
     # Where a file system keeps no time of birth, macOS gives that of the last change.
-    for name, theirs in (("a", "a"), ("m", "m"), ("c", "c"), ("birth", "c")):
-        seconds, nanoseconds = divmod(getattr(status, f"st_{theirs}time_ns"), 10**9)
+    for name, moment in (("a", accessed), ("m", modified), ("c", changed), ("birth", changed)):
+        seconds, nanoseconds = divmod(moment, 10**9)
         fields |= {f"st_{name}timespec__tv_sec": seconds, f"st_{name}timespec__tv_nsec": nanoseconds}
     STAT.write(address, fields)
+
+
+def _put_status(address: int, status: os.stat_result) -> None:
+    fields = {name: getattr(status, name) for name in STAT.fields if "__" not in name}
+    write_status(address, fields, status.st_atime_ns, status.st_mtime_ns, status.st_ctime_ns)
 
 
 @call("stat")
@@ -158,7 +163,7 @@ def _wrap(folder: int) -> int:
 
 
 @call("opendir")
-def _opendir(process: Process, path: String) -> Pointer:
+def open_folder(process: Process, path: String) -> Pointer:
     return _wrap(libc_word.opendir(path))
 
 
@@ -168,7 +173,7 @@ def _fdopendir(process: Process, descriptor: Int) -> Pointer:
 
 
 @call("closedir")
-def _closedir(process: Process, wrapper: Pointer) -> Int:
+def close_folder(process: Process, wrapper: Pointer) -> Int:
     folder = load(wrapper + HOST_FOLDER)
     libc.free(wrapper)
     return checked(libc.closedir(folder))
@@ -194,7 +199,7 @@ def _next_entry(wrapper: int, result: int) -> int:
 
 
 @call("readdir")
-def _readdir(process: Process, wrapper: Pointer) -> Pointer:
+def read_folder(process: Process, wrapper: Pointer) -> Pointer:
     return _next_entry(wrapper, wrapper + ENTRY)
 
 

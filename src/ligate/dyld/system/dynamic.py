@@ -59,8 +59,6 @@ def _dlopen(process: Process, path: String, mode: Int, caller: Caller) -> Pointe
         library = process.opener.open(os.fsdecode(path), process.image_at(caller), now, local, only_loaded)
     except LinkError as error:
         return _fail(f"dlopen({printable(path)}, 0x{mode:04X}): {' '.join(str(error).split())}")
-    if not library:
-        return 0
     library.is_permanent |= stays
     if library not in _handles:
         _handles.append(library)

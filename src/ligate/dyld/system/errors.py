@@ -9,7 +9,7 @@ from __future__ import annotations
 import errno
 from ctypes import get_errno
 
-from ligate.dyld.host.memory import constant_string, failure, libc, libc_word, put, string_at
+from ligate.dyld.host.memory import constant_string, failure, libc, libc_word, new_words, put, string_at
 from ligate.dyld.system.streams import formatted, standard_stream
 from ligate.dyld.system.table import (
     ErrorNumber,
@@ -19,6 +19,7 @@ from ligate.dyld.system.table import (
     String,
     VaList,
     Word,
+    built,
     call,
     host,
     variadic,
@@ -108,5 +109,21 @@ def _verrx(process: Process, status: Int, template: Format, arguments: VaList) -
     process.exit(status)
 
 
-for _name in ("warn", "warnx", "err", "errx"):
+@call("vwarnc")
+def _vwarnc(process: Process, number: Int, template: Format, arguments: VaList) -> None:
+    _warn(process, error_text(number), template, arguments)
+
+
+@call("verrc")
+def _verrc(process: Process, status: Int, number: Int, template: Format, arguments: VaList) -> None:
+    _vwarnc(process, number, template, arguments)
+    process.exit(status)
+
+
+built("sys_nerr")(lambda process: new_words([len(NAMES)]))
+built("sys_errlist")(
+    lambda process: new_words([constant_string(error_text(each)) for each in range(len(NAMES))])
+)
+
+for _name in ("warn", "warnx", "warnc", "err", "errx", "errc"):
     variadic(_name, f"v{_name}")

@@ -27,7 +27,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ligate.dyld.process import Process
 
-CONSTANTS = {"PATH_MAX": 1024, "F_GETPATH": 50, "F_FULLFSYNC": 51, "F_BARRIERFSYNC": 85}
+CONSTANTS = {"PATH_MAX": 1024, "FD_SETSIZE": 1024, "F_GETPATH": 50, "F_FULLFSYNC": 51, "F_BARRIERFSYNC": 85}
 OPEN_FLAGS = Numbers(
     "open's flags",
     O_WRONLY=(1, 1),
@@ -68,6 +68,9 @@ REQUESTS = Numbers(
     FIONREAD=(0x4004667F, 0x541B),
     FIONBIO=(0x8004667E, 0x5421),
     TIOCGWINSZ=(0x40087468, 0x5413),
+    TIOCSWINSZ=(0x80087467, 0x5414),
+    TIOCGPGRP=(0x40047477, 0x540F),
+    TIOCSPGRP=(0x80047476, 0x5410),
 )
 FLOCK = Layout(
     "struct flock",
@@ -86,7 +89,7 @@ host("close dup dup2 fsync fdatasync ftruncate fchmod fchown fchdir flock lockf 
 host("umask sync")
 host("read write pread pwrite ttyname_r", "Word Buffer")
 host("access chdir chmod chown lchown mkdir mkfifo rmdir unlink remove truncate getcwd pipe poll", "Buffer")
-host("creat mkstemp mkstemps mkdtemp mktemp tmpnam", "Buffer")
+host("creat tmpnam tempnam", "Buffer")
 host("link symlink rename readlink utime", "Buffer Buffer")
 
 
@@ -136,7 +139,7 @@ def _fcntl(process: Process, descriptor: Int, command: Int, argument: Extra) -> 
         return checked(libc.fsync(descriptor))
     if command == CONSTANTS["F_GETPATH"]:
         os.fstat(descriptor)
-        _put_path(argument, os.readlink(b"/proc/self/fd/%d" % descriptor))
+        put_path(argument, os.readlink(b"/proc/self/fd/%d" % descriptor))
         return 0
     return checked(libc.fcntl(descriptor, PLAIN_COMMANDS.to_host(command), argument & 0xFFFFFFFF))
 
@@ -169,7 +172,7 @@ def _select(
     return checked(libc_waiting.select(count, reading, writing, failing, timeout))
 
 
-def _put_path(buffer: int, path: bytes) -> int:
+def put_path(buffer: int, path: bytes) -> int:
     if len(path) >= CONSTANTS["PATH_MAX"]:
         raise failure(errno.ENAMETOOLONG)
     put(buffer, path + b"\0")
@@ -181,7 +184,7 @@ def _realpath(process: Process, path: String, buffer: Pointer) -> Pointer:
     theirs = scratch(4096)  # the host's PATH_MAX is larger
     not_null(libc_word.realpath(path, theirs))
     resolved = theirs.value
-    return _put_path(buffer, resolved) if buffer else new_block(resolved)
+    return put_path(buffer, resolved) if buffer else new_block(resolved)
 
 
 @call("utimes")
@@ -242,3 +245,14 @@ for _name, _kinds in {
     "readlinkat": "dppw",
 }.items():
     _relative_to_folder(_name, _kinds)
+
+
+@call("lutimes")
+def _lutimes(process: Process, path: String, times: Pointer) -> Int:
+    return checked(libc.lutimes(path, host_timevals(times, 2)))
+
+
+@call("__darwin_check_fd_set_overflow")
+def _fits_in_set(process: Process, descriptor: Int, descriptors: Pointer, is_unlimited: Int) -> Int:
+    """FD_SET and its kin ask this first."""
+    return descriptor >= 0 and (bool(is_unlimited) or descriptor < CONSTANTS["FD_SETSIZE"])

@@ -11,13 +11,19 @@ from ligate.dyld.system import (  # noqa: F401  (each adds to the table)
     heap,
     jumps,
     maths,
+    paths,
+    patterns,
     processes,
     resources,
+    sharing,
+    signal_names,
     signals,
     spawning,
     strings,
+    terminals,
     times,
     waiting,
+    wide,
 )
 from ligate.dyld.system.adapters import host_function
 from ligate.dyld.system.table import ENTRIES, NATIVE_ONLY, WITH_INODE64, Call
@@ -29,6 +35,12 @@ if TYPE_CHECKING:
 # Variants of a function that a program asks for through its headers. The table has these.
 SUFFIXES = {"INODE64", "DARWIN_EXTSN", "UNIX2003", "NOCANCEL", "1050"}
 TRAPS_AT_ONCE = 256
+# How the names begin that libSystem has and the host's C library lacks.
+APPLE_PREFIXES = """
+    CC_ CCCrypt CCHmac OSAtomic OSSpinLock _Block_ _NS _dispatch_ _dyld_ _os_ acl_ clonefile copyfile
+    dispatch_ getattrlist host_ kevent kqueue mach_ malloc_ os_ proc_ pthread_ semaphore_ task_ thread_
+    uuid_ vm_ xpc_
+"""
 
 
 def entry_name(symbol: bytes, is_native: bool) -> str:
@@ -44,6 +56,14 @@ def entry_name(symbol: bytes, is_native: bool) -> str:
     if isinstance(entry, Call) and isinstance(entry.target, str):
         return name if host_address(entry.target, entry.library) else ""
     return name
+
+
+def looks_like_systems(symbol: bytes) -> bool:
+    """Whether a Mac's libSystem is likely to have it. Only an SDK could say for sure."""
+    name = symbol[1:].partition(b"$")[0].decode("latin-1")
+    return name.startswith(tuple(APPLE_PREFIXES.split())) or any(
+        host_address(name, each) for each in ("libc.so.6", "libm.so.6")
+    )
 
 
 class System:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import os
 
 from ligate.dyld.host.gates import libc_waiting
@@ -26,6 +27,9 @@ if TYPE_CHECKING:
 WAIT_OPTIONS = Numbers("wait's options", WNOHANG=(1, 1), WUNTRACED=(2, 2), WCONTINUED=(0x10, 8))
 STOPPED, HOST_CONTINUED = 0x7F, 0xFFFF
 
+_quick_exits: list[int] = []
+_fork_handlers: list[tuple[int, int, int]] = []
+
 host("getenv setenv unsetenv _exit _Exit")
 host("@abort", to="abort")
 host("@flush", to="fcloseall")  # which closes nothing, and waits for no lock
@@ -47,6 +51,18 @@ def _cxa_atexit(process: Process, function: Word, argument: Word, image: Word) -
 def _atexit(process: Process, function: Word) -> None:
     image = process.image_at(function)
     _cxa_atexit(process, function, 0, image.header if image else 0)
+
+
+@call("at_quick_exit")
+def _at_quick_exit(process: Process, function: Word) -> None:
+    _quick_exits.append(function)
+
+
+@call("quick_exit")
+def _quick_exit(process: Process, status: Int) -> None:
+    while _quick_exits:
+        process.machine.call(_quick_exits.pop())
+    os._exit(status & 0xFF)
 
 
 @call("__cxa_finalize")
@@ -112,9 +128,27 @@ def _pclose(process: Process, file: Pointer) -> Int:
     return _guest_status(checked(libc_waiting.pclose(unwrap_for_closing(file))))
 
 
+@call("pthread_atfork")
+def _at_fork(process: Process, before: Word, in_parent: Word, in_child: Word) -> None:
+    """The host would call them inside `os.fork`, where Python must not be entered."""
+    _fork_handlers.append((before, in_parent, in_child))
+
+
 @call("fork vfork")
 def _fork(process: Process) -> Int:
-    return os.fork()
+    handlers, child = list(_fork_handlers), -1
+    for function in filter(None, (each[0] for each in reversed(handlers))):
+        process.machine.call(function)
+    try:
+        with process.lock:  # or the child could find it held by a thread that it does not have
+            child = os.fork()
+        if not child:
+            # A thread's state ends with each call, and Python aborts if it has lost its last one.
+            ctypes.pythonapi.PyGILState_Ensure()
+    finally:
+        for function in filter(None, (each[1 if child else 2] for each in handlers)):
+            process.machine.call(function)
+    return child
 
 
 @call("wait4")
@@ -135,3 +169,8 @@ def _waitpid(process: Process, child: Int, result: Pointer, options: Int) -> Int
 @call("wait")
 def _wait(process: Process, result: Pointer) -> Int:
     return _wait4(process, -1, result, 0, 0)
+
+
+@call("wait3")
+def _wait3(process: Process, result: Pointer, options: Int, usage: Buffer) -> Int:
+    return _wait4(process, -1, result, options, usage)

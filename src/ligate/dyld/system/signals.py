@@ -11,20 +11,29 @@ import errno
 from ligate.dyld.host.gates import libc_waiting
 from ligate.dyld.host.memory import (
     checked,
-    constant_string,
     failure,
     libc,
-    libc_word,
     load,
     returned,
     scratch,
     stop,
     store,
-    string_at,
 )
 from ligate.dyld.system.delivery import route, signal_entry
-from ligate.dyld.system.table import Buffer, ErrorNumber, Int, Long, Pointer, Thread, Word, built, call
+from ligate.dyld.system.table import (
+    Buffer,
+    ErrorNumber,
+    Int,
+    Long,
+    Pointer,
+    Thread,
+    Word,
+    built,
+    call,
+    unprovided,
+)
 from ligate.dyld.system.translation import HostLayout, Layout, Numbers
+from ligate.formats.macho.abi import VM_PROT_EXECUTE
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -90,6 +99,7 @@ HOST_STACK = HostLayout("stack_t", 24, ss_sp=(0, "Q"), ss_flags=(8, "i"), ss_siz
 SIG_DFL, SIG_IGN = 0, 1
 SIGSEGV = _SAME["SEGV"]
 SET_SIZE = 128
+GS_PREFIX = 0x65
 DEFAULT_ACTION = {"sa_handler": SIG_DFL, "sa_mask": 0, "sa_flags": 0}
 _FLAG = {name: guest for name, (guest, *_) in ACTION_FLAGS.values.items()}
 
@@ -117,10 +127,10 @@ def _guest_set(signals: bytes) -> int:
 
 @built("@signal_entry")
 def _entry(process: Process) -> int:
-    return signal_entry(lambda number, is_fault, address: _decide(process, number, bool(is_fault), address))
+    return signal_entry(lambda number, is_fault, *places: _decide(process, number, bool(is_fault), *places))
 
 
-def _decide(process: Process, host_number: int, is_fault: bool, address: int) -> int:
+def _decide(process: Process, host_number: int, is_fault: bool, address: int, instruction: int) -> int:
     """Deal with the loader's own faults. For anything else, give the guest's handler if it has one."""
     number = SIGNALS.guests[host_number]
     if is_fault and number == SIGSEGV:
@@ -128,6 +138,8 @@ def _decide(process: Process, host_number: int, is_fault: bool, address: int) ->
             return 0
         if message := process.system.trap_message(address):
             stop(message)
+        if process.machine.is_native and _uses_gs(process, instruction):
+            stop(str(unprovided("the thread's data at the register gs")))
     action = _actions.get(number, DEFAULT_ACTION)
     handler = action["sa_handler"]
     # The emulator cannot be entered in the middle of an instruction.
@@ -138,6 +150,15 @@ def _decide(process: Process, host_number: int, is_fault: bool, address: int) ->
     if action["sa_flags"] & _FLAG["SA_RESETHAND"]:
         set_action(process, number, DEFAULT_ACTION)
     return 0 if handler == SIG_IGN else process.machine.for_host(handler)
+
+
+def _uses_gs(process: Process, instruction: int) -> bool:
+    image = process.image_at(instruction)
+    is_code = image and any(
+        each.protection & VM_PROT_EXECUTE and 0 <= instruction - image.slide - each.address < each.size
+        for each in image.segments
+    )
+    return bool(is_code) and load(instruction, 1) == GS_PREFIX
 
 
 def set_action(process: Process, number: int, action: dict[str, int]) -> None:
@@ -278,13 +299,6 @@ def _killpg(process: Process, group: Int, number: Int) -> Int:
 @call("pthread_kill")
 def _pthread_kill(process: Process, thread: Thread, number: Int) -> ErrorNumber:
     return returned(libc.pthread_kill(thread, host_signal(number)))
-
-
-@call("strsignal")
-def _strsignal(process: Process, number: Int) -> Pointer:
-    known = number in SIGNALS.hosts
-    text = string_at(libc_word.strsignal(SIGNALS.hosts[number])) if known else b"Unknown signal"
-    return constant_string(b"%s: %d" % (text, number))
 
 
 @call("pselect")

@@ -27,6 +27,8 @@ from ligate.dyld.system.translation import HostLayout, Numbers
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Iterator
+
     from ligate.dyld.process import Process
 
 LAUNCHER = "from ligate.cli.main import main; raise SystemExit(main())"
@@ -91,13 +93,15 @@ def _execve(process: Process, path: String, arguments: Pointer, environment: Poi
     return _execute(process, path, words_until_null(arguments), environment, False)
 
 
-def _listed(first: int, arguments: int) -> list[int]:
-    """Pointers from the host's va_list, up to a null one."""
-    in_registers = range(load(arguments + GP_OFFSET, 4), SAVED_INTEGERS, 8)
-    words = [first, *(load(load(arguments + SAVE_AREA) + offset) for offset in in_registers)]
-    return (
-        words[: words.index(0)] if 0 in words else words + words_until_null(load(arguments + OVERFLOW_AREA))
-    )
+def words_from(first: int, arguments: int) -> Iterator[int]:
+    """`first`, and then the words of the host's va_list, without end."""
+    yield first
+    for offset in range(load(arguments + GP_OFFSET, 4), SAVED_INTEGERS, 8):
+        yield load(load(arguments + SAVE_AREA) + offset)
+    address = load(arguments + OVERFLOW_AREA)
+    while True:
+        yield load(address)
+        address += 8
 
 
 def _executor(suffix: str) -> None:
@@ -109,13 +113,29 @@ def _executor(suffix: str) -> None:
 
     @call(f"@execl{suffix}")
     def with_list(process: Process, path: String, first: Pointer, rest: VaList) -> Int:
-        return _execute(process, path, _listed(first, rest), load(host_address("environ")), bool(suffix))
+        return _execute(
+            process,
+            path,
+            [*iter(words_from(first, rest).__next__, 0)],
+            load(host_address("environ")),
+            bool(suffix),
+        )
 
     variadic(f"execl{suffix}", f"@execl{suffix}")
 
 
 _executor("")
 _executor("p")
+
+
+@call("@execle")
+def _execle(process: Process, path: String, first: Pointer, rest: VaList) -> Int:
+    words = words_from(first, rest)
+    arguments = [*iter(words.__next__, 0)]
+    return _execute(process, path, arguments, next(words), False)
+
+
+variadic("execle", "@execle")
 
 
 def _spawner(name: str) -> None:

@@ -6,9 +6,11 @@ always empty, which sends the macros to `__srget` and `__swbuf`, and its cookie 
 
 from __future__ import annotations
 
+from ligate.dyld.host.gates import libc_waiting
 from ligate.dyld.host.memory import (
     allocate,
     checked,
+    failure,
     host_address,
     libc,
     libc_word,
@@ -43,18 +45,21 @@ COOKIE = FILE.offset("_cookie")
 CONSTANTS = {"BUFSIZ": 1024, "_IOFBF": 0, "_IOLBF": 1, "_IONBF": 2, "__SEOF": 0x20, "__SERR": 0x40}
 HOST_EOF_AND_ERROR = 0x30  # in the first word of the host's stream: macOS's two flags, one bit lower
 
-host("fflush feof ferror clearerr fileno rewind ftell ftello fgetc getc getc_unlocked fgetwc getwc", "Stream")
-host("flockfile funlockfile ftrylockfile setlinebuf fseek fseeko fwide getw", "Stream")
+WIDE_STREAMS: set[int] = set()  # those of the host's that the guest has oriented so
+_lines: dict[int, int] = {}  # for each of the host's streams, getline's buffer and size on behalf of fgetln
+
+host("fflush feof ferror clearerr fileno rewind ftell ftello fgetc getc getc_unlocked", "Stream")
+host("flockfile funlockfile ftrylockfile setlinebuf fseek fseeko getw", "Stream")
 host("__srget", "Stream", to="getc")
 host("fpurge", "Stream", to="__fpurge", result="Zero")
-host("fputc putc putc_unlocked ungetc fputs fputwc putwc ungetwc fputws putw", "Word Stream")
+host("fputc putc putc_unlocked ungetc fputs putw", "Word Stream")
 host("__swbuf", "Word Stream", to="putc")
-host("fgets fgetws getline", "Word Word Stream")
+host("fgets getline", "Word Word Stream")
 host("getdelim", "Word Word Word Stream")
 host("fread fwrite", "Buffer Word Word Stream")
 host("setvbuf setbuffer", "Stream Buffer")
-host("puts putchar putchar_unlocked putwchar", errno=True, stream="stdout")
-host("getchar getchar_unlocked getwchar", errno=True, stream="stdin")
+host("puts putchar putchar_unlocked", errno=True, stream="stdout")
+host("getchar getchar_unlocked", errno=True, stream="stdin")
 
 host("vprintf", "Format VaList", errno=True, stream="stdout")
 host("vfprintf", "Stream Format VaList")
@@ -62,8 +67,6 @@ host("vsprintf vasprintf vdprintf", "Word Format VaList", errno=True)
 host("vsnprintf", "Word Word Format VaList", errno=True)
 host("__vsprintf_chk", "Word Word Word Format VaList", errno=True)
 host("__vsnprintf_chk", "Word Word Word Word Format VaList", errno=True)
-host("vwprintf", "WideFormat VaList", errno=True, stream="stdout")
-host("vfwprintf", "Stream WideFormat VaList")
 host("vswprintf", "Word Word WideFormat VaList", errno=True)
 # The host's plain names follow an older standard.
 host("vscanf", "Format VaList", to="__isoc99_vscanf", errno=True, stream="stdin")
@@ -74,7 +77,7 @@ with_locale("vprintf", 0)
 with_locale("vfprintf vsprintf vasprintf vsscanf", 1)
 with_locale("vsnprintf", 2)
 
-for _name in ("", "f", "s", "sn", "as", "d", "w", "fw", "sw"):
+for _name in ("", "f", "s", "sn", "as", "d", "sw"):
     variadic(f"{_name}printf", f"v{_name}printf")
 for _name in ("scanf", "fscanf", "sscanf", "swscanf"):
     variadic(_name, f"v{_name}")
@@ -87,6 +90,7 @@ variadic("__snprintf_chk", "__vsnprintf_chk")
 def _wrap(stream: int, file: int = 0) -> int:
     file = not_null(stream) and (file or allocate(FILE.size))
     descriptor = libc.fileno(stream)
+    WIDE_STREAMS.discard(stream)
     FILE.write(file, {"_file": descriptor if descriptor < 1 << 15 else -1, "_cookie": stream})
     return file
 
@@ -176,3 +180,13 @@ def _fgetpos(process: Process, stream: Stream, position: Pointer) -> Int:
 @call("fsetpos")
 def _fsetpos(process: Process, stream: Stream, position: Pointer) -> Int:
     return checked(libc.fseeko(stream, load(position), 0))
+
+
+@call("fgetln")
+def _fgetln(process: Process, stream: Stream, length: Pointer) -> Pointer:
+    line = _lines.get(stream) or _lines.setdefault(stream, allocate(16))
+    size = libc_waiting.getline(line, line + 8, stream)
+    store(length, max(size, 0))
+    if size < 0 and not libc.feof(stream):
+        raise failure()
+    return load(line) if size >= 0 else 0

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import errno
 import os
+from ctypes import get_errno, set_errno
 
 from ligate.dyld.host.memory import (
+    constant_string,
     failure,
     host_address,
     libc,
@@ -14,6 +16,7 @@ from ligate.dyld.host.memory import (
     memory,
     new_words,
     put,
+    scratch,
     signed,
     store,
 )
@@ -21,6 +24,7 @@ from ligate.dyld.system.table import (
     ENTRIES,
     ErrorNumber,
     Int,
+    Long,
     Pointer,
     String,
     Word,
@@ -60,8 +64,8 @@ host("rand srand rand_r random srandom drand48 erand48 lrand48 nrand48 mrand48 j
 host("arc4random arc4random_uniform")
 host("arc4random_buf getentropy", "Buffer")
 host("CCRandomGenerateBytes", "Buffer", to="arc4random_buf", result="Zero")
-host("basename", to="__xpg_basename")
-host("dirname")
+host("initstate setstate seed48 lcong48 a64l l64a ecvt fcvt gcvt insque remque getsubopt")
+host("htonl htons ntohl ntohs")
 host("qsort", "Word Word Word Callback")
 host("bsearch lfind lsearch", "Word Word Word Word Callback")
 host("tsearch tfind tdelete", "Word Word Callback")
@@ -151,13 +155,56 @@ def _flsl(process: Process, value: Word) -> Int:
     return value.bit_length()
 
 
+@call("strtonum")
+def _strtonum(process: Process, text: Pointer, least: Long, most: Long, complaint: Pointer) -> Pointer:
+    set_errno(0)
+    value = libc_word.strtoll(text, end := scratch(8), 10)
+    stop, overflows = int.from_bytes(end.raw, "little"), get_errno() == errno.ERANGE
+    problem = b""
+    if least > most or stop == text or load(stop, 1):
+        problem = b"invalid"
+    elif overflows or not least <= value <= most:
+        problem = b"too small" if value < least or (overflows and value < 0) else b"too large"
+    if complaint:
+        store(complaint, constant_string(problem) if problem else 0)
+    if problem:
+        raise failure(errno.EINVAL if problem == b"invalid" else errno.ERANGE)  # for which the result is 0
+    return value
+
+
+@call("__memccpy_chk")
+def _memccpy_chk(
+    process: Process, target: Pointer, source: Pointer, stop: Int, size: Word, room: Word
+) -> Word:
+    _check_size(size, room)
+    return libc_word.memccpy(target, source, stop, size)
+
+
+@call("timingsafe_bcmp")
+def _timingsafe_bcmp(process: Process, left: Pointer, right: Pointer, size: Word) -> Int:
+    from hmac import compare_digest
+
+    return not compare_digest(memory[left : left + size], memory[right : right + size])
+
+
+@call("mergesort heapsort")
+def _stable_sort(process: Process, base: Pointer, count: Word, size: Word, compare: Word) -> None:
+    if not size:
+        raise failure(errno.EINVAL)
+    _sort(process, base, count, size, compare)
+
+
 @call("qsort_r")
 def _qsort_r(process: Process, base: Pointer, count: Word, size: Word, context: Word, compare: Word) -> None:
     """The host's takes the context last, and passes it last."""
+    _sort(process, base, count, size, compare, context)
+
+
+def _sort(process: Process, base: int, count: int, size: int, compare: int, *context: int) -> None:
     from functools import cmp_to_key
 
     def order(left: int, right: int) -> int:
-        return signed(process.machine.call(compare, context, left, right), 32)
+        return signed(process.machine.call(compare, *context, left, right), 32)
 
     places = sorted(range(base, base + count * size, size or 1), key=cmp_to_key(order))
     put(base, b"".join(memory[place : place + size] for place in places))

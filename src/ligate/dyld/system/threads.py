@@ -86,7 +86,6 @@ _pthread("join detach", "Thread")
 _pthread("once", "Lock Callback")
 host("pthread_getspecific pthread_setspecific pthread_key_delete pthread_equal")
 host("pthread_yield_np", to="sched_yield")
-host("pthread_atfork", "Callback Callback Callback", to="__register_atfork")
 
 
 @call("pthread_mutex_init")

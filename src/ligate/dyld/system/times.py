@@ -27,12 +27,14 @@ CLOCKS = Numbers(
     CLOCK_THREAD_CPUTIME_ID=(16, 3),
 )
 
-host("clock difftime tzset asctime asctime_r ctime ctime_r sleep usleep alarm pause")
+host("clock difftime tzset asctime asctime_r ctime ctime_r sleep usleep alarm ualarm pause")
 host("mktime timegm timelocal gmtime gmtime_r localtime localtime_r", errno=True)
 host("time timespec_get", "Buffer")
 host("gettimeofday nanosleep", "Buffer Buffer")
 host("getitimer", "Word Buffer")
-host("strftime wcsftime strptime")
+host("strftime", "Word Word TimeFormat")
+host("wcsftime", "Word Word WideTimeFormat")
+host("strptime", "Word TimeFormat")
 with_locale("strftime wcsftime", 4)
 with_locale("strptime", 3)
 
