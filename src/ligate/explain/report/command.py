@@ -1,12 +1,12 @@
 """`ligate report RECORD` and `ligate report OLD NEW`."""
 
 import json
-import os
 import sys
 
 from ligate.core.errors import LinkError, printable
 from ligate.core.options import flag, number, setting
-from ligate.core.output import is_stream, write_file
+from ligate.core.output import write_file
+from ligate.explain.record.drafting import refuse_overwriting
 from ligate.explain.record.reading import Record
 from ligate.explain.report import terminal
 from ligate.explain.report.comparing import compare
@@ -19,7 +19,7 @@ from ligate.tools.running import Run, run_tool
 JSON_VERSION = 1
 NO_LIMIT = sys.maxsize
 TEXT_LIMIT = 10
-PAGE_START_SIZE = 256
+PAGE_START = b"<!doctype html>"
 PAGE_LIMIT = 20_000  # rows in each list of a difference
 
 
@@ -63,7 +63,7 @@ def _report(run: Run, arguments: list[str]) -> None:
     records = [_open(path) for path in paths]
     try:
         if settings.output is not None:
-            _refuse_overwriting(settings.output)
+            refuse_overwriting("-o", settings.output, paths, PAGE_START)
             write_file(settings.output, _page(run, records))
         if settings.json or settings.output is None:
             _print(run, records, settings)
@@ -78,18 +78,6 @@ def _open(path: str) -> Record:
             f"{printable(path)}: that link failed, so it has no output to report on; see `ligate why`"
         )
     return record
-
-
-def _refuse_overwriting(path: str) -> None:
-    """A slip on the command line must not cost a source, an object or a record: only a page is replaced."""
-    if is_stream(path) or not os.path.exists(path):
-        return
-    with open(path, "rb") as file:
-        start = file.read(PAGE_START_SIZE)
-    if start and not start.lstrip().lower().startswith((b"<!doctype html", b"<html")):
-        raise LinkError(
-            f"-o would overwrite {printable(path)}, which is not a page: remove it, or name another"
-        )
 
 
 def _page(run: Run, records: list[Record]) -> bytes:
