@@ -9,7 +9,7 @@ import pytest
 from mac_toolchain import ROOT
 
 import ligate
-from ligate.core.errors import LinkError
+from ligate.core.errors import Diagnostics, LinkError
 from ligate.core.options import NO_EFFECT, REFUSED
 from ligate.macho.command import all_topics, parse
 
@@ -76,12 +76,12 @@ def test_options_without_effect_change_no_byte(mac):
 )
 def test_bad_command_line_says_what_is_wrong(words, message):
     with pytest.raises(LinkError, match=re.escape(message)):
-        parse(words.split())
+        parse(words.split(), Diagnostics("ld64"))
 
 
 def test_library_names_can_look_like_options():
     words = "-ldl", "-ld_x", "-lto_y", "-l", "z", "-weak-lfoo-lbar", "-ld_classic", "-Wl,-needed-lq,-x"
-    assert [request.name for request in parse(list(words)).requests] == [
+    assert [request.name for request in parse(list(words), Diagnostics("ld64")).requests] == [
         "dl",
         "d_x",
         "to_y",
@@ -116,7 +116,9 @@ def test_lists_can_be_saved_in_any_way(tmp_path, option, lines, read, expected):
     for ending in ("\n", "\r\n", "\r"):
         for text in (ending.join(lines), "\ufeff" + ending.join(lines) + ending, ending.join(decorated)):
             (tmp_path / "list").write_bytes(text.encode())
-            assert read(parse(["-dylib", option, str(tmp_path / "list")])) == expected, text
+            assert read(parse(["-dylib", option, str(tmp_path / "list")], Diagnostics("ld64"))) == expected, (
+                text
+            )
 
 
 def test_bad_list_is_named(mac):
