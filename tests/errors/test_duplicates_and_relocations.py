@@ -103,7 +103,7 @@ def test_data_beyond_the_code_model(toolchain):
 
 @x86_64_only
 def test_macho_code_with_absolute_addresses(mac):
-    error = MachOBuild(mac).error(mac.c(FIXED, "-g", "-static", "-mcmodel=large", name="fixed"))
+    error = MachOBuild(mac).error("-dylib", mac.c(FIXED, "-g", "-static", "-mcmodel=large", name="fixed"))
     assert error["text"].split("\n>>> ")[1:] == [
         "referenced by fixed.c:3 (fixed.o, in function _address)",
         "the code in fixed.o assumes fixed addresses: recompile with -fPIC, and not -mcmodel=large",

@@ -119,8 +119,9 @@ def test_versions_are_kept(images, linker, rest):
     is_closed = rest == "local: *;"
     names = "api; idle; first;" + " bare;" * is_closed
     script = f"V1 {{ global: {names} {rest} }}; V2 {{ api; }} V1; V3 {{ spare; }} V2;"
-    images.tools.write("list", script)
+    own_script = images.tools.write("list", script)
     before = relink(images, code)
+    own_script.unlink()
     program = images.program(
         "int api(void), first(void), bare(void); int main(void) { return api() + first() + bare(); }",
         "libone.so",
@@ -172,7 +173,11 @@ def test_text_report_warnings_and_errors(images):
         ([library], "name the library's clients"),
         ([program, "--used-by", program], "it is a program"),
         ([library, "--used-by", "absent"], "absent: No such file"),
-        ([library, "--used-by", program, "--write", library], "is a binary file"),
+        ([library, "--used-by", program, "--write", library], "is not replaced"),
+        (
+            [library, "--used-by", program, "--write", images.tools.write("own.map", "V1 {};")],
+            "is not replaced",
+        ),
         ([library, "--used-by", stranger, "--write", "list"], "would hide all of it"),
     ]:
         result = run(LIGATE, "exports", *arguments)

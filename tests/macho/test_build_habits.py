@@ -1,7 +1,7 @@
 """What real builds pass, and count on ld64 to make of it."""
 
 import pytest
-from mac_toolchain import both_encodings
+from mac_toolchain import both_encodings, x86_64_only
 
 ANNOUNCE = (
     '#include <stdio.h>\n__attribute__((constructor)) static void announce(void) { puts("loaded"); }\nint x;'
@@ -43,7 +43,7 @@ def test_archive_of_the_hosts_objects_is_named(mac):
 
 
 @both_encodings
-@pytest.mark.ligate_only
+@pytest.mark.differs_in("ld64", "lld", reason="strips it, at least with chains")
 def test_unused_libsystem_is_not_stripped(mac):
     program = mac.link(mac.main(), "-dead_strip_dylibs")
     assert [each["name"] for each in program.commands("LC_LOAD_DYLIB")] == ["/usr/lib/libSystem.B.dylib"]
@@ -84,10 +84,20 @@ def test_supporting_atoms_keep_one_another_alive(mac):
 
 
 @both_encodings
-@pytest.mark.differs_in("lld", reason="overflows the ordinal")
+@pytest.mark.differs_in("ld64", "lld", reason="the symbol's ordinal wraps around")
 def test_more_libraries_than_a_byte_can_number(mac):
     stubs = [mac.tbd(f"libstub{index}.tbd", f"_name{index}") for index in range(300)]
     last = mac.library("int value = 7;")
     source = "extern int value; int *volatile pointer = &value; int main(void) { return *pointer; }"
     weak = [word for stub in stubs for word in ("-weak_library", stub)]
     assert mac.link(mac.c(source), *weak, last).run().status == 7
+
+
+@x86_64_only
+@both_encodings
+@pytest.mark.differs_in("lld", reason="fails")
+def test_absolute_address_in_code_turns_pie_off(mac):
+    source = "int table[9] = {1, 6}; int main(int count) { return table[count]; }"
+    program = mac.link(mac.c(source, "-mcmodel=large", "-w"))
+    assert "PIE" in program.messages.upper()
+    assert program.run().status == 6

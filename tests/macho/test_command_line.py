@@ -133,6 +133,7 @@ def test_file_list_and_response_file_can_come_from_windows(mac):
     mac.link("@words").check_run(status=3)
 
 
+@pytest.mark.differs_in("ld64", reason="reads such a file if there is one")
 def test_dylds_prefixes_are_no_response_files(mac):
     mac.write("rpath/liba.dylib", "-bogus"), mac.write("loader_path", "-bogus")
     library = mac.library("int a;", "-install_name", "@rpath/liba.dylib", "-rpath", "@loader_path")
@@ -149,6 +150,7 @@ def test_version_is_in_ld64s_form(mac):
     assert "no input files" in mac.ld_error()
 
 
+@pytest.mark.differs_in("ld64", reason="records 10.6 for an unknown SDK")
 def test_target_comes_from_the_environment_or_the_first_object(mac):
     arguments = "-syslibroot", mac.sdk, "-lSystem", mac.using(arch="arm64").main()
     for environment, version in (({}, "11.0"), ({"MACOSX_DEPLOYMENT_TARGET": "12.3"}, "12.3")):

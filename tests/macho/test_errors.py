@@ -129,7 +129,7 @@ def test_scaled_load_of_a_misaligned_symbol(mac):
 @pytest.mark.differs_in("ld64", reason="mostly makes a program that cannot load")
 def test_pointer_in_a_read_only_segment(mac, target):
     messages = mac.link_error(
-        mac.main(), mac.asm(f".const\n.p2align 3\n_culprit: .quad {target}", name="holder")
+        "-dylib", mac.main(), mac.asm(f".const\n.p2align 3\n_culprit: .quad {target}", name="holder")
     )
     assert "holder.o" in messages
 

@@ -21,6 +21,7 @@ def test_symbol_in_debug_information_cannot_be_used(mac):
 
 
 @x86_64_only
+@pytest.mark.differs_in("ld64", reason="keeps a constant's local name")
 def test_got_reference_with_an_addend_to_a_local_constant(mac):
     source = """
         .globl _main

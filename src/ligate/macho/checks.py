@@ -89,5 +89,20 @@ def check_personalities(program: Program, rows: list[int]) -> None:
 
 def check_references(program: Program, found: list[problems.Problem]) -> None:
     if found:
+        _give_up_pie(program, found)
         _reporter(program).reference_problems(found)
     program.diagnostics.stop_on_errors()
+
+
+def _give_up_pie(program: Program, found: list[problems.Problem]) -> None:
+    """x86-64 code with absolute addresses of the program's own symbols can run, at a fixed address."""
+    settings, references = program.settings, program.references
+    if not settings.is_pie or settings.is_arm64:
+        return
+    for _, row, cause, _ in found:
+        target = references.target[row]
+        if cause != problems.NOT_WRITABLE or (target >= 0 and program.symbols.flags[target] & sym.BOUND):
+            return
+    settings.chosen_pie = False
+    origin = program.files.describe(program.sections.file[program.atoms.section[min(found)[0]]])
+    raise problems.StartOver(f"linking with -no_pie: {origin} has an absolute address in a read-only segment")

@@ -17,10 +17,11 @@ from ligate.macho.imports import Bindings
 from ligate.macho.inputs import Inputs
 from ligate.macho.internal import add_internal_object
 from ligate.macho.layout import Layout
-from ligate.macho.linkedit import CannotChain, LinkEdit
+from ligate.macho.linkedit import LinkEdit
 from ligate.macho.liveness import Liveness, keep_everything
 from ligate.macho.members import Members
 from ligate.macho.outputs import DATA, HUGE, Outputs
+from ligate.macho.problems import StartOver
 from ligate.macho.program import Program
 from ligate.macho.reading import resolve_inputs
 from ligate.macho.scanning import Scan, live_size
@@ -54,9 +55,8 @@ def link(settings: Settings, diagnostics: Diagnostics, finished: "Callable[[], N
 
     try:
         _run_passes(inputs, pool, clock, finish)
-    except CannotChain as failure:
-        diagnostics.warn(f"using opcodes, not chained fixups: a pointer is not aligned in {failure}")
-        settings.chosen_chains = False
+    except StartOver as cause:
+        diagnostics.warn(str(cause))
         link(settings, diagnostics, finished)
     except LinkError:
         if inputs.recorder:

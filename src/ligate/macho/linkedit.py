@@ -21,6 +21,7 @@ from ligate.macho.generated import Generated
 from ligate.macho.imports import Bindings
 from ligate.macho.layout import Layout
 from ligate.macho.pointers import Pointers
+from ligate.macho.problems import StartOver
 from ligate.macho.scanning import Scan
 
 TYPE_CHECKING = False
@@ -31,10 +32,6 @@ if TYPE_CHECKING:
     from ligate.macho.debug_map.stabs import DebugMap
 
 MEMBERS_PER_TASK = 8192
-
-
-class CannotChain(Exception):
-    """A pointer is not aligned as chained fixups require. The argument says where it is."""
 
 
 def partial_call(walk: "Callable[..., int]", *arguments: object) -> "Callable[[int], int]":
@@ -121,9 +118,9 @@ class LinkEdit:
             if misplaced := misplaced_pointers(fixups, layout.page_size):
                 from ligate.macho.reporting import Reporter
 
-                raise CannotChain(
-                    Reporter(self.program).describe_address(fixups.address[misplaced[0]], layout)
-                )
+                place = Reporter(self.program).describe_address(fixups.address[misplaced[0]], layout)
+                self.settings.chosen_chains = False
+                raise StartOver(f"using opcodes, not chained fixups: a pointer is not aligned in {place}")
             kind = DYLD_CHAINED_PTR_64_OFFSET if self.settings.chains_hold_offsets else DYLD_CHAINED_PTR_64
             self.chains = ChainWriter(
                 fixups, self.bindings.imports, segments, layout.base, layout.page_size, kind

@@ -15,3 +15,7 @@
 ) = range(11)
 
 Problem = tuple[int, int, int, int]  # the atom, the reference, the cause, and a value that shows it
+
+
+class StartOver(Exception):
+    """A default does not suit the inputs, and the settings have been changed. The argument is a warning."""

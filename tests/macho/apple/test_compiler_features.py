@@ -61,7 +61,10 @@ OBJC = """
                      + [thing respondsToSelector:@selector(name)];
     }
 """
-MAIN = "int work1(int), work2(int); int main(int count, char **) { return work1(count) + work2(count); }"
+MAIN = """
+    int work1(int), work2(int), __llvm_profile_runtime;
+    int main(int count, char **) { return work1(count) + work2(count); }
+"""
 
 
 def link_twice_compiled(mac, compile, source, flags, *options):
@@ -81,7 +84,6 @@ def link_twice_compiled(mac, compile, source, flags, *options):
         "-Oz -fvisibility-inlines-hidden",
         "-O1 -fvisibility=hidden",
         "-O2 -femit-dwarf-unwind=always -fasynchronous-unwind-tables",
-        "-O2 -mcmodel=large",
         "-O2 -faddrsig -fno-register-global-dtors-with-atexit -fno-use-cxa-atexit",
         "-O2 -mllvm -hot-cold-split=true -fstack-protector-all",
         "-O1 -fsanitize=address",

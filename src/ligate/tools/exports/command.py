@@ -2,6 +2,7 @@
 
 import json
 import os
+from codecs import BOM_UTF8
 from collections import Counter
 
 from ligate.core.errors import LinkError, printable
@@ -10,7 +11,7 @@ from ligate.core.output import write_file
 from ligate.tools.api.records import stored
 from ligate.tools.audit.findings import counted, spelled
 from ligate.tools.exports import usage
-from ligate.tools.exports.lists import export_list
+from ligate.tools.exports.lists import HEADING, export_list
 from ligate.tools.exports.usage import Usage
 from ligate.tools.flags import Syntax
 from ligate.tools.process import SEARCH_OPTIONS, Search, assemble, open_beside, open_linked, run_analysis
@@ -76,12 +77,14 @@ def _exports(run: Run, arguments: list[str]) -> None:
 
 
 def _check_output(path: str) -> None:
-    """Among so many libraries on the command line, one is easily left after --write."""
+    """Among so many names on the command line, one is easily left after --write."""
     if os.path.isfile(path):
         with open(path, "rb") as file:
             head = file.read(4096)
-        if b"\0" in head or head.startswith(b"!<"):
-            raise LinkError(f"--write: {printable(path)} is a binary file, and is not replaced")
+        if head and not head.removeprefix(BOM_UTF8).startswith(HEADING.encode()):
+            raise LinkError(
+                f"--write: {printable(path)} is no list that this command wrote, and is not replaced"
+            )
 
 
 def _find_usage(run: Run, path: str, clients: list[str], settings: Settings) -> Usage:
