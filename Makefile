@@ -9,7 +9,7 @@ BUILD_PACKAGES := gcc libc6-dev binutils python3-dev python3-venv
 TEST_PACKAGES := g++ gfortran gdb clang-19 lld-19 llvm-19 llvm-19-linker-tools libclang-rt-19-dev musl-tools \
 	libc++1-19 strace elfutils patchelf cmake ninja-build meson libtool autoconf automake zstd \
 	g++-aarch64-linux-gnu g++-i686-linux-gnu qemu-user qemu-system-x86 chromium chromium-driver \
-	$(if $(shell command -v cargo),,cargo) $(if $(shell command -v go),,golang-go)
+	fonts-dejavu-core $(if $(shell command -v cargo),,cargo) $(if $(shell command -v go),,golang-go)
 SOURCE_BUILD_PACKAGES := g++ make dpkg-dev ccache cmake ninja-build meson autoconf automake libtool libtool-bin \
 	libltdl-dev pkg-config dejagnu tcl-dev libatomic-ops-dev libbz2-dev libexpat1-dev libffi-dev liblzma-dev \
 	libmd-dev libsqlite3-dev libssl-dev zlib1g-dev
