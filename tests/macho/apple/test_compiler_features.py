@@ -96,6 +96,15 @@ def test_cxx(mac, flags, strip):
     link_twice_compiled(mac, mac.cxx, CXX, flags, *strip)
 
 
+@pytest.mark.parametrize("strip", [(), ("-dead_strip",)], ids=["whole", "dead_strip"])
+def test_large_code_model(mac, strip):
+    if mac.arch == "arm64":
+        link_twice_compiled(mac, mac.cxx, CXX, "-O2 -mcmodel=large", *strip)
+    else:  # Its code holds the addresses of imports. ld64 links that, with fixups that dyld cannot write.
+        with pytest.raises(AssertionError, match="absolute address"):
+            link_twice_compiled(mac, mac.cxx, CXX, "-O2 -mcmodel=large", *strip)
+
+
 @stripped_or_not
 @pytest.mark.parametrize("options", ["-fixup_chains", "-no_fixup_chains"])
 def test_objective_cxx(mac, options, strip):
