@@ -96,7 +96,7 @@ def test_cxx(mac, flags, strip):
     link_twice_compiled(mac, mac.cxx, CXX, flags, *strip)
 
 
-@pytest.mark.parametrize("strip", [(), ("-dead_strip",)], ids=["whole", "dead_strip"])
+@stripped_or_not
 def test_large_code_model(mac, strip):
     if mac.arch == "arm64":
         link_twice_compiled(mac, mac.cxx, CXX, "-O2 -mcmodel=large", *strip)
