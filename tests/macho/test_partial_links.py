@@ -145,3 +145,12 @@ def test_x_hides_the_names_of_locals(mac):
 
 def test_duplicates_are_errors_here_too(mac):
     assert "duplicate symbol" in mac.ld_error(*mac.target_flags, "-r", mac.c(SECOND), mac.c(SECOND))
+
+
+def test_definition_that_can_be_hidden_stays_global(mac):
+    inline = "[[gnu::noinline]] inline int twice(int x) { return 2 * x; } int use(int x) { return twice(x); }"
+    combined = mac.relocatable(mac.cxx(inline, "-O1"))
+    listing = mac.run("llvm-nm-19", "-m", combined).check().stdout
+    assert "weak external automatically hidden __Z5twicei" in listing
+    program = mac.link(mac.cxx("int twice(int); int main() { return twice(21) != 42; }"), combined)
+    program.check_run()

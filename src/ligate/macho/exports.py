@@ -59,7 +59,7 @@ class _Policy:
         # Other processes, such as a crash reporter, look some symbols up by name. No list hides those.
         desc = n_desc(self._files.data, self._symbols.entry(row)) if flags & sym.UNUSUAL else 0
         if not desc & abi.REFERENCED_DYNAMICALLY:
-            if not (self._matches(self._listed, row) if self._has_list else not flags & sym.CAN_HIDE):
+            if not (self._matches(self._listed, row) if self._has_list else not flags & self._hideable):
                 return 0
             if self._has_exclusions and self._matches(self._excluded, row):
                 return 0

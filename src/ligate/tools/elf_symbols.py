@@ -30,7 +30,6 @@ class Entry:
         fields = symbols.table.row(row)
         self.name, self.value, self.size, self.binding, self.type, self.other, self.index = fields[:7]
         self.version = symbols.versions.get(fields[7] & ~abi.VERSYM_HIDDEN)
-        self.version_index = fields[7] & ~abi.VERSYM_HIDDEN
         self.is_hidden_version = bool(fields[7] & abi.VERSYM_HIDDEN)
         self.is_undefined = self.index == abi.SHN_UNDEF
         self.is_common = self.index in (COMMON, LARGE_COMMON)

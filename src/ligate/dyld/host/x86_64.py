@@ -29,7 +29,7 @@ CALLEE_SAVED = (RBX, RBP, R12, R13, R14, R15)
 FLOAT_ARGUMENTS = 8
 
 # Conditions, after `compare`. Flipping the lowest bit gives the opposite.
-BELOW, NOT_BELOW, EQUAL, NOT_EQUAL, GREATER = 0x2, 0x3, 0x4, 0x5, 0xF
+BELOW, EQUAL, NOT_EQUAL, GREATER = 0x2, 0x4, 0x5, 0xF
 
 VECTOR_STATE, VECTOR_STATE_SIZE = 0xE7, 2752  # x87, SSE, AVX and AVX-512, as xsave numbers them
 XSAVE_HEADER = 512
@@ -139,9 +139,6 @@ class X86:
 
     def store_float(self, target: Memory, number: int) -> None:
         self._encode(b"\x0f\x11", number, target, 4, b"\xf2")
-
-    def load_vector(self, number: int, source: Memory) -> None:
-        self._encode(b"\x0f\x10", number, source, 4)
 
     def store_vector(self, target: Memory, number: int) -> None:
         self._encode(b"\x0f\x11", number, target, 4)

@@ -131,9 +131,6 @@ class Record:
         row = edge >> codes.EDGE_BITS
         return (row, self.symbols.node[row]) if edge & codes.EDGE_KIND == codes.TO_SYMBOL else (-1, row)
 
-    def edges_from(self, node: int) -> memoryview:
-        return self.edges.edge[self._scanner.first_edge[node] : self._scanner.first_edge[node + 1]]
-
     @cached_property
     def _graph(self) -> Digraph:
         return self._scanner.node_graph()

@@ -31,7 +31,7 @@ from ligate.macho.unwind.records import NONE, Unwinding
 from ligate.macho.unwind.tables import function_address, lsda_address
 
 # A relocation's second word, less its symbol
-PCREL, LENGTH_SHIFT, EXTERN, TYPE_SHIFT = 1 << 24, 25, 1 << 27, 28
+LENGTH_SHIFT, EXTERN, TYPE_SHIFT = 25, 1 << 27, 28
 UNSIGNED_32, UNSIGNED_64 = 2 << LENGTH_SHIFT, 3 << LENGTH_SHIFT
 ADDEND_LIMIT = 1 << 23
 SYMBOL_MASK = (1 << 24) - 1
