@@ -127,13 +127,9 @@ class Inputs:
         return is_ours and head[16] == abi.ET_DYN and not file.thin_archive
 
     def describe_position(self, position: int) -> str:
-        """The name of the file or member that holds a position of the input space."""
-        from ligate.formats.archive_members import member_at
+        from ligate.formats.archive_members import describe_position
 
-        for file in self.files:
-            if file.start <= position < file.start + max(file.size, 1):
-                return file.describe(member_at(file.archive, position))
-        return "an input"
+        return describe_position(self.files, position)
 
     def _protect_inputs(self) -> None:
         """`-o` with an input's name is a slip that would cost the input."""

@@ -3,6 +3,7 @@
 from ligate.core.errors import printable
 from ligate.macho import problems
 from ligate.macho import symbols as sym
+from ligate.macho.internal import ENTRY, EXPORTS, demands
 from ligate.macho.program import Program
 from ligate.macho.resolution import ALIASING, LOST
 
@@ -20,27 +21,19 @@ def _reporter(program: Program) -> "Reporter":
 def meet_demands(program: Program) -> list[int]:
     """Check the names that options give, mark the imports among them, and return the rows of all."""
     settings, symbols, flags = program.settings, program.symbols, program.symbols.flags
-    listed = settings.exported_names
-    demands = {
-        "the entry point": [settings.entry_name] if settings.entry_name else [],
-        "-init": [settings.init] if settings.init else [],
-        "-u": settings.required,
-        "-alias": [original for original, _ in settings.aliases],
-        "the list of exports": listed,
-        "the list of re-exports": settings.reexported,
-    }
+    wanted = demands(settings)
     rows: dict[int, None] = {}
     missing = {}
-    for option, names in demands.items():
+    for option, names in wanted.items():
         for row in map(symbols.find, names):
             if flags[row] & sym.UNDEFINED and row not in rows:
                 missing[row] = option
-            elif flags[row] & sym.IMPORTED and names is not listed:
-                flags[row] |= sym.REFERENCED | (sym.NEEDS_STUB if option == "the entry point" else 0)
+            elif flags[row] & sym.IMPORTED and option != EXPORTS:
+                flags[row] |= sym.REFERENCED | (sym.NEEDS_STUB if option == ENTRY else 0)
             rows[row] = None
     if missing:
         _reporter(program).undefined_by_options(missing)
-    for name in listed:
+    for name in wanted[EXPORTS]:
         if flags[symbols.find(name)] & sym.HIDDEN:
             program.diagnostics.warn(f"cannot export the hidden symbol {printable(name)}")
     _mark_reexports(program)

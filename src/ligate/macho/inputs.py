@@ -145,13 +145,9 @@ class Inputs:
             self.diagnostics.warn(f"{failure}, and is ignored")
 
     def describe_position(self, position: int) -> str:
-        """The name of the file or member that holds a position of the input space."""
-        from ligate.formats.archive_members import member_at
+        from ligate.formats.archive_members import describe_position
 
-        for file in self._opened:
-            if file.start <= position < file.start + max(file.size, 1):
-                return file.describe(member_at(file.archive, position))
-        return "an input"
+        return describe_position(self._opened, position)
 
     def _settle(self) -> None:
         self.libraries.settle()

@@ -6,17 +6,22 @@ from ligate.macho.inputs import Inputs
 from ligate.macho.settings import Settings
 
 NAME = "the command line"
+ENTRY, EXPORTS = "the entry point", "the list of exports"
 EXECUTABLE_HEADER = b"__mh_execute_header"
 BINDER = b"dyld_stub_binder"
 LOADER_CACHE_SYMBOL = 0  # a word of data for the loader's use, if there are lazy bindings
 
 
-def required_names(settings: Settings) -> list[bytes]:
-    """Those that options name, which must be defined and stay alive."""
-    names = [settings.entry_name, settings.init, *settings.required, *settings.reexported]
-    names += settings.exported_names
-    names += [original for original, _ in settings.aliases]
-    return [each for each in dict.fromkeys(names) if each]
+def demands(settings: Settings) -> dict[str, list[bytes]]:
+    """The names that must be defined and stay alive, by what asks for them."""
+    return {
+        ENTRY: [settings.entry_name] if settings.entry_name else [],
+        "-init": [settings.init] if settings.init else [],
+        "-u": settings.required,
+        "-alias": [original for original, _ in settings.aliases],
+        EXPORTS: settings.exported_names,
+        "the list of re-exports": settings.reexported,
+    }
 
 
 def add_internal_object(inputs: Inputs) -> None:
@@ -33,7 +38,8 @@ def add_internal_object(inputs: Inputs) -> None:
         builder.add_section(header, bytes(inputs.space.data[start : start + size]))
     if settings.is_executable:
         builder.add_symbol(EXECUTABLE_HEADER, abi.N_EXT)
-    for name in [*required_names(settings), *inputs.libraries.flat_references()]:
+    required = dict.fromkeys(name for names in demands(settings).values() for name in names if name)
+    for name in [*required, *inputs.libraries.flat_references()]:
         builder.add_symbol(name, abi.N_EXT)
     for original, alias in settings.aliases:
         builder.add_symbol(alias, abi.N_INDR | abi.N_EXT, value=builder.add_string(original))

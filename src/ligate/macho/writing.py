@@ -43,7 +43,7 @@ class _Signer:
             self._hashed.append((start, end))
         return b""
 
-    def complete(self, file: OutputFile, pool: Pool) -> bytearray:
+    def complete(self, file: OutputFile) -> bytearray:
         """Hash the other pages, and return the hashes of all."""
         gaps, position = [], 0
         for start, end in [*sorted(self._hashed), (self.signature.code_limit, 0)]:
@@ -113,7 +113,7 @@ def write_output(commands: Commands, patches: "list[Patch]", pool: Pool, check: 
 
         digests = render(parts, consume, pool)
         check()
-        contents = signer.complete(file, pool) if signer else b"".join(digests)
+        contents = signer.complete(file) if signer else b"".join(digests)
         commands.uuid = _uuid(os.urandom(16) if settings.uuid == "random" else commands.pack() + contents)
         start = commands.pack()
         file.write(0, start)
