@@ -49,7 +49,11 @@ test: build lint
 
 bench: build workloads
 	@bench/install-peers "$(WORKLOADS)"
+	$(BIN)/python -m bench.links "$(WORKLOADS)"
 	$(BIN)/python -m bench.report "$(WORKLOADS)" $(BENCH_FLAGS)
+	$(BIN)/python -m bench.scaling "$(WORKLOADS)"
+	@scripts/install-packages dpkg-dev
+	$(BIN)/python -m bench.configure "$(WORKLOADS)"
 
 bench-tools: build workloads
 	@bench/install-peers "$(WORKLOADS)"
@@ -71,7 +75,7 @@ conformance:
 
 conformance-links: build
 	@bench/prepare-links "$(WORKLOADS)" elf
-	@scripts/install-packages "lib$$(py3versions --default)-testsuite"
+	@scripts/install-packages qemu-user gdb lld-19 "lib$$(py3versions --default)-testsuite"
 	$(BIN)/python -m bench.conformance "$(WORKLOADS)" "$(LINKER)" $(CONFORMANCE_FLAGS)
 
 conformance-packages: build

@@ -2,7 +2,7 @@
 
     python -m bench.conformance build/workloads ld.ligate
 
-Outputs stay in WORKLOADS/conformance until the next run, for a debugger.
+The outputs of a link that fails stay in WORKLOADS/conformance until the next run, for a debugger.
 """
 
 import argparse
@@ -16,7 +16,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from xml.etree import ElementTree
 
-PROGRAMS = Path(__file__).parent / "programs"
+from bench.links.catalog import prepare
+from bench.links.programs import SMALL_OBJECTS, TEMPLATE_COPIES
+from bench.links.workshop import PROGRAMS
+
+WORDS_PRINTS = "to 12\nno words\n"
 CPYTHON_TESTS = ("test_json", "test_re", "test_threading", "test_ctypes")
 TIMEOUT_SECONDS = 900
 REPORTED_LINES = 20
@@ -99,10 +103,10 @@ def check_python(trial: Trial) -> str:
     return f"passes the {len(expected):,} CPython tests that GNU ld's output passes"
 
 
-def check_clang(trial: Trial) -> str:
+def check_clang(trial: Trial, *emulator: str) -> str:
     compiled = trial.folder / "primes.o"
     target = ("-triple", "x86_64-linux-gnu", "-mrelocation-model", "pic", "-pic-level", "2")
-    run(trial.link("clang"), *target, "-O2", "-emit-obj", PROGRAMS / "primes.c", "-o", compiled)
+    run(*emulator, trial.link("clang"), *target, "-O2", "-emit-obj", PROGRAMS / "primes.c", "-o", compiled)
     trial.expect_program_prints("168", compiled)
     return "compiles a C file whose object links and runs"
 
@@ -116,6 +120,45 @@ def check_libllvm(trial: Trial) -> str:
     return "serves a program that compiles and calls a function"
 
 
+def check_aarch64(trial: Trial) -> str:
+    return check_clang(trial, "qemu-aarch64", "-L", "/usr/aarch64-linux-gnu")
+
+
+def check_relocatable(trial: Trial) -> str:
+    arguments = (trial.folder.parents[1] / "libllvm.args").read_text().splitlines()
+    first, last = arguments.index("--whole-archive"), arguments.index("--no-whole-archive")
+    arguments[first:last] = [str(trial.link("llvm.o"))]
+    return "links into a library that " + check_libllvm(Trial(trial.linker, arguments, trial.folder))
+
+
+def check_version_script(trial: Trial) -> str:
+    verdict = check_libllvm(trial)
+    reference = Trial(["ld.lld-19"], trial.arguments, trial.folder).link("lld.so")
+    ours, theirs = (
+        set(run("nm", "-Dj", "--defined-only", path).split()) - {"LLVM"}
+        for path in (trial.folder / "libllvm.so", reference)
+    )
+    if ours != theirs:
+        raise CheckError("\n".join(["exports differ from lld's:", *sorted(ours ^ theirs)[:REPORTED_LINES]]))
+    return f"{verdict}, with the {len(ours):,} exports that lld gives it"
+
+
+def prints(expected: str, traced: str = "") -> Callable[[Trial], str]:
+    """A check that runs the program, and has gdb find the source of the function `traced`."""
+
+    def check(trial: Trial) -> str:
+        program = trial.link("program")
+        if (printed := run(program)) != expected:
+            raise CheckError(f"{program} printed {printed[:100]!r}, not {expected[:100]!r}")
+        if not traced:
+            return "runs"
+        if not (answer := run("gdb", "-batch", "-ex", f"info line {traced}", program)).startswith("Line "):
+            raise CheckError(f"gdb does not find {traced}\n{tail(answer)}")
+        return "runs, and gdb finds its source lines"
+
+    return check
+
+
 def check_threads(trial: Trial) -> str:
     one, two = (trial.link(f"threads-{count}", f"--threads={count}") for count in (1, 2))
     if not filecmp.cmp(one, two, shallow=False):
@@ -127,8 +170,19 @@ def check_threads(trial: Trial) -> str:
 
 CHECKS: dict[str, Callable[[Trial], str]] = {
     "python": check_python,
-    "clang": check_clang,
+    "static": prints("168\n"),
+    "rust": prints('["function_names"]\n', "functions::function_names"),
+    "objects": prints(f"{SMALL_OBJECTS}\n"),
+    "debug": prints(WORDS_PRINTS),
     "libllvm": check_libllvm,
+    "relocatable": check_relocatable,
+    **dict.fromkeys(("clang", "icf", "map", "script"), check_clang),
+    **dict.fromkeys(("aarch64", "thunks"), check_aarch64),
+    **dict.fromkeys(("version-names", "version-patterns"), check_version_script),
+    **dict.fromkeys(
+        ("templates", "gdb-index", "zlib", "zstd", "zlib-inputs"),
+        prints(WORDS_PRINTS * TEMPLATE_COPIES, "regex_tra042_main"),
+    ),
 }
 
 
@@ -136,15 +190,17 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("workloads", type=Path, help="the folder given to prepare-links")
     parser.add_argument("linker", type=shlex.split, help="a command that takes --threads=N")
-    parser.add_argument("--links", nargs="+", choices=CHECKS, default=CHECKS)
+    parser.add_argument("--links", nargs="+", choices=CHECKS, default=CHECKS, metavar="LINK")
     options = parser.parse_args()
 
     passed = failed = 0
     for link in options.links:
+        prepare(options.workloads.resolve(), link)
         arguments = (options.workloads / f"{link}.args").read_text().splitlines()
         folder = options.workloads.resolve() / "conformance" / link
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir(parents=True)
+        failed_before = failed
         for check in (CHECKS[link], check_threads):
             try:
                 print(f"ok    {link}: {check(Trial(options.linker, arguments, folder))}", flush=True)
@@ -152,6 +208,8 @@ def main() -> int:
             except CheckError as error:
                 print(f"FAIL  {link}: {error}", flush=True)
                 failed += 1
+        if failed == failed_before:
+            shutil.rmtree(folder)
     print(f"{passed} passed, {failed} failed")
     return int(failed > 0)
 

@@ -11,7 +11,8 @@ import shutil
 import sys
 from pathlib import Path
 
-from bench.conformance import PROGRAMS, CheckError, run, tail
+from bench.conformance import CheckError, run, tail
+from bench.links.workshop import PROGRAMS
 
 # On top of tinyconfig: a console; relocations, for which the kernel reads --emit-relocs; and modules.
 OPTIONS = """64BIT PRINTK TTY SERIAL_8250 SERIAL_8250_CONSOLE RELOCATABLE RANDOMIZE_BASE

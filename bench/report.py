@@ -1,6 +1,7 @@
 """Print a Markdown table of Ligate beside GNU ld, lld, mold and ld64 on the benchmark links.
 
-Ligate is the one installed for the interpreter that runs this.
+Ligate is the one installed for the interpreter that runs this. Ratios are to the fastest peer. A fresh
+link starts without an output file; the other figures are for links that replace one.
 """
 
 import argparse
@@ -9,12 +10,25 @@ import platform
 import subprocess
 import sys
 import sysconfig
+import tempfile
 from pathlib import Path
 
+from bench.links.catalog import LINKS
 from bench.timing import Cost, measure, median, time_linkers
 
-LINKS = ("hello", "python", "clang", "libllvm", "mac-hello", "mac-llvm", "mac-exports")
 LIGATE = "Ligate"
+GNU_LD = "GNU ld"
+HEADINGS = (
+    "Link",
+    "Wall (ms)",
+    "CPU (ms)",
+    "Peak (MiB)",
+    "Peers (ms)",
+    "Time",
+    "Time, fresh",
+    "CPU",
+    "Memory",
+)
 
 
 def require_compiled_kernels() -> None:
@@ -29,7 +43,7 @@ def linkers_for(link: str, workloads: Path) -> dict[str, str]:
     if not link.startswith("mac-"):
         return {
             LIGATE: f"{scripts}/ld.ligate",
-            "GNU ld": "ld.bfd",
+            GNU_LD: "ld.bfd",
             "lld": f"{peers}/ld.lld",
             "mold": f"{peers}/mold",
         }
@@ -55,11 +69,57 @@ def print_setting(linkers: dict[str, str], runs: int) -> None:
     print(f"- Figures: medians of {runs} runs, with a warm page cache")
 
 
-def print_rows(link: str, costs: dict[str, Cost]) -> None:
-    fastest_peer = min(cost.wall for name, cost in costs.items() if name != LIGATE)
-    for name, (wall, cpu, mebibytes) in costs.items():
-        figures = f"{wall * 1e3:,.0f} | {cpu * 1e3:,.0f} | {mebibytes:,.0f} | {wall / fastest_peer:.2f}"
-        print(f"| `{link}` | {name} | {figures} |", flush=True)
+def print_row(*cells: str) -> None:
+    print("|", " | ".join(cells), "|", flush=True)
+
+
+def accepts(command: list[str], link: Path) -> bool:
+    with tempfile.TemporaryDirectory(dir=link.parent) as folder:
+        whole = [*command, *link.read_text().splitlines(), "-o", f"{folder}/out"]
+        return not subprocess.run(whole, capture_output=True, check=False).returncode
+
+
+def report_link(link: str, options: argparse.Namespace) -> Cost:
+    """Print a link's row, and return Ligate's cost."""
+    path = options.workloads / f"{link}.args"
+    commands = {
+        name: [linker, *(LINKS[link].lld_options if name.endswith("lld") else ())]
+        for name, linker in linkers_for(link, options.workloads).items()
+        if name != GNU_LD or LINKS[link].times_gnu_ld or options.gnu_ld
+    }
+    refusing = [name for name in commands if name != LIGATE and not accepts(commands[name], path)]
+    names = [name for name in commands if name not in refusing]
+    if not names[1:]:
+        sys.exit(f"every peer refuses {path}")
+    (ours, *peers), (fresh, *fresh_peers) = (
+        time_linkers(path, [commands[name] for name in names], options.runs, fresh=is_fresh, silent=True)
+        for is_fresh in (False, True)
+    )
+    times = [f"{name} {cost.wall * 1e3:,.0f}" for name, cost in zip(names[1:], peers, strict=True)]
+    best = min(peers)
+    ratios = (
+        ours.wall / best.wall,
+        fresh.wall / min(fresh_peers).wall,
+        ours.cpu / best.cpu,
+        ours.mebibytes / best.mebibytes,
+    )
+    print_row(
+        f"`{link}`",
+        *(f"{figure:,.0f}" for figure in (ours.wall * 1e3, ours.cpu * 1e3, ours.mebibytes)),
+        "; ".join(times + [f"{name} refuses" for name in refusing]),
+        *(f"{ratio:.2f}" for ratio in ratios),
+    )
+    return ours
+
+
+def describe_threads(link: str, options: argparse.Namespace) -> str:
+    linker = linkers_for(link, options.workloads)[LIGATE]
+    commands = [[linker, f"--threads={count}"] for count in (1, 2)]
+    one, two = time_linkers(options.workloads / f"{link}.args", commands, options.runs)
+    return (
+        f"`{link}` is {one.wall / two.wall:.2f} times as fast on two threads as on one "
+        f"({two.wall * 1e3:,.0f} ms against {one.wall * 1e3:,.0f} ms)."
+    )
 
 
 def describe_start_up(link: str, hello: Cost, runs: int) -> str:
@@ -74,27 +134,34 @@ def describe_start_up(link: str, hello: Cost, runs: int) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workloads", type=Path, help="the folder given to prepare-links and install-peers")
-    parser.add_argument("--links", nargs="+", choices=LINKS, default=LINKS)
+    parser.add_argument("--links", nargs="+", choices=LINKS, default=LINKS, metavar="LINK")
+    parser.add_argument("--gnu-ld", action="store_true", help="time GNU ld on the large links too")
+    parser.add_argument("--describe", action="store_true", help="only print what each link is")
     parser.add_argument("--runs", type=int, default=7)
     options = parser.parse_args()
     if options.runs < 1:
         parser.error("--runs must be at least 1")
+    if options.describe:
+        print("| Link | What it is |\n| --- | --- |")
+        for link in options.links:
+            print_row(f"`{link}`", LINKS[link].summary)
+        return
     require_compiled_kernels()
 
-    linkers = {link: linkers_for(link, options.workloads) for link in options.links}
-    print_setting({name: path for each in linkers.values() for name, path in each.items()}, options.runs)
-    print("\n| Link | Linker | Wall (ms) | CPU (ms) | Peak memory (MiB) | Wall / fastest peer's |")
-    print("| --- | --- | ---: | ---: | ---: | ---: |", flush=True)
-    start_ups = []
+    linkers = [linkers_for(link, options.workloads) for link in options.links]
+    print_setting({name: path for each in linkers for name, path in each.items()}, options.runs)
+    print()
+    print_row(*HEADINGS)
+    print_row(*("---" if heading.startswith(("Link", "Peers")) else "---:" for heading in HEADINGS))
+    notes = []
     for link in options.links:
-        commands = [[linker] for linker in linkers[link].values()]
-        medians = time_linkers(options.workloads / f"{link}.args", commands, options.runs)
-        costs = dict(zip(linkers[link], medians, strict=True))
-        print_rows(link, costs)
+        cost = report_link(link, options)
         if link.endswith("hello"):
-            start_ups.append(describe_start_up(link, costs[LIGATE], options.runs))
-    for start_up in start_ups:
-        print(f"\n{start_up}")
+            notes.append(describe_start_up(link, cost, options.runs))
+        if link == "clang":
+            notes.append(describe_threads(link, options))
+    for note in notes:
+        print(f"\n{note}")
 
 
 if __name__ == "__main__":

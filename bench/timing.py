@@ -26,12 +26,13 @@ class Cost(NamedTuple):
     mebibytes: float
 
 
-def measure(command: Command) -> Cost:
+def measure(command: Command, *, silent: bool = False) -> Cost:
     """Run a command once, and wait for everything that it started."""
+    streams = [(os.POSIX_SPAWN_OPEN, stream, os.devnull, os.O_WRONLY, 0) for stream in (1, 2) if silent]
     ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     start = time.perf_counter()
     try:
-        process = os.posix_spawnp(command[0], list(command), os.environ)
+        process = os.posix_spawnp(command[0], list(command), os.environ, file_actions=streams)
     except OSError as error:
         sys.exit(f"cannot run {command[0]}: {error.strerror}")
     _, status, usage = os.wait4(process, 0)
@@ -51,7 +52,9 @@ def median(costs: Sequence[Cost]) -> Cost:
     return Cost(*map(statistics.median, zip(*costs, strict=True)))
 
 
-def time_linkers(link: Path, linkers: Sequence[Command], runs: int, *, fresh: bool = False) -> list[Cost]:
+def time_linkers(
+    link: Path, linkers: Sequence[Command], runs: int, *, fresh: bool = False, silent: bool = False
+) -> list[Cost]:
     """Return each linker's median cost, after one round that warms the page cache.
 
     The linkers take turns, so that a change in the machine's load falls on all of them.
@@ -64,5 +67,5 @@ def time_linkers(link: Path, linkers: Sequence[Command], runs: int, *, fresh: bo
                 output = Path(folder, f"out{index}")
                 if fresh:
                     output.unlink(missing_ok=True)
-                costs[index].append(measure([*linker, *arguments, "-o", str(output)]))
+                costs[index].append(measure([*linker, *arguments, "-o", str(output)], silent=silent))
     return [median(each[1:]) for each in costs]

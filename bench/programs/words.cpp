@@ -39,4 +39,5 @@ int main() {
   std::thread(describe, "to be or not to see").join();
   describe("42");
   std::cout << report->str();
+  return 0;  // the benchmarks rename this function
 }
