@@ -7,6 +7,7 @@ link starts without an output file; the other figures are for links that replace
 import argparse
 import os
 import platform
+import signal
 import subprocess
 import sys
 import sysconfig
@@ -18,6 +19,7 @@ from bench.timing import Cost, measure, median, time_linkers
 
 LIGATE = "Ligate"
 GNU_LD = "GNU ld"
+PATIENCE_SECONDS = 20
 HEADINGS = (
     "Link",
     "Wall (ms)",
@@ -73,10 +75,16 @@ def print_row(*cells: str) -> None:
     print("|", " | ".join(cells), "|", flush=True)
 
 
-def accepts(command: list[str], link: Path) -> bool:
+def objection(command: list[str], link: Path) -> str:
+    """Why a peer is left out of a link's row, if it is."""
     with tempfile.TemporaryDirectory(dir=link.parent) as folder:
         whole = [*command, *link.read_text().splitlines(), "-o", f"{folder}/out"]
-        return not subprocess.run(whole, capture_output=True, check=False).returncode
+        with subprocess.Popen(whole, stderr=subprocess.DEVNULL, start_new_session=True) as process:
+            try:
+                return "refuses" if process.wait(PATIENCE_SECONDS) else ""
+            except subprocess.TimeoutExpired:
+                os.killpg(process.pid, signal.SIGKILL)  # mold links in a child
+                return f"over {PATIENCE_SECONDS * 1000:,}"
 
 
 def report_link(link: str, options: argparse.Namespace) -> Cost:
@@ -87,8 +95,8 @@ def report_link(link: str, options: argparse.Namespace) -> Cost:
         for name, linker in linkers_for(link, options.workloads).items()
         if name != GNU_LD or LINKS[link].times_gnu_ld or options.gnu_ld
     }
-    refusing = [name for name in commands if name != LIGATE and not accepts(commands[name], path)]
-    names = [name for name in commands if name not in refusing]
+    objections = {name: objection(commands[name], path) for name in commands if name != LIGATE}
+    names = [name for name in commands if not objections.get(name)]
     if not names[1:]:
         sys.exit(f"every peer refuses {path}")
     (ours, *peers), (fresh, *fresh_peers) = (
@@ -106,7 +114,7 @@ def report_link(link: str, options: argparse.Namespace) -> Cost:
     print_row(
         f"`{link}`",
         *(f"{figure:,.0f}" for figure in (ours.wall * 1e3, ours.cpu * 1e3, ours.mebibytes)),
-        "; ".join(times + [f"{name} refuses" for name in refusing]),
+        "; ".join(times + [f"{name} {why}" for name, why in objections.items() if why]),
         *(f"{ratio:.2f}" for ratio in ratios),
     )
     return ours

@@ -22,8 +22,10 @@ def debug_libraries(shop: Workshop) -> Arguments:
     listing = map(str.split, shop.run("nm", "--defined-only", library).splitlines())
     # Type n is the local symbol that names the COMDAT group of a constructor.
     names = {row[2] for row in listing if len(row) == 3 and (row[1].isupper() or row[1] in "un")}
-    # In the ABI's namespace, the token reaches many debug strings too.
-    renames = "".join(f"{name} {name}.__cxx11\n" for name in sorted(names) if not name.startswith("DW.ref"))
+    # The token is the ABI's namespace, so it renames many debug strings too.
+    renames = "".join(
+        f"{name} {name}.__cxx11\n" for name in sorted(names) if not name.startswith(("DW.ref", "_.stapsdt"))
+    )
     shop.run("objcopy", f"--redefine-syms={shop.write('renames', renames)}", library, "libstdc++.a")
     copies = shop.copies(shop.folder / "libstdc++.a", "__cxx11", range(LIBRARY_COPIES))
     words = shop.compile("words.o", "g++", "-g", PROGRAMS / "words.cpp")
