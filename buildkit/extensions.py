@@ -1,10 +1,12 @@
 """The setuptools command that stages, translates and compiles every kernel module."""
 
+import multiprocessing
 import os
 import sys
 from pathlib import Path
 
 from Cython.Build.Dependencies import cythonize
+from Cython.Compiler import Options
 from setuptools import Extension
 from setuptools.command.build_ext import build_ext
 
@@ -15,6 +17,8 @@ SOURCE = Path("src")
 STAGE = Path("build/kernels")
 RUNTIME = "ligate.core._cython"  # Cython's memoryview support, shared by all kernels
 
+# A memoryview is passed by value, with room for this many dimensions. Columns have one, and Cython wants a spare.
+DIMENSIONS = 2
 DIRECTIVES = {
     "boundscheck": True,
     "wraparound": False,
@@ -30,7 +34,8 @@ C_FLAGS = [
     "-g0",
     "-fwrapv",
     "-w",
-    # A memoryview is a 208-byte structure, passed by value: only inlining makes that free.
+    "-fno-tree-slp-vectorize",  # or a memoryview is stored in words and loaded in pairs, which stalls
+    # Only inlining makes passing a memoryview free.
     "-DCYTHON_INLINE=inline __attribute__((always_inline))",
     "-DCYTHON_CLINE_IN_TRACEBACK=0",
     "-DCYTHON_COMPRESS_STRINGS=0",  # or each import would start by decompressing its names
@@ -65,6 +70,8 @@ class BuildKernels(build_ext):
             for each in self.extensions
         ]
         self.parallel = os.cpu_count()
+        Options.buffer_max_dims = DIMENSIONS
+        multiprocessing.set_start_method("fork", force=True)  # so that Cython's workers have that option too
         translated = cythonize(  # type: ignore[no-untyped-call]
             staged,
             include_path=[str(STAGE)],

@@ -4,7 +4,7 @@
 
 from libc.errno cimport errno
 from libc.string cimport memchr, memcmp, memcpy, memset, strlen
-from posix.mman cimport MAP_ANON, MAP_FAILED, MAP_FIXED, MAP_PRIVATE, PROT_READ, PROT_WRITE, mmap
+from posix.mman cimport MAP_ANON, MAP_FAILED, MAP_FIXED, MAP_PRIVATE, PROT_READ, PROT_WRITE, madvise, mmap
 
 ctypedef long i64
 ctypedef long[::1] Column
@@ -19,6 +19,8 @@ cdef enum:
 cdef extern from * nogil:
     ctypedef unsigned long long u128 "__uint128_t"
     void __builtin_prefetch(const void *)
+    int __builtin_ctzl(unsigned long)
+    long __sync_fetch_and_add(long *, long)
     long __sync_val_compare_and_swap(long *, long, long)
     bint __sync_bool_compare_and_swap(long *, long, long)
     int __sync_fetch_and_or(int *, int)
@@ -100,6 +102,9 @@ cdef inline i64 mix(i64 left, i64 right) noexcept nogil:
     cdef u128 product = <u128><unsigned long>left * <unsigned long>right
     return <i64>(product >> 64) ^ <i64>product
 
+cdef inline i64 trailing_zeros(i64 value) noexcept nogil:
+    return __builtin_ctzl(value) if value else 64
+
 cdef inline i64 wrap(i64 value) noexcept nogil:
     return value
 
@@ -107,6 +112,10 @@ cdef inline i64 claim(Column column, i64 row, i64 value) except? FAILED nogil:
     check(column.shape[0], row, 1)
     cdef i64 seen = __atomic_load_n(&column[row], __ATOMIC_ACQUIRE)
     return seen or __sync_val_compare_and_swap(&column[row], 0, value)
+
+cdef inline i64 count_up(Column column, i64 row, i64 amount) except? FAILED nogil:
+    check(column.shape[0], row, 1)
+    return __sync_fetch_and_add(&column[row], amount)
 
 cdef inline int store_max(Column column, i64 row, i64 value) except -1 nogil:
     check(column.shape[0], row, 1)
@@ -117,6 +126,10 @@ cdef inline int store_max(Column column, i64 row, i64 value) except -1 nogil:
 cdef inline bint set_bits(Ints column, i64 row, i64 bits) except -1 nogil:
     check(column.shape[0], row, 1)
     return column[row] & bits != bits and __sync_fetch_and_or(&column[row], bits) & bits != bits
+
+cdef inline bint advise(Bytes region, i64 at, i64 size, i64 advice) except -1 nogil:
+    check(region.shape[0], at, size)
+    return madvise(<void *>&region[at], size, advice) == 0
 
 cdef inline int map_file(Bytes region, i64 at, i64 size, i64 descriptor) except -1:
     check(region.shape[0], at, size)

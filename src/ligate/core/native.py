@@ -125,7 +125,11 @@ def mix(left: i64, right: i64) -> i64:
     return wrap(product >> 64 ^ product)
 
 
-# These three are atomic when compiled. Uncompiled kernels run on one thread.
+def trailing_zeros(value: i64) -> i64:
+    return (value & -value).bit_length() - 1 if value else 64
+
+
+# These four are atomic when compiled. Uncompiled kernels run on one thread.
 
 
 def claim(column: Column, row: i64, value: i64) -> i64:
@@ -133,6 +137,12 @@ def claim(column: Column, row: i64, value: i64) -> i64:
     held = column[row]
     column[row] = held or value
     return held
+
+
+def count_up(column: Column, row: i64, amount: i64) -> i64:
+    """Add to a row. Return what it held."""
+    column[row] += amount
+    return column[row] - amount
 
 
 def store_max(column: Column, row: i64, value: i64) -> None:
@@ -144,6 +154,11 @@ def set_bits(column: Ints, row: i64, bits: i64) -> bool:
     held = column[row]
     column[row] = held | bits
     return held & bits != bits
+
+
+def advise(region: Bytes, at: i64, size: i64, advice: i64) -> bool:
+    """Tell the system how whole pages will be used, and return whether it took the advice."""
+    return False
 
 
 def map_file(region: Bytes, at: i64, size: i64, descriptor: i64) -> None:
