@@ -1,0 +1,1 @@
+"""A seeded fuzzer of every format that Ligate reads. See docs/promises.md."""

@@ -1,0 +1,116 @@
+"""Run cases in forked children, under caps. A child that dies has left the seed that killed it."""
+
+import faulthandler
+import gc
+import os
+import pickle
+import resource
+import signal
+import sys
+import time
+import traceback
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+from bench.damage.cases import attempt, damaged_bytes, mutator, scenario_of
+from bench.damage.scenarios import SCENARIOS
+
+BATCH = 2000
+CPU_SECONDS = 2  # for one case, which is a thousand times the usual
+BLOCKED_SECONDS = 600  # for one that waits and uses no processor
+MEMORY = 256 << 20  # resident
+ADDRESS_SPACE = 3 << 30
+FILE_SIZE = 16 << 20  # a damaged size or alignment can ask for an enormous output
+MESSAGES = "messages"
+IS_SANITIZED = "asan" in os.environ.get("LD_PRELOAD", "")  # it needs terabytes of addresses, and is slow
+
+
+class Outcome(NamedTuple):
+    seed: int
+    verdict: str
+    said: str
+    seconds: float = 0
+
+
+def warm_up() -> None:
+    """Run each command on its intact sample, so that a child has nothing left to import."""
+    Path("extracted").mkdir(exist_ok=True)
+    kept = [os.dup(each) for each in range(3)]
+    surprises = []
+    _redirect()
+    try:
+        for scenario in SCENARIOS:
+            mutator(scenario.sample, scenario.is_text)
+            verdict, said = attempt(scenario, Path(scenario.sample).read_bytes())
+            if (verdict == "accepted") == scenario.fails:
+                surprises.append(f"with {scenario.sample} intact, `{scenario.command}`: {verdict}\n{said}")
+            gc.freeze()  # or each collection would visit every module
+    finally:
+        sys.stdout.flush()
+        for number, descriptor in enumerate(kept):
+            os.dup2(descriptor, number)
+            os.close(descriptor)
+    if surprises:
+        sys.exit("\n".join(surprises))
+
+
+def outcomes(seeds: Sequence[int]) -> Iterator[Outcome]:
+    """One for each seed, in order."""
+    done = 0
+    while done < len(seeds):
+        batch = _run_batch(seeds[done : done + BATCH])
+        done += len(batch)
+        yield from batch
+
+
+def _run_batch(seeds: Sequence[int]) -> list[Outcome]:
+    """The outcomes of the first seeds, at least one."""
+    sys.stdout.flush()
+    with open("outcomes", "w+b", buffering=0) as log:
+        if not (child := os.fork()):
+            try:
+                _serve(seeds, log)
+                os._exit(0)
+            except BaseException:
+                traceback.print_exc()
+            os._exit(1)
+        status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    found = []
+    with open("outcomes", "rb") as stream:
+        while stream.peek(1):
+            found.append(pickle.load(stream))
+    if status:
+        verdict = "hang" if -status in (signal.SIGPROF, signal.SIGALRM) else "crash"
+        said = Path(MESSAGES).read_text(errors="backslashreplace")
+        found.append(Outcome(seeds[len(found)], verdict, f"status {status}\n{said}"))
+    return found
+
+
+def _serve(seeds: Sequence[int], log: BinaryIO) -> None:
+    _redirect()
+    resource.setrlimit(resource.RLIMIT_FSIZE, (FILE_SIZE, FILE_SIZE))
+    if not IS_SANITIZED:
+        resource.setrlimit(resource.RLIMIT_AS, (ADDRESS_SPACE, ADDRESS_SPACE))
+        faulthandler.enable()
+    faulthandler.register(signal.SIGPROF, chain=True)
+    slack = 8 if IS_SANITIZED else 1
+    for seed in seeds:
+        signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS * slack)
+        signal.alarm(BLOCKED_SECONDS)
+        began = time.process_time()
+        verdict, said = attempt(scenario_of(seed), damaged_bytes(seed))
+        signal.setitimer(signal.ITIMER_PROF, 0)
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss << 10
+        if peak > MEMORY * slack:
+            pickle.dump(Outcome(seed, "huge allocation", f"{peak >> 20} MiB\n{said}"), log)
+            return
+        pickle.dump(Outcome(seed, verdict, said[:3000], time.process_time() - began), log)
+
+
+def _redirect() -> None:
+    sys.stdout.flush()
+    for number, path in ((1, os.devnull), (2, MESSAGES)):
+        descriptor = os.open(path, os.O_RDWR | os.O_CREAT)
+        os.dup2(descriptor, number)
+        os.close(descriptor)

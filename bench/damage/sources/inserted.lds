@@ -1,0 +1,2 @@
+SECTIONS { .extra : { mark = .; QUAD(mark) } } INSERT AFTER .text;
+VERSION { V1 { global: value; }; }
