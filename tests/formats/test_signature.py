@@ -4,7 +4,7 @@ import struct
 
 import pytest
 
-from ligate.formats.macho.signature import PAGE_SIZE, Signature
+from ligate.formats.macho.signature import SMALL_PAGE, Signature
 
 
 def directory_of(blob):
@@ -22,14 +22,14 @@ def test_pieces_in_any_order_give_the_signature_that_lld_does(mac):
     program = mac.link(mac.main(), name="program")
     limit, text = program.command("LC_CODE_SIGNATURE")["dataoff"], program.segments["__TEXT"]
     signature = Signature(b"program", limit)
-    for offset in reversed(range(0, len(program.data), 3 * PAGE_SIZE)):
-        signature.hash_pages(offset, program.data[offset : offset + 3 * PAGE_SIZE])
+    for offset in reversed(range(0, len(program.data), 3 * SMALL_PAGE)):
+        signature.hash_pages(offset, program.data[offset : offset + 3 * SMALL_PAGE])
     contents = signature.contents(0, text["filesize"], is_executable=True)
     assert len(contents) == signature.size
     assert directory_of(contents) == directory_of(program.data[limit:])
 
 
-@pytest.mark.parametrize(("offset", "size"), [(1, PAGE_SIZE), (0, PAGE_SIZE + 1)])
+@pytest.mark.parametrize(("offset", "size"), [(1, SMALL_PAGE), (0, SMALL_PAGE + 1)])
 def test_part_of_a_page_is_refused(offset, size):
     with pytest.raises(ValueError, match="whole pages"):
-        Signature(b"a", 4 * PAGE_SIZE).hash_pages(offset, bytes(size))
+        Signature(b"a", 4 * SMALL_PAGE).hash_pages(offset, bytes(size))

@@ -101,6 +101,11 @@ def check_fixups(image):
         assert "w" in image.segments[image.section_at(address).name.partition(",")[0]]["initprot"]
 
 
+def signed_page_size(image):
+    blob = image.data[image.command("LC_CODE_SIGNATURE")["dataoff"] :]
+    return 1 << blob[struct.unpack_from(">5I", blob)[4] + 39]
+
+
 def check_signature(image):
     """Recompute the hash of each page, and return the signature's identifier."""
     command = image.command("LC_CODE_SIGNATURE")
@@ -113,16 +118,18 @@ def check_signature(image):
     assert (magic, flags, limit) == (CSMAGIC_CODEDIRECTORY, CS_ADHOC | CS_LINKER_SIGNED, len(signed))
     assert version >= 0x20400  # The first that describes the executable segment.
     assert hashes + 32 * count <= size <= len(directory)
-    assert struct.unpack_from(">4B", directory, 36) == (32, CS_HASHTYPE_SHA256, 0, 12)
+    assert struct.unpack_from(">3B", directory, 36) == (32, CS_HASHTYPE_SHA256, 0)
+    page_size = signed_page_size(image)
+    assert page_size in (4096, 16384)
     text_start, text_size, text_flags = struct.unpack_from(">3Q", directory, 64)
     assert text_start == 0
     assert 0 <= text_size <= image.segments["__TEXT"]["filesize"]
     assert text_flags == CS_EXECSEG_MAIN_BINARY * (image.header.filetype == "EXECUTE")
-    pages = range(0, len(signed), 4096)
+    pages = range(0, len(signed), page_size)
     assert count == len(pages)
     for index, page in enumerate(pages):
         recorded = directory[hashes + 32 * index :][:32]
-        assert recorded == hashlib.sha256(signed[page : page + 4096]).digest(), f"page {index}"
+        assert recorded == hashlib.sha256(signed[page : page + page_size]).digest(), f"page {index}"
     return directory[name : directory.index(0, name)].decode()
 
 

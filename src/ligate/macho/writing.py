@@ -8,7 +8,7 @@ import os
 
 import xxhash
 
-from ligate.core.buffers import align
+from ligate.core.buffers import align, clear
 from ligate.core.output import OutputFile
 from ligate.core.parts import PART_SIZE, Generator, partial_writer, render
 from ligate.core.threads import Pool
@@ -20,17 +20,22 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from ligate.core.parts import Part, Writer
+    from ligate.core.parts import Writer
 
     Patch = Callable[[memoryview, int], None]  # given a piece of the image, and its address
 
+GAPS_PER_TASK = 32
+
 
 class _Signer:
-    def __init__(self, identifier: bytes, size: int) -> None:
+    def __init__(self, commands: Commands) -> None:
         from ligate.formats.macho import signature
 
-        self.page_size = signature.PAGE_SIZE
-        self.signature = signature.Signature(identifier, align(size, signature.ALIGNMENT))
+        settings, arch = commands.settings, commands.layout.program.inputs.arch
+        identifier = os.fsencode(os.path.basename(settings.final_output or settings.output))
+        self.page_size = signature.page_size_for(arch.cpu_type, settings.platform)
+        code_limit = align(commands.linkedit.end, signature.ALIGNMENT)
+        self.signature = signature.Signature(identifier, code_limit, self.page_size)
         self._hashed: list[tuple[int, int]] = []
 
     def take(self, offset: int, contents: memoryview) -> bytes:
@@ -43,14 +48,18 @@ class _Signer:
             self._hashed.append((start, end))
         return b""
 
-    def complete(self, file: OutputFile) -> bytearray:
+    def complete(self, file: OutputFile, pool: Pool) -> bytearray:
         """Hash the other pages, and return the hashes of all."""
         gaps, position = [], 0
         for start, end in [*sorted(self._hashed), (self.signature.code_limit, 0)]:
             gaps += [(at, min(at + PART_SIZE, start)) for at in range(position, start, PART_SIZE)]
             position = end
-        for gap in gaps:
-            self.hash_again(file, *gap)
+
+        def hash_gaps(first: int, last: int) -> None:
+            for gap in gaps[first:last]:
+                self.hash_again(file, *gap)
+
+        pool.over_rows(hash_gaps, len(gaps), GAPS_PER_TASK)
         return self.signature.hashes
 
     def hash_again(self, file: OutputFile, start: int, end: int) -> None:
@@ -58,62 +67,86 @@ class _Signer:
         self.signature.hash_pages(start, file.read(start, size))
 
 
-def _section_parts(
-    output: OutputSection, applier: Applier, commands: Commands, patches: "list[Patch]"
-) -> "list[Part]":
-    def patched(offset: int, size: int, writer: "Writer") -> "Part":
+class _Plan:
+    """The file as parts to fill, and as pieces of the inputs that need no change, and so no copy."""
+
+    def __init__(self, commands: Commands, patches: "list[Patch]") -> None:
+        linkedit, layout = commands.linkedit, commands.layout
+        self._members, self._atoms = layout.members, layout.program.atoms
+        self._data = layout.program.inputs.space.data
+        bases = layout.base, layout.thread_template
+        self._applier = Applier(
+            layout.program.references, layout.members, linkedit.scan, linkedit.generated.slots, bases
+        )
+        self._patches = [*patches, *([linkedit.chains.encode] if linkedit.chains else [])]
+        self.parts = list(linkedit.parts)
+        self.ready: list[tuple[int, memoryview]] = []  # with its offset
+        for output in layout.sections:
+            if output.size and not output.is_zero_filled:
+                self._add_section(output)
+
+    def _add_section(self, output: OutputSection) -> None:
+        if output.writer:
+            self._add_part(output, 0, output.size, Generator(output.writer))
+            return
+        members = self._members
+        cuts = members.runs(output.members.start, output.members.stop, PART_SIZE)
+        offsets = [0, *(members.offset[member] for member in cuts[1:-1]), output.size]
+        for first, last, start, end in zip(cuts, cuts[1:], offsets, offsets[1:], strict=False):
+            if last == first + 1 and self._add_ready(output, first):
+                atom_start = members.offset[first]
+                atom_end = atom_start + self._atoms.size[members.atom[first]]
+                self._add_part(output, start, atom_start, clear)  # padding, which may hold an island
+                self._add_part(output, atom_end, end, clear)
+            else:
+                self._add_part(output, start, end, partial_writer(self._applier.write, first, last, start))
+
+    def _add_part(self, output: OutputSection, start: int, end: int, writer: "Writer") -> None:
         def write(out: memoryview) -> None:
             writer(out)
-            for patch in patches:
-                patch(out, output.address + offset)
+            for patch in self._patches:
+                patch(out, output.address + start)
 
-        return output.offset + offset, size, write
+        if start < end:
+            self.parts.append((output.offset + start, end - start, write))
 
-    if output.writer:
-        return [patched(0, output.size, Generator(output.writer))]
-    members = commands.layout.members
-    cuts = members.runs(output.members.start, output.members.stop, PART_SIZE)
-    offsets = [0, *(members.offset[member] for member in cuts[1:-1]), output.size]
-    return [
-        patched(start, end - start, partial_writer(applier.write, first, last, start))
-        for first, last, start, end in zip(cuts, cuts[1:], offsets, offsets[1:], strict=False)
-        if start < end
-    ]
+    def _add_ready(self, output: OutputSection, member: int) -> bool:
+        """Take a member if it is a large array without pointers. Its pieces end on pages."""
+        atoms, atom = self._atoms, self._members.atom[member]
+        size, section_start = atoms.size[atom], atoms.sections.start[atoms.section[atom]]
+        if size < PART_SIZE or not section_start or atoms.first_reference[atom] < atoms.last_reference[atom]:
+            return False
+        contents = self._data[section_start + atoms.offset[atom] :][:size]
+        offset = output.offset + self._members.offset[member]
+        cuts = [0, *range(PART_SIZE - offset % PART_SIZE, size, PART_SIZE), size]
+        self.ready += [
+            (offset + start, contents[start : cuts[index]]) for index, start in enumerate(cuts[:-1], 1)
+        ]
+        return True
 
 
 def write_output(commands: Commands, patches: "list[Patch]", pool: Pool, check: "Callable[[], None]") -> None:
     """`check` reports what relocating has found, in time to leave no output."""
     linkedit, layout, settings = commands.linkedit, commands.layout, commands.settings
-    signer = (
-        _Signer(os.fsencode(os.path.basename(settings.final_output or settings.output)), linkedit.end)
-        if settings.is_signed
-        else None
-    )
+    signer = _Signer(commands) if settings.is_signed else None
     size = linkedit.end
     if signer:
         linkedit.tables["signature"] = signer.signature.code_limit, signer.signature.size
         size = signer.signature.code_limit + signer.signature.size
     layout.close(size)
 
-    bases = layout.base, layout.thread_template
-    applier = Applier(
-        layout.program.references, layout.members, linkedit.scan, linkedit.generated.slots, bases
-    )
-    patches = [*patches, *([linkedit.chains.encode] if linkedit.chains else [])]
-    parts = list(linkedit.parts)
-    for output in layout.sections:
-        if output.size and not output.is_zero_filled:
-            parts += _section_parts(output, applier, commands, patches)
-
+    plan = _Plan(commands, patches)
     with OutputFile(settings.output, size, executable=True) as file:
 
         def consume(offset: int, contents: memoryview) -> bytes:
+            # Hashing is slow enough to hide the wait for memory, so it goes first.
+            digest = signer.take(offset, contents) if signer else xxhash.xxh3_128_digest(contents)
             file.write(offset, contents)
-            return signer.take(offset, contents) if signer else xxhash.xxh3_128_digest(contents)
+            return digest
 
-        digests = render(parts, consume, pool)
+        digests = render(plan.parts, consume, pool) + pool.map(lambda each: consume(*each), plan.ready)
         check()
-        contents = signer.complete(file) if signer else b"".join(digests)
+        contents = signer.complete(file, pool) if signer else b"".join(digests)
         commands.uuid = _uuid(os.urandom(16) if settings.uuid == "random" else commands.pack() + contents)
         start = commands.pack()
         file.write(0, start)

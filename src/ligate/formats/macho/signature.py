@@ -1,14 +1,18 @@
 """The ad-hoc code signature, without which arm64 macOS runs nothing.
 
 It names no signer. It is a SuperBlob that holds one CodeDirectory: an identifier, and the SHA-256 of each
-4 KiB page of the file before the signature itself. Its numbers are big-endian.
+page of the file before the signature itself. Its numbers are big-endian.
+
+The system accepts pages of 4 KiB, or of its own size. That is 16 KiB on every arm64 Mac, for which
+`codesign` too has used it since macOS 26, but not on every arm64 phone or television.
 """
 
 from hashlib import sha256
 from struct import Struct
 
-PAGE_SHIFT = 12
-PAGE_SIZE = 1 << PAGE_SHIFT
+from ligate.formats.macho import abi
+
+SMALL_PAGE, LARGE_PAGE = 4 << 10, 16 << 10
 HASH_SIZE = 32
 ALIGNMENT = 16  # of the signature's offset in the file, and of its size
 
@@ -25,12 +29,16 @@ CODE_DIRECTORY = Struct(">9I4B16x4Q")
 _digest = type(sha256()).digest
 
 
+def page_size_for(cpu_type: int, platform: int) -> int:
+    return LARGE_PAGE if (cpu_type, platform) == (abi.CPU_TYPE_ARM64, abi.PLATFORM_MACOS) else SMALL_PAGE
+
+
 class Signature:
     """`code_limit` is the signature's offset in the file. The identifier is by custom the file's name."""
 
-    def __init__(self, identifier: bytes, code_limit: int) -> None:
-        self.identifier, self.code_limit = identifier, code_limit
-        self.hashes = bytearray(-(-code_limit // PAGE_SIZE) * HASH_SIZE)
+    def __init__(self, identifier: bytes, code_limit: int, page_size: int = SMALL_PAGE) -> None:
+        self.identifier, self.code_limit, self.page_size = identifier, code_limit, page_size
+        self.hashes = bytearray(-(-code_limit // page_size) * HASH_SIZE)
         self._hashes_offset = CODE_DIRECTORY.size + len(identifier) + 1
         self._length = SUPER_BLOB.size + self._hashes_offset + len(self.hashes)
         self.size = self._length + -self._length % ALIGNMENT
@@ -41,17 +49,17 @@ class Signature:
         Any thread may call this. hashlib lets go of the GIL for each page, and `map` keeps the time between
         pages short. A page that is given again replaces what it was.
         """
-        view = memoryview(piece)[: max(self.code_limit - offset, 0)]
-        if offset % PAGE_SIZE or (len(view) % PAGE_SIZE and offset + len(view) != self.code_limit):
+        view, page_size = memoryview(piece)[: max(self.code_limit - offset, 0)], self.page_size
+        if offset % page_size or (len(view) % page_size and offset + len(view) != self.code_limit):
             raise ValueError("a piece to be signed must be whole pages")
-        pages = [view[at : at + PAGE_SIZE] for at in range(0, len(view), PAGE_SIZE)]
+        pages = [view[at : at + page_size] for at in range(0, len(view), page_size)]
         digests = b"".join(map(_digest, list(map(sha256, pages))))
-        start = offset // PAGE_SIZE * HASH_SIZE
+        start = offset // page_size * HASH_SIZE
         self.hashes[start : start + len(digests)] = digests
 
     def contents(self, text_offset: int, text_size: int, is_executable: bool) -> bytes:
         """The signature, once every page is hashed. The arguments describe `__TEXT` in the file."""
-        is_huge = self.code_limit >> 32
+        is_huge, page_shift = self.code_limit >> 32, self.page_size.bit_length() - 1
         blob = SUPER_BLOB.pack(
             CSMAGIC_EMBEDDED_SIGNATURE, self._length, 1, CSSLOT_CODEDIRECTORY, SUPER_BLOB.size
         )
@@ -59,7 +67,7 @@ class Signature:
             *(CSMAGIC_CODEDIRECTORY, self._length - SUPER_BLOB.size, CS_SUPPORTSEXECSEG),
             *(CS_ADHOC | CS_LINKER_SIGNED, self._hashes_offset, CODE_DIRECTORY.size),
             *(0, len(self.hashes) // HASH_SIZE, 0xFFFFFFFF if is_huge else self.code_limit),
-            *(HASH_SIZE, CS_HASHTYPE_SHA256, 0, PAGE_SHIFT, self.code_limit if is_huge else 0),
+            *(HASH_SIZE, CS_HASHTYPE_SHA256, 0, page_shift, self.code_limit if is_huge else 0),
             *(text_offset, text_size, CS_EXECSEG_MAIN_BINARY if is_executable else 0),
         )
         return b"".join([blob, directory, self.identifier, b"\0", self.hashes]).ljust(self.size, b"\0")
