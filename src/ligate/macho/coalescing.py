@@ -4,12 +4,14 @@ import cython
 
 from ligate.core.buffers import log2, new_column, new_ints
 from ligate.core.names import ROW_LIMIT, Names
-from ligate.core.native import Column, Ints, i64, inline, store_max, table
+from ligate.core.native import Column, Ints, i64, inline, prefetch, store_max, table
 from ligate.core.threads import Pool
 from ligate.macho import atoms as atom_is
 from ligate.macho import kinds
 from ligate.macho.atoms import Atoms
 from ligate.macho.sections import Sections
+
+LOOKAHEAD = 16
 
 
 @inline
@@ -47,6 +49,7 @@ class _Literals:
     def compare(self, first: i64, last: i64) -> None:
         with cython.nogil:
             for row in range(first, last):
+                prefetch(self._names.data, self._atoms.start(self.atom[min(row + LOOKAHEAD, last - 1)]))
                 atom = self.atom[row]
                 section = self._atoms.section[atom]
                 is_plain = self._atoms.first_reference[atom] == self._atoms.last_reference[atom]

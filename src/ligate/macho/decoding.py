@@ -9,7 +9,7 @@ import cython
 
 from ligate.core.buffers import ints_of, require, sparse_column
 from ligate.core.columns import sort_range
-from ligate.core.native import Bytes, Column, Ints, i64, inline, load32, load64, native, table, wrap
+from ligate.core.native import Bytes, Column, Ints, i64, inline, load32, load64, native, prefetch, table, wrap
 from ligate.core.threads import Pool
 from ligate.formats.macho import abi
 from ligate.formats.macho.records import r_address, r_extern, r_length, r_pcrel, r_symbolnum, r_type
@@ -23,7 +23,9 @@ from ligate.macho.sections import Sections
 from ligate.macho.symbols import Symbols
 
 ADDEND = 255  # stands for ARM64_RELOC_ADDEND
-INDEX_MASK = (1 << 32) - 1
+INDEX_BITS = 31
+INDEX_MASK = (1 << INDEX_BITS) - 1
+BYTES_AHEAD = 1024  # by which a prefetch of the contents leads
 SIGN_32 = 1 << 31
 UNTAGGED = (1 << 56) - 1  # the top byte of a pointer can hold flags
 DESCRIPTOR_SIZE, DESCRIPTOR_OFFSET = 24, 16
@@ -62,6 +64,11 @@ ARM64_KINDS = {
 }
 
 
+@inline
+def _is_difference(kind: i64) -> bool:
+    return ref.DIFFERENCE_32 <= kind <= ref.DIFFERENCE_64
+
+
 @table
 class _Decoder:
     def __init__(self, references: References) -> None:
@@ -75,6 +82,7 @@ class _Decoder:
         known = ARM64_KINDS if self._is_arm else X86_64_KINDS
         forms = [(form >> 3, bool(form & 4), 1 << (form & 3)) for form in range(128)]
         self._kinds: Ints = ints_of([known.get(form, 0) for form in forms])
+        self._order: Column = sparse_column(references.count)  # a place, then a relocation's index
         self._spare: Column = sparse_column(references.count)
 
     def decode(self, first: i64, last: i64) -> None:
@@ -90,54 +98,63 @@ class _Decoder:
         ]
 
     @native
-    def _sort(self, section: i64) -> i64:
-        """Leave each reference's place and relocation in its `addend`, in order. Return the end of them."""
-        row = self._references.first[section]
-        for index in range(self._sections.relocation_count[section] - 1, -1, -1):  # most come in reverse
-            at = self._sections.relocations[section] + index * abi.RELOCATION_SIZE
-            if self._kind(at) != ADDEND:
-                require(
-                    not r_address(self._data, at) & abi.R_SCATTERED, at, b"damaged: a scattered relocation"
-                )
-                is_second = index > 0 and ref.DIFFERENCE_32 <= self._kind(at - 8) <= ref.DIFFERENCE_64
-                # Both halves of a difference get the same key, and the same place.
-                self._references.addend[row] = (
-                    r_address(self._data, at - 8 * is_second) << 32 | index - is_second
-                )
-                row += 1
-        sort_range(self._references.addend, self._spare, self._references.first[section], row)
-        return row
+    def _sort(self, section: i64) -> bool:
+        """Compilers list relocations from the last place to the first. Any other order goes into `_order`."""
+        relocations, count = self._sections.relocations[section], self._sections.relocation_count[section]
+        previous, rises = r_address(self._data, relocations), 0
+        for index in range(count):
+            place = r_address(self._data, relocations + index * abi.RELOCATION_SIZE)
+            previous, rises = place, rises | previous - place
+        if rises >= 0:
+            return False
+        first = self._references.first[section]
+        for index in range(count):
+            place = r_address(self._data, relocations + index * abi.RELOCATION_SIZE)
+            self._order[first + index] = place << INDEX_BITS | index
+        sort_range(self._order, self._spare, first, first + count)
+        return True
 
     @native
-    def _decode_section(self, section: i64, last_row: i64) -> None:
-        row = self._references.first[section]
-        relocations = self._sections.relocations[section]
+    def _decode_section(self, section: i64, is_reordered: bool) -> None:
+        first = row = self._references.first[section]
+        relocations, count = self._sections.relocations[section], self._sections.relocation_count[section]
         require(
             self._sections.start[section] != 0, relocations, b"damaged: a section of zeros has relocations"
         )
-        for atom in range(self._sections.first_atom[section], self._sections.first_atom[section + 1]):
-            self._atoms.first_reference[atom] = row
-            start, end = self._atoms.offset[atom], self._atoms.offset[atom] + self._atoms.size[atom]
-            while row < last_row and self._references.addend[row] >> 32 < end:
-                key = self._references.addend[row]
-                at, offset = relocations + (key & INDEX_MASK) * abi.RELOCATION_SIZE, key >> 32
-                fits = offset + (1 << r_length(self._data, at)) <= end
-                require(fits, at, b"damaged: a relocation runs past the end of a symbol's contents")
-                self._references.offset[row] = offset - start
-                kind = self._references.kind[row] = self._kind(at)
-                require(kind != 0, at, b"a relocation has a type or a size that is not supported")
-                if ref.DIFFERENCE_32 <= kind <= ref.DIFFERENCE_64:
-                    is_paired = row + 1 < last_row and self._references.addend[row + 1] == key
-                    require(is_paired, at, b"damaged: a subtraction lacks its second relocation")
-                    self._decode_difference(section, row, at, offset)
-                    row += 2
-                else:
-                    self._decode(section, row, at, offset, kind)
-                    row += 1
+        file, atom, start, end = self._sections.file[section], self._sections.first_atom[section] - 1, 0, 0
+        for step in range(count):
+            index = self._order[first + step] & INDEX_MASK if is_reordered else count - 1 - step
+            at = relocations + index * abi.RELOCATION_SIZE
+            kind, before = self._kind(at), self._kind(at - abi.RELOCATION_SIZE) if index else 0
+            if kind == ADDEND or _is_difference(before):  # it is read with the other of its pair
+                continue
+            offset = r_address(self._data, at)
+            while offset >= end:
+                atom += 1
+                self._start_atom(section, atom, row, at)
+                start, end = self._atoms.offset[atom], self._atoms.offset[atom] + self._atoms.size[atom]
+            fits = offset + (1 << r_length(self._data, at)) <= end
+            require(fits, at, b"damaged: a relocation runs past the end of a symbol's contents")
+            require(kind != 0, at, b"a relocation has a type or a size that is not supported")
+            self._references.offset[row], self._references.kind[row] = offset - start, kind
+            if _is_difference(kind):
+                require(index + 1 < count, at, b"damaged: a subtraction lacks its second relocation")
+                self._decode_difference(section, row, at, offset)
+                row += 1
+            else:
+                self._decode(file, section, row, at, offset, kind, before)
+            row += 1
             self._atoms.last_reference[atom] = row
-            if self._sections.role[section] & (kinds.DESCRIPTORS | kinds.INITIALIZER_OFFSETS):
+        if self._sections.role[section] & (kinds.DESCRIPTORS | kinds.INITIALIZER_OFFSETS):
+            for atom in range(self._sections.first_atom[section], self._sections.first_atom[section + 1]):
                 self._specialize(atom, section)
-        require(row == last_row, relocations, b"damaged: a relocation lies outside its section")
+
+    @inline
+    def _start_atom(self, section: i64, atom: i64, row: i64, at: i64) -> None:
+        require(not r_address(self._data, at) & abi.R_SCATTERED, at, b"damaged: a scattered relocation")
+        is_inside = atom < self._sections.first_atom[section + 1]
+        require(is_inside, at, b"damaged: a relocation lies outside its section")
+        self._atoms.first_reference[atom] = self._atoms.last_reference[atom] = row
 
     @inline
     def _stored(self, section: i64, at: i64, offset: i64) -> i64:
@@ -147,15 +164,18 @@ class _Decoder:
         return load64(self._data, place) if length == 3 else (self._data[place] ^ 0x80) - 0x80
 
     @inline
-    def _decode(self, section: i64, row: i64, at: i64, offset: i64, kind: i64) -> None:
-        beyond = kind - ref.RELATIVE if ref.RELATIVE <= kind <= ref.RELATIVE_4 else 0
+    def _decode(
+        self, file: i64, section: i64, row: i64, at: i64, offset: i64, kind: i64, before: i64
+    ) -> None:
         addend = 0
         if not self._is_arm or kind <= ref.ABSOLUTE_32:
+            prefetch(self._data, self._sections.start[section] + offset + BYTES_AHEAD)
+            beyond = kind - ref.RELATIVE if ref.RELATIVE <= kind <= ref.RELATIVE_4 else 0
             addend = self._stored(section, at, offset) + beyond
-        elif at > self._sections.relocations[section] and self._kind(at - 8) == ADDEND:
-            addend = (r_symbolnum(self._data, at - 8) ^ 0x800000) - 0x800000
+        elif before == ADDEND:
+            addend = (r_symbolnum(self._data, at - abi.RELOCATION_SIZE) ^ 0x800000) - 0x800000
         if r_extern(self._data, at):
-            self._name_symbol(section, row, at, addend)
+            self._name_symbol(file, row, at, addend)
             return
         is_direct = kind <= ref.ABSOLUTE_32 or (not self._is_arm and kind <= ref.CALL_32)
         require(is_direct, at, b"damaged: a relocation that needs a symbol names a section")
@@ -164,19 +184,21 @@ class _Decoder:
         self._name_address(section, row, at, addend)
 
     @inline
-    def _name_symbol(self, section: i64, row: i64, at: i64, addend: i64) -> None:
-        file, index = self._sections.file[section], r_symbolnum(self._data, at)
+    def _name_symbol(self, file: i64, row: i64, at: i64, addend: i64) -> None:
+        index = r_symbolnum(self._data, at)
         require(index < self._files.symbol_count[file], at, b"damaged: a relocation has a bad symbol index")
         symbol = self._files.first_symbol[file] + index
         flags = self._symbols.flags[symbol]
         require(flags & sym.KIND != 0, at, b"damaged: a relocation names a debugging symbol")
-        if flags & (sym.DEFINED | sym.GLOBAL) == sym.DEFINED:
-            require(
-                self._symbols.atom[symbol] >= 0, at, b"a relocation refers to a section that is not linked"
-            )
-            is_offset = addend != 0 and self._references.kind[row] < ref.GOT_RELATIVE
-            if is_offset and self._sections.cut[self._atoms.section[self._symbols.atom[symbol]]] > 0:
-                self._name_record(row, self._symbols.atom[symbol], self._symbols.value[symbol] + addend)
+        is_linked = flags & (sym.UNLINKED | sym.GLOBAL) != sym.UNLINKED
+        require(is_linked, at, b"a relocation refers to a section that is not linked")
+        if addend != 0 and flags & (sym.DEFINED | sym.GLOBAL) == sym.DEFINED:
+            atom = self._symbols.atom[symbol]
+            if (
+                self._references.kind[row] < ref.GOT_RELATIVE
+                and self._sections.cut[self._atoms.section[atom]] > 0
+            ):
+                self._name_record(row, atom, self._symbols.value[symbol] + addend)
                 return
         if flags & sym.WEAK_IMPORT:
             self._references.is_weak[row] = True
@@ -214,7 +236,7 @@ class _Decoder:
         self._references.offset[row + 1] = self._references.offset[row]
         stored = self._stored(section, at, offset)
         if r_extern(self._data, at):
-            self._name_symbol(section, row + 1, at, 0)
+            self._name_symbol(self._sections.file[section], row + 1, at, 0)
         else:  # no symbol precedes it, so it lies in the first atom of its section
             file = self._sections.file[section]
             index = min(max(r_symbolnum(self._data, at), 1), self._files.section_count[file]) - 1
@@ -222,7 +244,7 @@ class _Decoder:
             self._name_address(section, row + 1, at, origin)
             stored = wrap(stored + origin)
         if r_extern(self._data, second):
-            self._name_symbol(section, row, second, stored)
+            self._name_symbol(self._sections.file[section], row, second, stored)
         else:
             self._name_address(section, row, second, stored)
 

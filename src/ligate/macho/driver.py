@@ -110,7 +110,7 @@ def _run_passes(inputs: Inputs, pool: Pool, clock: Stopwatch, finish: "Callable[
         lap("deduplicate")
 
     # Learn from the references what the linker must add.
-    scan = Scan(references, settings.is_movable, live_size(atoms))
+    scan = Scan(references, settings.is_movable, live_size(atoms, pool))
     scan.run(pool)
     check_references(program, scan.problems)
     generated = Generated(program, outputs)

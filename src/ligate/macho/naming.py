@@ -12,17 +12,30 @@ from ligate.core.native import (
     i64,
     inline,
     native,
+    prefetch,
     table,
 )
 from ligate.core.selection import DEFINES, DEFINES_COMMON, DEFINES_SHARED, REPLACES_COMMON, WANTS
 from ligate.core.threads import Pool
 from ligate.formats.macho import abi
 from ligate.formats.macho.objects import section_header, symbol_name
-from ligate.formats.macho.records import n_desc, n_sect, n_type, n_value, section_flags
+from ligate.formats.macho.records import n_desc, n_sect, n_strx, n_type, n_value, section_flags
 from ligate.macho import symbols as sym
 from ligate.macho.files import LIBRARY, OBJECT, Files
 from ligate.macho.libraries.library import FORCED_WEAK
 from ligate.macho.symbols import Symbols
+
+LOOKAHEAD = 16
+
+
+@inline
+def fetch_name(files: Files, file: i64, entry: i64, remaining: i64) -> None:
+    """Prefetch the name of a later entry. A string table is not in the order of its symbols."""
+    if remaining > LOOKAHEAD:
+        start = files.strings[file] + n_strx(files.data, entry + LOOKAHEAD * abi.NLIST_SIZE)
+        prefetch(files.data, start)
+        prefetch(files.data, start + 64)
+        prefetch(files.data, start + 128)
 
 
 @inline
@@ -79,8 +92,10 @@ class _Reader:
             first, entry = first + 1, entry + abi.NLIST_SIZE
         self._files.first_global[file] = first
         for row in range(first, last):  # local symbols seldom come among these, and their names go unused
+            fetch_name(self._files, file, entry, last - row)
             flags = symbol_flags(self._files, file, entry)
             start = symbol_name(self._files, file, entry)
+            flags |= sym.LABEL if self._data[start] == sym.LINKER_LABEL and flags & sym.GLOBAL else 0
             end = find_byte(self._data, 0, start, self._files.strings_end[file])
             self._symbols.names.describe(row, start, end - start, 0)
             self._symbols.file[row], self._symbols.flags[row] = file, flags

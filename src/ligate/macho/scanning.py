@@ -2,7 +2,7 @@
 
 import cython
 
-from ligate.core.native import Bytes, i64, inline, native, set_bits, table
+from ligate.core.native import Bytes, i64, inline, native, prefetch_ints, set_bits, table
 from ligate.core.threads import Pool
 from ligate.macho import kinds, problems
 from ligate.macho import references as ref
@@ -12,6 +12,7 @@ from ligate.macho.references import References
 from ligate.macho.symbols import Symbols
 
 MOV = 0x8B  # x86-64: the load that can become a `lea`
+LOOKAHEAD = 24
 NEAR = 1 << 31
 
 
@@ -36,10 +37,14 @@ class Scan:
         pool.over_rows(self._scan, self._atoms.count)
 
     def _scan(self, first: i64, last: i64) -> None:
+        final: i64 = self._references.count - 1
         with cython.nogil:
             for atom in range(first, last):
                 if self._atoms.is_live[atom]:
                     for row in range(self._atoms.first_reference[atom], self._atoms.last_reference[atom]):
+                        prefetch_ints(
+                            self._symbols.flags, self._references.target[min(row + LOOKAHEAD, final)]
+                        )
                         self._scan_reference(
                             atom, row, self._references.kind[row], self._references.flags(row)
                         )
@@ -71,7 +76,7 @@ class Scan:
         elif flags & sym.ABSOLUTE and self.is_movable and _is_distance(kind):
             self.report(atom, row, problems.FIXED_DISTANCE, 0)
 
-    @native
+    @inline
     def _scan_indirect(self, atom: i64, row: i64, kind: i64, flags: i64) -> None:
         target = self._references.target[row]
         needs = sym.REFERENCED if flags & sym.BOUND else 0
@@ -112,9 +117,13 @@ class Scan:
             self.problems.append((atom, row, cause, value))
 
 
-def live_size(atoms: Atoms) -> int:
+def live_size(atoms: Atoms, pool: Pool) -> int:
+    return sum(pool.over_rows(lambda first, last: _live_size(atoms, first, last), atoms.count, 1 << 16))
+
+
+def _live_size(atoms: Atoms, first: i64, last: i64) -> int:
     total: i64 = 0
     with cython.nogil:
-        for atom in range(atoms.count):
-            total += atoms.size[atom] if atoms.is_live[atom] else 0
+        for atom in range(first, last):
+            total += atoms.size[atom] * atoms.is_live[atom]
     return total

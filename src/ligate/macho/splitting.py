@@ -5,9 +5,9 @@ Each object is walked twice along its symbols in address order: to count the ato
 
 import cython
 
-from ligate.core.buffers import align_up, new_column, require, sparse_column
-from ligate.core.columns import running_totals, sort_range
-from ligate.core.native import Bytes, Column, find_byte, i64, inline, native, table
+from ligate.core.buffers import align_up, log2, new_column, new_ints, require
+from ligate.core.columns import running_totals
+from ligate.core.native import Bytes, Column, Ints, find_byte, i64, inline, native, table
 from ligate.core.threads import Pool
 from ligate.formats.macho import abi
 from ligate.formats.macho.objects import symbol_name
@@ -17,13 +17,55 @@ from ligate.macho import kinds
 from ligate.macho import symbols as sym
 from ligate.macho.atoms import Atoms
 from ligate.macho.files import Files
-from ligate.macho.naming import symbol_flags
+from ligate.macho.naming import fetch_name, symbol_flags
 from ligate.macho.sections import Sections
 from ligate.macho.symbols import Symbols
 
 INDEX_BITS = 24
 INDEX_MASK = (1 << INDEX_BITS) - 1
 EXTENT_LIMIT = 1 << 38
+DIGIT_LIMIT = 11  # bits
+
+
+@table
+class _Sorter:
+    """A stable radix sort of keys by place. Symbols come by name, so a comparison would be a coin toss."""
+
+    def __init__(self, keys: Column, most: i64) -> None:
+        self._keys: Column = keys
+        self._spare: Column = new_column(most)
+        self._cursor: Ints = new_ints(1 << DIGIT_LIMIT)
+
+    @native
+    def sort(self, first: i64, last: i64) -> None:
+        varying, falls = 0, 0
+        for key in range(first + 1, last):
+            varying |= self._keys[key] ^ self._keys[first]
+            falls |= self._keys[key] - self._keys[key - 1]
+        if falls >= 0:
+            return
+        varying &= ~INDEX_MASK
+        low, high = log2(varying & -varying), log2(varying) + 1
+        widest = min(log2(last - first) + 2, DIGIT_LIMIT)
+        rounds = (high - low + widest - 1) // widest
+        width = (high - low + rounds - 1) // rounds
+        for digit in range(rounds):
+            self._distribute(first, last, low + digit * width, (1 << width) - 1)
+
+    @inline
+    def _distribute(self, first: i64, last: i64, shift: i64, mask: i64) -> None:
+        for digit in range(mask + 1):
+            self._cursor[digit] = 0
+        for key in range(first, last):
+            self._spare[key - first] = self._keys[key]
+            self._cursor[self._keys[key] >> shift & mask] += 1
+        place = first
+        for digit in range(mask + 1):
+            self._cursor[digit], place = place, place + self._cursor[digit]
+        for key in range(last - first):
+            digit = self._spare[key] >> shift & mask
+            self._keys[self._cursor[digit]] = self._spare[key]
+            self._cursor[digit] += 1
 
 
 @table
@@ -35,7 +77,6 @@ class _Splitter:
         self._data: Bytes = symbols.files.data
         # A key is a place, then a symbol's index. Places number the bytes and ends of an object's sections.
         self._keys: Column = symbols.address  # free until the layout
-        self._spare: Column = sparse_column(symbols.count)
         self._first_place: Column = new_column(sections.count)
         self._last_key: Column = new_column(self._files.count)
         self._counts: Column = new_column(sections.count)
@@ -51,10 +92,12 @@ class _Splitter:
         return self._atoms
 
     def _count(self, first: i64, last: i64) -> None:
+        sorter: _Sorter = _Sorter(self._keys, max(memoryview(self._files.symbol_count)[first:last]))
         with cython.nogil:
             for file in range(first, last):
                 if self._files.is_loaded_object(file):
-                    self._sort_symbols(file)
+                    self._list_keys(file)
+                    sorter.sort(self._files.first_symbol[file], self._last_key[file])
                     self._walk(file, False)
 
     def _fill(self, first: i64, last: i64) -> None:
@@ -65,7 +108,7 @@ class _Splitter:
                     self._allocate_commons(file)
 
     @native
-    def _sort_symbols(self, file: i64) -> None:
+    def _list_keys(self, file: i64) -> None:
         place = 0
         for section in range(self._sections.first[file], self._sections.first[file + 1]):
             self._first_place[section] = place
@@ -76,6 +119,7 @@ class _Splitter:
             entry = self._files.symbols[file] + (row - first) * abi.NLIST_SIZE
             flags = self._symbols.flags[row]
             if not flags & sym.GLOBAL:
+                fetch_name(self._files, file, entry, self._files.first_global[file] - row)
                 flags = self._read_local(file, row, entry)
             if flags & sym.DEFINED:
                 section = self._sections.first[file] + n_sect(self._data, entry) - 1
@@ -89,7 +133,6 @@ class _Splitter:
             elif flags & sym.COMMON and self._symbols.target[row] == row:
                 self._counts[self._sections.first[file + 1] - 1] += 1
         self._last_key[file] = key
-        sort_range(self._keys, self._spare, first, key)
 
     @inline
     def _read_local(self, file: i64, row: i64, entry: i64) -> i64:
@@ -101,6 +144,8 @@ class _Splitter:
         ):
             flags |= sym.TEMPORARY
         self._symbols.file[row], self._symbols.flags[row], self._symbols.target[row] = file, flags, row
+        if flags & sym.KIND and not flags & sym.TEMPORARY:
+            self._symbols.locate_name(row)
         return flags
 
     @native
@@ -187,7 +232,8 @@ class _Splitter:
 
     @inline
     def _attach(self, row: i64, atom: i64, section: i64) -> None:
-        flags, desc = self._symbols.flags[row], n_desc(self._data, self._symbols.entry(row))
+        flags = self._symbols.flags[row]
+        desc = n_desc(self._data, self._symbols.entry(row)) if flags & sym.UNUSUAL else 0
         if self._sections.role[section] & kinds.UNLABELLED and not flags & sym.GLOBAL:
             flags = self._symbols.flags[row] = flags | sym.TEMPORARY
         marks = self._atoms.flags[atom] | (atom_is.COLD if desc & abi.N_COLD_FUNC else 0)

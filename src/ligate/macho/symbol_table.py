@@ -72,11 +72,10 @@ class _Choice:
             self._atoms.is_live[atom] or self._atoms.flags[atom] & atom_is.FOLDED
         ):
             self._symbols.flags[row] = flags & ~sym.EXPORTED
-        elif self._lists_locals and not flags & sym.EXPORTED:
-            self._symbols.locate_name(row)
+        elif self._lists_locals and not flags & (sym.EXPORTED | sym.LABEL):
             start, length = self._symbols.names.start[row], self._symbols.names.length[row]
             matches = self._has_patterns and self._patterns.first_match(start, length, 0) != NO_MATCH
-            if matches == self._keeps_matches and self._files.data[start] != sym.LINKER_LABEL:
+            if matches == self._keeps_matches:
                 self._symbols.flags[row] = flags | sym.LISTED
 
 

@@ -42,6 +42,7 @@ USED_WEAKLY = 1 << 24  # these two say how live code and data refer to an import
 USED_STRONGLY = 1 << 25
 USED = USED_WEAKLY | USED_STRONGLY
 LISTED = 1 << 26  # the output's symbol table has it
+LABEL = 1 << 27  # a global one whose name starts with LINKER_LABEL
 
 LINKER_LABEL, ASSEMBLER_LABEL = 0x6C, 0x4C  # "l" and "L" start the names of temporary symbols
 
@@ -74,7 +75,7 @@ class Symbols:
 
     @inline
     def locate_name(self, row: i64) -> None:
-        """Give a local symbol its row of `names`, which few links need for all of them."""
+        """Give a local symbol its row of `names`. Splitting does so for those that are not TEMPORARY."""
         if not self.flags[row] & GLOBAL:
             file = self.file[row]
             start = self.names.start[row] = symbol_name(self.files, file, self.entry(row))

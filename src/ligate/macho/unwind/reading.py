@@ -19,6 +19,7 @@ from ligate.core.native import (
     load32,
     load64,
     native,
+    prefetch,
     table,
     wrap,
 )
@@ -101,6 +102,7 @@ class _Reader:
         self._frame: i64 = frame
         # Of the section that is being read
         self._file: i64 = 0
+        self._latest: i64 = NONE  # the atom that its last record describes
         self._start: i64 = 0
         self._address: i64 = 0
         self._relocations: i64 = 0
@@ -130,7 +132,7 @@ class _Reader:
         header, self._file = self._sections.header[section], self._sections.file[section]
         self._start, self._address = self._sections.start[section], self._sections.address[section]
         count = self._relocation_count = self._sections.relocation_count[section]
-        self._relocations = self._sections.relocations[section]
+        self._relocations, self._latest = self._sections.relocations[section], NONE
         for index in range(count - 1, -1, -1):  # so that the first of a pair is found
             place = r_address(self._data, self._relocations + index * abi.RELOCATION_SIZE)
             is_inside = place < self._sections.size[section]
@@ -180,12 +182,23 @@ class _Reader:
         require(is_near, self._start, b"damaged: its unwind information points outside its sections")
         return atom
 
+    @inline
+    def _follows_latest(self, address: i64) -> bool:
+        """Records mostly come in the order of their functions, which saves the search."""
+        if self._latest == NONE:
+            return False
+        section, atom = self._atoms.section[self._latest], self._latest + 1
+        if atom == self._sections.first_atom[section + 1] or not self._atoms.size[atom]:
+            return False
+        return self._sections.address[section] + self._atoms.offset[atom] == address
+
     # Records
 
     @inline
     def _find_or_add(self, address: i64, length: i64) -> i64:
         """The row of the code at an address."""
-        atom = self._atom(address)
+        atom = self._latest + 1 if self._follows_latest(address) else self._atom(address)
+        self._latest = atom
         offset = address - self._atoms.original_address(atom)
         before, after = NONE, self._table.first[atom] - 1
         while after >= 0 and self._table.offset[after] > offset:
@@ -214,6 +227,7 @@ class _Reader:
         self._enter(section)
         for index in range(self._sections.size[section] // unwind_info.COMPACT_SIZE):
             at = self._start + index * unwind_info.COMPACT_SIZE
+            prefetch(self._data, at + 16 * unwind_info.COMPACT_SIZE)
             length = load32(self._data, at + unwind_info.COMPACT_LENGTH)
             row = self._find_or_add(self._value(at, 8), length) if length else NONE
             if row == NONE:
