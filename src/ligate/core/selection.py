@@ -23,6 +23,7 @@ WANTS = 8
 REFUSES_SHARED = 16  # a hidden reference, which no shared library can satisfy
 REPLACES_COMMON = 32
 WANTS_SHARED = 64  # a reference that is already tied to some shared library
+BEATS_COMMON = 128  # a definition that is not weak
 
 
 @table
@@ -70,7 +71,7 @@ class Selection:
             says = self._says[symbol]
             if says & (DEFINES | DEFINES_COMMON):
                 name = self._name[symbol]
-                only_common = self._state[name] & (DEFINES | DEFINES_COMMON) == DEFINES_COMMON
+                only_common = self._state[name] & (BEATS_COMMON | DEFINES_COMMON) == DEFINES_COMMON
                 if self._is_missing(name) or (only_common and says & REPLACES_COMMON):
                     self.wanted_name[file] = name
                     self.wanted_by[file] = self._first_wanter[name] if len(self._first_wanter) else 0

@@ -64,7 +64,7 @@ class _Exporter:
             return sym.PREEMPTIBLE
         if flags & (sym.HIDDEN | sym.LOCALIZED) or section == sym.DISCARDED:
             return 0
-        is_code = flags & sym.TYPE in (abi.STT_FUNC, abi.STT_GNU_IFUNC)
+        is_code = flags & sym.TYPE == abi.STT_FUNC  # GNU ld and lld leave an IFUNC open to preemption
         is_listed = flags & sym.LISTED or (self._lists_data and flags & sym.TYPE == abi.STT_OBJECT)
         if not (self._exports_all or is_listed or flags & sym.SEEN_BY_LIBRARY):
             return 0

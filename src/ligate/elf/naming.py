@@ -5,6 +5,7 @@ import cython
 from ligate.core.buffers import new_bytes, require
 from ligate.core.native import Column, MutableBytes, find_byte, i64, inline, load16, native, table
 from ligate.core.selection import (
+    BEATS_COMMON,
     DEFINES,
     DEFINES_COMMON,
     DEFINES_SHARED,
@@ -125,8 +126,10 @@ def _what_it_says(section: i64, flags: i64) -> i64:
         return 0 if flags & sym.OLD_VERSION else DEFINES_SHARED
     if section == sym.COMMON:
         return DEFINES_COMMON
+    if flags & sym.WEAK:
+        return DEFINES
     is_data = flags & sym.TYPE not in (abi.STT_FUNC, abi.STT_GNU_IFUNC)
-    return DEFINES | (REPLACES_COMMON if is_data and not flags & sym.WEAK else 0)
+    return DEFINES | BEATS_COMMON | (REPLACES_COMMON if is_data else 0)
 
 
 def select_files(symbols: Symbols, optional: list[int], pool: Pool) -> Selection:

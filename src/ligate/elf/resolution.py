@@ -133,7 +133,9 @@ class Resolver:
         found = set()
         for row in range(self._files.first_global[file], self._files.first_symbol[file + 1]):
             if self._symbols.section[row] == sym.UNDEFINED and not self._symbols.flags[row] & sym.WEAK:
-                winner = self._winner(self._symbols.names.id[row])
+                name = self._symbols.names.id[row]
+                # What the output hides is of no use to a library.
+                winner = self._shared[name] - 1 if self._mentions[name] & sym.HIDDEN else self._winner(name)
                 if winner >= 0 and self._symbols.section[winner] == sym.SHARED:
                     found.add(self._symbols.file[winner])
         return found
