@@ -119,9 +119,8 @@ class _Plan:
         contents = self._data[section_start + atoms.offset[atom] :][:size]
         offset = output.offset + self._members.offset[member]
         cuts = [0, *range(PART_SIZE - offset % PART_SIZE, size, PART_SIZE), size]
-        self.ready += [
-            (offset + start, contents[start : cuts[index]]) for index, start in enumerate(cuts[:-1], 1)
-        ]
+        for index, start in enumerate(cuts[:-1]):
+            self.ready.append((offset + start, contents[start : cuts[index + 1]]))
         return True
 
 
