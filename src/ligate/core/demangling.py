@@ -5,6 +5,8 @@ runtime that pycxxfilt itself loads, which on Linux holds the same demangler as 
 Rust in GNU's form without hashes, come from multi-demangle. Each library is loaded at its first use.
 """
 
+from ligate.core.errors import demangled_or_same
+
 SWIFT_PREFIXES = (b"$s", b"$S", b"$e", b"_T0", b"@__swiftmacro_")
 RUST_HASH = b"17h"  # then 16 digits and an "E", in Rust's older scheme
 BUFFER_SIZE = 1 << 16
@@ -21,6 +23,31 @@ def llvm_spelling(name: bytes) -> bytes:
         except ValueError:
             return name
     return _by_multi_demangle(name) if name.startswith(SWIFT_PREFIXES) else name
+
+
+def llvm_spellings(joined: bytes | memoryview) -> bytes:
+    """The same for many names that all start with `_Z`. Each ends in a zero byte, here and in the result."""
+    if not joined:
+        return b""
+    from pycxxfilt import itanium_demangle
+
+    names = str(joined, "utf-8", "surrogateescape").split("\0")[:-1]
+    spelled: list[str] = []
+    rest = map(itanium_demangle, names)
+    while len(spelled) < len(names):
+        try:
+            spelled += rest  # type: ignore[arg-type]  # it gives None only without the prefix
+        except ValueError:
+            spelled.append(names[len(spelled)])
+    return "\0".join([*spelled, ""]).encode(errors="surrogateescape")
+
+
+def all_demangled_or_same(names: list[bytes]) -> list[bytes]:
+    """`demangled_or_same` for many names."""
+    spelled = iter(
+        llvm_spellings(b"".join([name + b"\0" for name in names if name[:2] == b"_Z"])).split(b"\0")
+    )
+    return [next(spelled) if name[:2] == b"_Z" else demangled_or_same(name) for name in names]
 
 
 def macho_spelling(name: bytes) -> bytes:

@@ -1,11 +1,26 @@
 """Match names against shell patterns: `*`, `?`, `[a-z]`, `[!a-z]`, and `\\` to escape.
 
-Patterns hang in a trie by their literal prefixes, so a name is tried only against those that start as
-it does. A list of 50,000 plain names costs no more per name than a list of five.
+A name is tried against few of the patterns, however many there are. Each is filed in one of three ways:
+
+- a plain name, in a hash table;
+- one such as `*word*`, by the first bytes after its star, so that one walk along a name serves them all;
+- any other, in a trie by its literal prefix.
 """
 
-from ligate.core.buffers import new_bytes, new_ints
-from ligate.core.native import Bytes, Ints, MutableBytes, i64, inline, native, table
+from ligate.core.buffers import new_bytes, new_column, new_ints
+from ligate.core.names import Names
+from ligate.core.native import (
+    Bytes,
+    Column,
+    Ints,
+    MutableBytes,
+    find_byte,
+    i64,
+    inline,
+    native,
+    same_bytes,
+    table,
+)
 
 NO_MATCH = -1
 
@@ -14,6 +29,8 @@ END, STAR, ANY, FIRST_SET = range(256, 260)
 
 ASTERISK, QUESTION_MARK, BACKSLASH, OPEN_BRACKET, CLOSE_BRACKET = 0x2A, 0x3F, 0x5C, 0x5B, 0x5D
 EXCLAMATION_MARK, CARET, HYPHEN = 0x21, 0x5E, 0x2D
+
+CUE_LENGTH, CUE_BITS = 3, 12
 
 
 def has_wildcards(pattern: bytes) -> bool:
@@ -25,34 +42,94 @@ def escape(name: bytes) -> bytes:
     return name.replace(b"\\", b"\\\\").replace(b"*", b"\\*").replace(b"?", b"\\?").replace(b"[", b"\\[")
 
 
+@inline
+def _next_cue(cue: i64, byte: i64) -> i64:
+    """A rolling hash of the last CUE_LENGTH bytes."""
+    return (cue << CUE_BITS // CUE_LENGTH ^ byte) & (1 << CUE_BITS) - 1
+
+
 @table
 class Globs:
     """Patterns, numbered from 0, for names that lie in `data`."""
 
     def __init__(self, patterns: list[bytes], data: Bytes) -> None:
-        text = b"".join(patterns)
+        text, count = b"".join(patterns), len(patterns)
         self._data: Bytes = data
         self._text: Bytes = memoryview(text)
-        self._steps: Ints = new_ints(len(text) + len(patterns))
-        self._first_step: Ints = new_ints(len(patterns))
-        self._sets: MutableBytes = new_bytes(256 * text.count(b"["))
+        self._start: Column = new_column(count + 1)
+        for pattern in range(count):
+            self._start[pattern + 1] = self._start[pattern] + len(patterns[pattern])
+        self._is_plain: MutableBytes = new_bytes(count)
+        size = self._find_plain_names()  # of the other patterns
+
+        self._steps: Ints = new_ints(size + count)
+        self._first_step: Ints = new_ints(count)
+        self._sets: MutableBytes = new_bytes(256 * text.count(b"[") if size else 0)
         self._step_count: i64 = 0
         self._set_count: i64 = 0
 
-        # The trie. Node 0 is the root, and also stands for "none".
-        self._byte: MutableBytes = new_bytes(len(text) + 1)
-        self._child: Ints = new_ints(len(text) + 1)
-        self._sibling: Ints = new_ints(len(text) + 1)
-        self._node_count: i64 = 1
-        self._first_pattern: Ints = new_ints(len(text) + 1)  # by node: 1 + the first with that prefix
-        self._next_pattern: Ints = new_ints(len(patterns))
+        # Patterns that are filed in one place form a chain, in ascending order. A link is 1 + a pattern.
+        self._next_pattern: Ints = new_ints(count)
+        self._names: Names = Names(self._text, count)
+        self._first_of_name: Ints = new_ints(count)
+        self._longest_name: i64 = -1
+        self._first_of_cue: Ints = new_ints(0)
 
-        end: i64 = len(text)
-        for pattern in range(len(patterns) - 1, -1, -1):
-            start: i64 = end - len(patterns[pattern])
-            self._compile(pattern, start, end)
-            self._enter(pattern)
-            end = start
+        # The trie. Node 0 is the root, and also stands for "none".
+        self._byte: MutableBytes = new_bytes(size + 1)
+        self._child: Ints = new_ints(size + 1)
+        self._sibling: Ints = new_ints(size + 1)
+        self._node_count: i64 = 1
+        self._first_pattern: Ints = new_ints(size + 1)
+
+        for pattern in range(count - 1, -1, -1):
+            if self._is_plain[pattern]:
+                self._enter_name(pattern)
+                continue
+            self._compile(pattern, self._start[pattern], self._start[pattern + 1])
+            if self._cue_of(pattern) < 0:
+                self._enter(pattern)
+                continue
+            if not len(self._first_of_cue):
+                self._first_of_cue = new_ints(1 << CUE_BITS)
+            self._chain(self._first_of_cue, self._cue_of(pattern), pattern)
+
+    def _find_plain_names(self) -> int:
+        size: i64 = 0
+        for pattern in range(len(self._is_plain)):
+            start, end = self._start[pattern], self._start[pattern + 1]
+            plain = find_byte(self._text, ASTERISK, start, end)
+            plain = find_byte(self._text, QUESTION_MARK, start, plain)
+            plain = find_byte(self._text, OPEN_BRACKET, start, plain)
+            plain = find_byte(self._text, BACKSLASH, start, plain)
+            self._is_plain[pattern] = plain == end
+            size += 0 if plain == end else end - start
+        return size
+
+    @inline
+    def _chain(self, heads: Ints, place: i64, pattern: i64) -> None:
+        self._next_pattern[pattern] = heads[place]
+        heads[place] = pattern + 1
+
+    @native
+    def _enter_name(self, pattern: i64) -> None:
+        length = self._start[pattern + 1] - self._start[pattern]
+        self._names.describe(pattern, self._start[pattern], length, 0)
+        self._names.intern(pattern, pattern + 1)
+        self._chain(self._first_of_name, self._names.id[pattern], pattern)
+        self._longest_name = max(self._longest_name, length)
+
+    @native
+    def _cue_of(self, pattern: i64) -> i64:
+        """The hash of the bytes after a leading star, or -1 if too few are literal."""
+        step, cue = self._first_step[pattern], 0
+        if self._steps[step] != STAR:
+            return -1
+        for each in range(step + 1, step + 1 + CUE_LENGTH):
+            if self._steps[each] >= END:
+                return -1
+            cue = _next_cue(cue, self._steps[each])
+        return cue
 
     @native
     def _compile(self, pattern: i64, at: i64, end: i64) -> None:
@@ -106,8 +183,7 @@ class Globs:
                 self._byte[child], self._sibling[child] = self._steps[step], self._child[node]
                 self._child[node] = child
             node, step = child, step + 1
-        self._next_pattern[pattern] = self._first_pattern[node]
-        self._first_pattern[node] = pattern + 1
+        self._chain(self._first_pattern, node, pattern)
 
     @inline
     def _find_child(self, node: i64, byte: i64) -> i64:
@@ -117,7 +193,7 @@ class Globs:
         return child
 
     @inline
-    def _matches_from(self, step: i64, at: i64, end: i64) -> bool:
+    def _matches_from(self, data: Bytes, step: i64, at: i64, end: i64) -> bool:
         after_star = restart = -1  # only the latest star need ever take more
         while at < end:
             wanted = self._steps[step]
@@ -126,7 +202,7 @@ class Globs:
                 if self._steps[step] == END:
                     return True
                 after_star, restart = step, at
-            elif wanted in (self._data[at], ANY) or self._is_in_set(wanted, self._data[at]):
+            elif wanted in (data[at], ANY) or self._is_in_set(wanted, data[at]):
                 step, at = step + 1, at + 1
             elif after_star < 0:
                 return False
@@ -143,24 +219,63 @@ class Globs:
 
     @native
     def matches(self, pattern: i64, start: i64, length: i64) -> bool:
-        return self._matches_from(self._first_step[pattern], start, start + length)
+        if not self._is_plain[pattern]:
+            return self._matches_from(self._data, self._first_step[pattern], start, start + length)
+        is_as_long = self._names.length[pattern] == length
+        return is_as_long and same_bytes(self._data, start, self._text, self._start[pattern], length)
 
     @native
     def first_match(self, start: i64, length: i64, lowest: i64) -> i64:
         """The first pattern, from number `lowest` on, that matches a name, or NO_MATCH."""
+        return self._first_match(self._data, start, length, lowest)
+
+    @native
+    def first_match_in(self, data: Bytes, start: i64, length: i64, lowest: i64) -> i64:
+        """The same for a name that lies elsewhere."""
+        return self._first_match(data, start, length, lowest)
+
+    @inline
+    def _first_match(self, data: Bytes, start: i64, length: i64, lowest: i64) -> i64:
         best = len(self._first_step)
+        if length <= self._longest_name:
+            name = self._names.look_up(data, start, length)
+            pattern = self._first_of_name[name] - 1 if name >= 0 else -1
+            while 0 <= pattern < lowest:
+                pattern = self._next_pattern[pattern] - 1
+            best = pattern if pattern >= 0 else best
+        best = self._search_trie(data, start, length, lowest, best)
+        if len(self._first_of_cue):
+            best = self._search_cues(data, start, start + length, lowest, best)
+        return best if best < len(self._first_step) else NO_MATCH
+
+    @inline
+    def _search_trie(self, data: Bytes, start: i64, length: i64, lowest: i64, best: i64) -> i64:
+        """This and the next return `best`, unless an earlier pattern matches."""
         node = depth = 0
         while True:
             pattern = self._first_pattern[node] - 1
             while 0 <= pattern < best:
                 step = self._first_step[pattern] + depth
-                if pattern >= lowest and self._matches_from(step, start + depth, start + length):
+                if pattern >= lowest and self._matches_from(data, step, start + depth, start + length):
                     best = pattern
                 pattern = self._next_pattern[pattern] - 1
-            node = self._find_child(node, self._data[start + depth]) if depth < length else 0
+            node = self._find_child(node, data[start + depth]) if depth < length else 0
             if not node:
-                return best if best < len(self._first_step) else NO_MATCH
+                return best
             depth += 1
+
+    @inline
+    def _search_cues(self, data: Bytes, start: i64, end: i64, lowest: i64, best: i64) -> i64:
+        cue = 0
+        for at in range(start, end):
+            cue = _next_cue(cue, data[at])
+            pattern = self._first_of_cue[cue] - 1
+            while 0 <= pattern < best and at + 1 - CUE_LENGTH >= start:
+                step = self._first_step[pattern] + 1
+                if pattern >= lowest and self._matches_from(data, step, at + 1 - CUE_LENGTH, end):
+                    best = pattern
+                pattern = self._next_pattern[pattern] - 1
+        return best
 
 
 def first_matches(patterns: list[bytes], names: list[bytes]) -> list[int]:

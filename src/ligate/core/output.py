@@ -51,6 +51,12 @@ class OutputFile:
             written = os.pwrite(self.descriptor, remaining, offset)
             remaining, offset = remaining[written:], offset + written
 
+    def append(self, contents: bytes | memoryview) -> None:
+        """For a file whose size is not known in advance. One thread at a time may call it."""
+        offset, self.size = self.size, self.size + len(contents)
+        self._allocate(offset)
+        self.write(offset, contents)
+
     def read(self, offset: int, size: int) -> bytes:
         return os.pread(self.descriptor, size, offset)
 
@@ -65,10 +71,13 @@ class OutputFile:
             self.descriptor = os.open(name, os.O_RDWR | os.O_CREAT | os.O_EXCL, self.mode)
             self.temporary = name
         os.ftruncate(self.descriptor, self.size)
-        if self.size > 1 << 16 and hasattr(os, "posix_fallocate"):
+        self._allocate(0)
+
+    def _allocate(self, start: int) -> None:
+        if self.size > max(start, 1 << 16) and hasattr(os, "posix_fallocate"):
             # With its blocks allocated, ext4 does not start writing the file to disk in the rename.
             try:
-                os.posix_fallocate(self.descriptor, 0, self.size)
+                os.posix_fallocate(self.descriptor, start, self.size - start)
             except OSError as failure:
                 if failure.errno not in (errno.EOPNOTSUPP, errno.EINVAL):
                     raise

@@ -139,7 +139,7 @@ def _run_passes(inputs: Inputs, pool: Pool, clock: Stopwatch, finish: "Callable[
     if settings.map_file or settings.cross_references:  # first, since it helps to explain an overflow
         from ligate.elf.link_map import write_map
 
-        write_map(program, (members, layout))
+        write_map(program, (members, layout), pool)
         lap("write the map")
     arrangement.conclude(layout)
     extras = []

@@ -8,7 +8,8 @@ then the last global wildcard, any local wildcard, the last global `*`, and a lo
 import os
 
 from ligate.core.buffers import ints_of
-from ligate.core.errors import demangled_or_same, printable
+from ligate.core.demangling import all_demangled_or_same
+from ligate.core.errors import printable
 from ligate.core.globs import NO_MATCH, first_matches
 from ligate.core.text import read_text
 from ligate.core.threads import Pool
@@ -19,6 +20,7 @@ from ligate.elf.patterns import (
     apply_matches,
     flag_files,
     flag_matches,
+    is_plainly_defined,
     match_names,
     match_symbols,
     own_globals,
@@ -70,7 +72,7 @@ def _apply_nodes(program: Program, nodes: list[Node], pool: Pool) -> None:
         index = FIRST_VERSION + position if node.name else abi.VER_NDX_GLOBAL
         for patterns, version in ((node.globals, index), (node.locals, abi.VER_NDX_LOCAL)):
             for pattern in patterns:
-                tier = (3 if pattern.glob == b"*" else 1) + (version == abi.VER_NDX_LOCAL)
+                tier = (3 if pattern.globs == (b"*",) else 1) + (version == abi.VER_NDX_LOCAL)
                 tiers[0 if pattern.is_exact else tier].append((pattern, version))
     rules = tiers[0] + [rule for tier in tiers[1:] for rule in reversed(tier)]
 
@@ -100,16 +102,20 @@ def _apply_to_spelled_versions(program: Program, nodes: list[Node]) -> None:
 def _check_defined(program: Program, nodes: list[Node]) -> None:
     """Report the exact names under `global:` that nothing defines."""
     symbols = program.symbols
-    names = [symbols.names.text(row).partition(b"@")[0] for row in own_globals(symbols, 0)]
     for is_cxx in (False, True):
         wanted = [
-            (each.glob, node)
+            (glob, node)
             for node in nodes
             for each in node.globals
             if each.is_exact and each.is_cxx == is_cxx
+            for glob in each.globs
+            if is_cxx or not is_plainly_defined(symbols, glob)
         ]
+        if not wanted:
+            continue
         globs = list(dict.fromkeys(glob for glob, _ in wanted))
-        spelled = [demangled_or_same(name) for name in names] if is_cxx and wanted else names
+        names = [symbols.names.text(row).partition(b"@")[0] for row in own_globals(symbols, 0)]
+        spelled = all_demangled_or_same(names) if is_cxx else names
         found = {globs[match] for match in first_matches(globs, spelled) if match != NO_MATCH}
         for glob, node in wanted:
             if glob not in found:

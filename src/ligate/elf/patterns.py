@@ -4,9 +4,10 @@ import cython
 
 from ligate.core.buffers import ints_of, new_ints
 from ligate.core.columns import rows_with
-from ligate.core.errors import demangled_or_same
+from ligate.core.demangling import all_demangled_or_same
 from ligate.core.globs import NO_MATCH, Globs, first_matches
-from ligate.core.native import Ints, i64
+from ligate.core.names import Names
+from ligate.core.native import Bytes, Ints, find_byte, i64, inline, table
 from ligate.core.threads import Pool
 from ligate.elf import symbols as sym
 from ligate.elf.symbols import Symbols
@@ -14,9 +15,25 @@ from ligate.elf.symbols import Symbols
 ROWS_PER_TASK = 4096
 
 
+# What a demangler can put before `::` although no mangled name spells it out.
+UNSPELLED = (
+    b"allocator basic_string basic_istream basic_ostream basic_iostream char_traits const volatile restrict "
+    b"void wchar_t bool char8_t char16_t char32_t unsigned short long __int128 double __float128 _Float128x "
+    b"_Float64x _Float32x _Float16 __bfloat16_t decimal32 decimal64 decimal128 half auto nullptr_t complex "
+    b"imaginary _Accum _Fract this true false"
+)
+WORD_BYTES = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
+SHORTEST_CLUE = 4
+SEMICOLON = 0x3B
+NAME_BYTES_BELOW_64 = 0x03FF401000000000
+NAME_BYTES_FROM_64 = 0x07FFFFFE87FFFFFE
+
+
 class Pattern:
-    def __init__(self, glob: bytes, is_cxx: bool = False, is_exact: bool = False) -> None:
-        self.glob = _one_spelling(glob) if is_cxx else glob
+    """Usually one glob. A long script's plain names come in runs, each of which is one pattern."""
+
+    def __init__(self, *globs: bytes, is_cxx: bool = False, is_exact: bool = False) -> None:
+        self.globs = tuple(map(_one_spelling, globs)) if is_cxx else globs
         self.is_cxx = is_cxx  # it is matched against demangled names
         self.is_exact = is_exact
 
@@ -42,43 +59,118 @@ def own_globals(symbols: Symbols, without: i64) -> memoryview:
     return chosen[:count]
 
 
+def is_plainly_defined(symbols: Symbols, glob: bytes) -> bool:
+    """Whether the output defines a name that is spelled just so, with no version and no escape."""
+    row: i64 = symbols.find(glob)
+    return row >= 0 and symbols.is_defined_here(row) and symbols.names.text(row) == glob and b"\\" not in glob
+
+
 def match_symbols(symbols: Symbols, rows: Ints, patterns: list[Pattern], pool: Pool) -> memoryview:
     """For each of `rows`, the number of the first pattern that matches its name, or NO_MATCH."""
-    plain = [number for number, pattern in enumerate(patterns) if not pattern.is_cxx]
-    globs = Globs([patterns[number].glob for number in plain], symbols.names.data)
-    result, numbers = new_ints(len(rows)), ints_of(plain)
-    pool.over_rows(
-        lambda first, last: _match(symbols, rows, globs, numbers, result, first, last),
-        len(rows),
-        ROWS_PER_TASK,
-    )
-
-    cxx = [number for number, pattern in enumerate(patterns) if pattern.is_cxx]
-    if cxx:
-        undecided = [index for index in range(len(rows)) if not 0 <= result[index] < cxx[0]]
-        names = [demangled_or_same(symbols.names.text(rows[index])) for index in undecided]
-        matches = first_matches([patterns[number].glob for number in cxx], names)
-        for index, match in zip(undecided, matches, strict=True):
-            if match != NO_MATCH and not 0 <= result[index] < cxx[match]:
-                result[index] = cxx[match]
-    return result
+    matcher = _Matcher(symbols, rows, patterns)
+    pool.over_rows(matcher.match, len(rows), ROWS_PER_TASK)
+    return memoryview(matcher.result)
 
 
-def _match(
-    symbols: Symbols, rows: Ints, globs: Globs, numbers: Ints, result: Ints, first: i64, last: i64
-) -> None:
-    with cython.nogil:
-        for index in range(first, last):
-            match = globs.first_match(symbols.names.start[rows[index]], symbols.names.length[rows[index]], 0)
-            result[index] = NO_MATCH if match == NO_MATCH else numbers[match]
+def _globs_of(patterns: list[Pattern], is_cxx: bool) -> tuple[list[bytes], list[int]]:
+    """Those of one language, each with the number of its pattern."""
+    globs: list[bytes] = []
+    numbers: list[int] = []
+    for number, pattern in enumerate(patterns):
+        if pattern.is_cxx == is_cxx:
+            globs += pattern.globs
+            numbers += [number] * len(pattern.globs)
+    return globs, numbers
+
+
+def _clue(glob: bytes) -> bytes:
+    """A glob that a name must match as it is, if it is to match `glob` once it is demangled.
+
+    The names of namespaces and classes stand in a mangled name letter for letter.
+    """
+    for scope in reversed([] if b"[" in glob else glob.split(b"::")[:-1]):
+        word = scope[len(scope.rstrip(WORD_BYTES)) :]
+        is_invented = word.strip(b"0123456789") in UNSPELLED or word.isupper()  # as is the parameter `$TT10`
+        if len(word) >= SHORTEST_CLUE and not is_invented:
+            return b"*" + word + b"*"
+    return b"*"
+
+
+@table
+class _Matcher:
+    """Demangling is slow and holds the GIL, so only names that hold a C++ pattern's clue are demangled."""
+
+    def __init__(self, symbols: Symbols, rows: Ints, patterns: list[Pattern]) -> None:
+        self._names: Names = symbols.names
+        self._rows: Ints = rows
+        self.result: Ints = new_ints(len(rows))
+        globs, numbers = _globs_of(patterns, False)
+        self._plain: Globs = Globs(globs, self._names.data)
+        self._plain_numbers: Ints = ints_of(numbers)
+        globs, numbers = _globs_of(patterns, True)
+        self._cxx: Globs = Globs(globs, self._names.data)
+        self._cxx_numbers: Ints = ints_of(numbers)
+        # Rust's newer scheme does not keep every name's letters in order.
+        self._clues: Globs = Globs([b"_R*", *set(map(_clue, globs))], self._names.data)
+
+    def match(self, first: i64, last: i64) -> None:
+        undecided: Ints = new_ints(last - first)
+        count: i64 = 0
+        with cython.nogil:
+            for index in range(first, last):
+                start, length = self._names.start[self._rows[index]], self._names.length[self._rows[index]]
+                match = self._plain.first_match(start, length, 0)
+                self.result[index] = NO_MATCH if match == NO_MATCH else self._plain_numbers[match]
+                if len(self._cxx_numbers) and not 0 <= self.result[index] < self._cxx_numbers[0]:
+                    undecided[count] = index
+                    count += self._clues.first_match(start, length, 0) != NO_MATCH
+        if count:
+            self._match_demangled(undecided[:count])
+
+    def _match_demangled(self, indices: Ints) -> None:
+        names = [self._names.text(self._rows[indices[each]]) for each in range(len(indices))]
+        text: Bytes = memoryview(b"\0".join([*all_demangled_or_same(names), b""]))
+        start: i64 = 0
+        with cython.nogil:
+            for each in range(len(indices)):
+                end = find_byte(text, 0, start, len(text))
+                match = self._cxx.first_match_in(text, start, end - start, 0)
+                if match != NO_MATCH and not 0 <= self.result[indices[each]] < self._cxx_numbers[match]:
+                    self.result[indices[each]] = self._cxx_numbers[match]
+                start = end + 1
 
 
 def match_names(names: list[bytes], patterns: list[Pattern]) -> list[bool]:
     """Whether any pattern matches each name."""
-    plain = first_matches([each.glob for each in patterns if not each.is_cxx], names)
-    globs = [each.glob for each in patterns if each.is_cxx]
-    cxx = first_matches(globs, [demangled_or_same(name) for name in names]) if globs else plain
+    plain = first_matches(_globs_of(patterns, False)[0], names)
+    globs = _globs_of(patterns, True)[0]
+    cxx = first_matches(globs, all_demangled_or_same(names)) if globs else plain
     return [max(pair) != NO_MATCH for pair in zip(plain, cxx, strict=True)]
+
+
+def end_of_plain_names(text: Bytes, at: i64) -> int:
+    """The end of any entries `name;` that stand in a script from a position on."""
+    while True:
+        start = end = _after_blanks(text, at)
+        while end < len(text) and _is_in_plain_name(text[end]):
+            end += 1
+        stop = _after_blanks(text, end)
+        if end == start or stop == len(text) or text[stop] != SEMICOLON:
+            return at
+        at = stop + 1
+
+
+@inline
+def _after_blanks(text: Bytes, at: i64) -> i64:
+    while at < len(text) and (text[at] == 0x20 or 0x09 <= text[at] <= 0x0D):
+        at += 1
+    return at
+
+
+@inline
+def _is_in_plain_name(byte: i64) -> bool:
+    """Letters, digits, `_`, `$` and `.`, by their bits in a mask: branches would be mispredicted."""
+    return ((NAME_BYTES_FROM_64 if byte & 64 else NAME_BYTES_BELOW_64) >> (byte & 63) & 1) > byte >> 7
 
 
 def apply_matches(symbols: Symbols, rows: Ints, matches: Ints, flags: Ints, versions: Ints) -> None:

@@ -12,7 +12,7 @@ from ligate.core.errors import LinkError, printable
 from ligate.core.globs import escape, has_wildcards
 from ligate.core.text import error_at, read_text
 from ligate.elf.inputs import Inputs
-from ligate.elf.patterns import Pattern
+from ligate.elf.patterns import Pattern, end_of_plain_names
 
 # A comment, or in the group a token. "::" belongs to a name, but one colon ends it.
 TOKEN = re.compile(r"""\#[^\r\n]*|/\*.*?\*/|("[^"]*"|(?:[^\s{};:"\#/]+|::|/(?!\*))+|\S|\Z)""", re.DOTALL)
@@ -29,17 +29,30 @@ class Node:
 class _Parser:
     def __init__(self, path: str, text: str, position: int) -> None:
         self.path, self.text = path, text
-        self.matches = (match for match in TOKEN.finditer(text, position) if match[1] is not None)
+        self.ascii = text.encode("ascii", "replace")  # with the same positions
         self.token = ""
-        self.position = position
+        self.position = self.next_position = position
         self.advance()
 
     def advance(self) -> str:
         """Move on, and return the token just passed."""
         passed = self.token
-        if match := next(self.matches, None):
-            self.token, self.position = match[1], match.start(1)
+        while match := TOKEN.search(self.text, self.next_position):
+            self.next_position = match.end()
+            if match[1] is not None:
+                self.token, self.position = match[1], match.start(1)
+                break
         return passed
+
+    def plain_names(self) -> list[Pattern]:
+        """Pass any run of plain names at once, for a script can have a hundred thousand."""
+        end = end_of_plain_names(memoryview(self.ascii), self.position)
+        names = self.ascii[self.position : end].replace(b";", b" ").split()
+        if not names:
+            return []
+        self.next_position = end
+        self.advance()
+        return [Pattern(*names, is_exact=True)]
 
     def error(self, message: str) -> LinkError:
         return error_at(self.path, self.text, self.position, message)
@@ -74,6 +87,9 @@ class _Parser:
         self.expect("{")
         patterns = node.globals
         while self.token != "}":
+            if run := self.plain_names():
+                patterns += run
+                continue
             word = self.name()
             if word in ("global", "local") and self.token == ":":
                 self.advance()
@@ -111,8 +127,8 @@ class _Parser:
 def _pattern(word: str, is_cxx: bool) -> Pattern:
     text = os.fsencode(word.strip('"'))
     if word.startswith('"'):
-        return Pattern(escape(text), is_cxx, is_exact=True)
-    return Pattern(text, is_cxx, is_exact=not has_wildcards(text))
+        return Pattern(escape(text), is_cxx=is_cxx, is_exact=True)
+    return Pattern(text, is_cxx=is_cxx, is_exact=not has_wildcards(text))
 
 
 def read_version_nodes(inputs: Inputs) -> list[Node]:

@@ -26,7 +26,7 @@ from ligate.core.native import (
     table,
     wrap,
 )
-from ligate.tools.pages import ZERO, Page
+from ligate.core.pages import ZERO, Page
 
 # A step of a template is an operation in 4 bits, a small operand in 28, and then a large one.
 END, LITERAL, HEX, UPPER_HEX, OCTAL, DECIMAL, SIGNED, OFFSET, PAD = range(9)

@@ -10,10 +10,10 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
+    from ligate.core.pages import Page
     from ligate.formats.macho.fixup_reading import Fixups
     from ligate.formats.macho.image import MachO, Section
     from ligate.formats.macho.trie import Exports
-    from ligate.tools.pages import Page
     from ligate.tools.running import Run
 
     Template = list[bytes | int]

@@ -2,13 +2,12 @@
 
 import gc
 import os
-from _thread import allocate_lock
 
 from ligate.core.errors import LinkError
+from ligate.core.pages import Page, Press
 from ligate.core.threads import Pool, available_cores
 from ligate.tools.flags import Answered
 from ligate.tools.inputs import ARCHIVE, FAILURES, UNIVERSAL, Input, cause_of
-from ligate.tools.pages import Page
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -26,7 +25,7 @@ class Run:
         self.status = 0
         self.pool = Pool(available_cores())
         self._pending = bytearray()
-        self._pages: list[Page] = []
+        self._press = Press(self.pool, self.write)
         self._json_count = -1  # of the elements written, once an array is open
 
     def write(self, text: bytes | memoryview) -> None:
@@ -50,34 +49,7 @@ class Run:
         self, kernel: "Callable[[Page, int, int], object]", count: int, step: int = ROWS_PER_PAGE
     ) -> None:
         """Call `kernel(page, first, last)` on threads, and write the pages in order as they are ready."""
-        turns = [allocate_lock() for _ in range(0, count + step, step)]
-        for turn in turns[1:]:
-            turn.acquire()
-        failed: list[bool] = []
-
-        def work(first: int, last: int) -> None:
-            page = self._take_page()
-            try:
-                try:
-                    kernel(page, first, last)
-                finally:
-                    turns[first // step].acquire()
-                if not failed:
-                    self.write(page.take())
-                    self._pages.append(page)
-            except BaseException:
-                failed.append(True)
-                raise
-            finally:
-                turns[first // step + 1].release()
-
-        self.pool.over_rows(work, count, step)
-
-    def _take_page(self) -> Page:
-        try:
-            return self._pages.pop()
-        except IndexError:
-            return Page()
+        self._press.run(kernel, count, step)
 
     def start_json(self) -> None:
         """Open the array that is the whole output of `--json`."""

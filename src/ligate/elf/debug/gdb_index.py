@@ -1,7 +1,8 @@
 """Make `.gdb_index`, with which gdb reads only the units that it needs, and not all of them at start-up.
 
 The index, in version 7, lists the units, the code that each describes, and the names that each defines.
-It is made from the output's own debug sections, which are therefore relocated into memory first.
+It is made from the output's own debug sections, which are therefore relocated into memory first. The
+strings, often the largest, are needed only if some unit comes without a list of its names.
 """
 
 from bisect import bisect_right
@@ -21,19 +22,21 @@ from ligate.elf.debug.index_table import KIND_SHIFT, SymbolTable
 from ligate.elf.members import Members
 from ligate.elf.outputs import OutputSection
 from ligate.elf.program import Program
-from ligate.formats.dwarf.units import INFO, SECTION_NAMES, TYPES, Units
+from ligate.formats.dwarf.units import INFO, LINE_STR, SECTION_NAMES, STR, STR_OFFSETS, TYPES, Units
 from ligate.formats.elf import abi
 from ligate.formats.elf.writing import SectionHeader
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from ligate.core.parts import Part
     from ligate.elf.writing import Contents
 
 VERSION = 7
 HEADER_SIZE = 24
 SIZE_LIMIT = 1 << 32
 MARGIN = 64  # zeros after each section, which end whatever reads on
-LISTS_PER_TASK = 16
+LISTS_PER_TASK = 4
+STRINGS = [STR, LINE_STR, STR_OFFSETS]
 
 
 class _Impossible(Exception):
@@ -45,40 +48,48 @@ def add_gdb_index(contents: "Contents", program: Program, members: Members, pool
     if b".debug_info" not in outputs:
         return
     code = (each.address for each in outputs.values() if each.flags & abi.SHF_EXECINSTR)
-    debug = _DebugSections([outputs.get(name) for name in SECTION_NAMES], members)
-    debug.load(contents, program.files.inputs.space, pool)
+    debug = _DebugSections([outputs.get(name) for name in SECTION_NAMES], members, contents)
+    debug.load(
+        [each for each in range(len(SECTION_NAMES)) if each not in STRINGS], program.files.inputs.space, pool
+    )
     try:
         if b".gdb_index" in outputs:
             raise _Impossible("an input already has one")
-        pieces = _build(debug, program, min(code, default=0), pool)
+        parts = _build(debug, program, min(code, default=0), pool)
     except BadInput as bad:
         raise BadInput(debug.blame(bad.position), f"damaged debug information: {bad.cause}") from None
     except _Impossible as cause:
         program.files.inputs.diagnostics.warn(f"--gdb-index: no index was made: {cause}")
         return
     header = SectionHeader(b".gdb_index", abi.SHT_PROGBITS, alignment=4)
-    header.size = sum(map(len, pieces))
-    contents[header] = parts_of(pieces)
+    header.size = _end_of(parts)
+    contents[header] = parts
+
+
+def _end_of(parts: "list[Part]") -> int:
+    return parts[-1][0] + parts[-1][1]
 
 
 class _DebugSections:
-    def __init__(self, outputs: list[OutputSection | None], members: Members) -> None:
-        self.outputs, self.members = outputs, members
-        self.starts: list[int] = []
-        self.ends: list[int] = []
+    def __init__(self, outputs: list[OutputSection | None], members: Members, contents: "Contents") -> None:
+        self.outputs, self.members, self.contents = outputs, members, contents
+        self.starts, self.ends = [0] * len(outputs), [0] * len(outputs)
 
-    def load(self, contents: "Contents", space: InputSpace, pool: Pool) -> None:
-        """Relocate the sections into the input space, from where they will be copied to the file."""
-        sizes = [output.size if output else 0 for output in self.outputs]
-        origin, memory = space.allocate(sum(sizes) + MARGIN * len(sizes))
+    def load(self, wanted: list[int], space: InputSpace, pool: Pool) -> None:
+        """Relocate some sections into the input space, from where they will be copied to the file."""
         tasks = []
-        for output, size in zip(self.outputs, sizes, strict=True):
-            self.starts.append(self.ends[-1] + MARGIN if self.ends else origin)
-            self.ends.append(self.starts[-1] + size)
+        for section in wanted:
+            output = self.outputs[section]
+            size = output.size if output else 0
+            self.starts[section], memory = space.allocate(size + MARGIN)
+            self.ends[section] = self.starts[section] + size
             if output:
-                own = memory[self.starts[-1] - origin :][:size]
-                tasks += [partial(writer, own[at : at + length]) for at, length, writer in contents[output]]
-                contents[output] = parts_of(own[at : at + PART_SIZE] for at in range(0, size, PART_SIZE))
+                tasks += [
+                    partial(writer, memory[at : at + length]) for at, length, writer in self.contents[output]
+                ]
+                self.contents[output] = parts_of(
+                    memory[at : min(at + PART_SIZE, size)] for at in range(0, size, PART_SIZE)
+                )
         pool.map(lambda task: task(), tasks)
 
     def section_at(self, position: int) -> int:
@@ -97,14 +108,18 @@ class _DebugSections:
         return self.members.sections.header[section] if section >= 0 else position
 
 
-def _build(debug: _DebugSections, program: Program, code_start: int, pool: Pool) -> list[bytes | memoryview]:
-    units = Units(program.files.inputs.space.data, debug.starts, debug.ends)
+def _build(debug: _DebugSections, program: Program, code_start: int, pool: Pool) -> "list[Part]":
+    space = program.files.inputs.space
+    units = Units(space.data, debug.starts, debug.ends)
     numbers, unit_list, type_list = _list_units(units, debug.starts)
-    table = SymbolTable(numbers)
+    table = SymbolTable(space, numbers)
     lists = Lists(program.sections, program.symbols, units)
     cuts = [*range(0, len(lists.section), LISTS_PER_TASK), len(lists.section)]
     table.add([partial(lists.mention, first=first, last=last) for first, last in pairwise(cuts)], pool)
 
+    if len(rows_with(lists.has_list, 1)) < units.count:
+        debug.load(STRINGS, space, pool)
+        units = Units(space.data, debug.starts, debug.ends)
     entities = Entities(units, lists.has_list, pool)
     for unit in rows_with(entities.unreadable, 1):
         name = program.files.describe(program.sections.file[debug.section_at(units.start[unit])])
@@ -113,11 +128,12 @@ def _build(debug: _DebugSections, program: Program, code_start: int, pool: Pool)
     table.add([partial(entities.mention, first=first, last=last) for first, last in pairwise(cuts)], pool)
 
     addresses = b"".join(list_addresses(units, numbers, code_start, pool))
-    areas: list[bytes | memoryview] = [unit_list, type_list, addresses, *table.build(pool)]
-    *offsets, size = accumulate(map(len, areas), initial=HEADER_SIZE)
-    if size >= SIZE_LIMIT or units.count >> KIND_SHIFT:
+    slots_size, table_parts = table.build(pool)
+    offsets = list(accumulate([HEADER_SIZE, len(unit_list), len(type_list), len(addresses), slots_size]))
+    if offsets[-2] + _end_of(table_parts) >= SIZE_LIMIT or units.count >> KIND_SHIFT:
         raise _Impossible("it would be too large for its format")
-    return [pack("<6I", VERSION, *offsets), *areas]
+    parts = parts_of([pack("<6I", VERSION, *offsets), unit_list, type_list, addresses])
+    return parts + [(offsets[-2] + at, size, writer) for at, size, writer in table_parts]
 
 
 def _list_units(units: Units, section_starts: list[int]) -> tuple[memoryview, bytes, bytes]:

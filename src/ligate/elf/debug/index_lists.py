@@ -9,7 +9,7 @@ import cython
 
 from ligate.core.buffers import new_ints, require
 from ligate.core.columns import last_at_most, rows_with
-from ligate.core.native import Bytes, Ints, copy, find_byte, i64, native, starts_with, table
+from ligate.core.native import Bytes, Ints, find_byte, i64, native, starts_with, table
 from ligate.elf import sections as sec
 from ligate.elf.debug.index_table import Mentions
 from ligate.elf.sections import Sections
@@ -67,9 +67,7 @@ class Lists:
             at = find_byte(self._data, 0, name, end) + 1
             require(at <= end, self._sections.header[section], b"a list of names is cut short")
             if at - 1 > name:
-                place = mentions.add(unit, self._data[name - 1] & KIND_MASK, at - 1 - name)
-                if len(mentions.text):
-                    copy(mentions.text, place, self._data, name, at - 1 - name)
+                mentions.add(unit, self._data[name - 1] & KIND_MASK, name, at - 1 - name)
 
     @native
     def _unit_at(self, section: i64, offset: i64) -> i64:

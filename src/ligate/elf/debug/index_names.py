@@ -203,6 +203,7 @@ class Entities:
                 for entity in range(self._first[unit], self._first[unit + 1]):
                     length = self._spell(entity, nothing, 0) if self._is_listed[entity] else 0
                     if length:
-                        end = mentions.add(unit, 0, length) + length
-                        if len(mentions.text):
-                            self._spell(entity, mentions.text, end)
+                        place = 0 if mentions.is_counting else mentions.reserve(length)
+                        if not mentions.is_counting:
+                            self._spell(entity, mentions.text, place + length)
+                        mentions.add(unit, 0, mentions.origin + place, length)

@@ -115,7 +115,7 @@ class Detours:
 
     def grow(self) -> bool:
         """Tell whether the layout must be done again. If not, write the detours: it must not change after."""
-        self._requests = self._finder.find(self._may_be_far(), self._pool)
+        self._requests = self._finder.find(self._safe_addresses(), self._pool)
         self._place_outputs()
         if self._plan():
             return True
@@ -125,11 +125,16 @@ class Detours:
             self._write_patches()
         return False
 
-    def _may_be_far(self) -> bool:
+    def _safe_addresses(self) -> list[int] | None:
+        """The bounds of those from which a branch reaches the whole program, or None if all do."""
+        if self._relocations.has_met(kinds.BRANCH, act.FIXED):
+            return [0, 0]
         loaded = [output for output in self._outputs if output.size and output.flags & abi.SHF_ALLOC]
+        start = min([output.address for output in loaded], default=0)
         end = max([output.address + output.size for output in loaded], default=0)
-        span = end - min([output.address for output in loaded], default=0)
-        return span >= self._reach or self._relocations.has_met(kinds.BRANCH, act.FIXED)
+        if end - start < self._reach:
+            return None
+        return [end - self._reach + 1, start + self._reach] if end - start < 2 * self._reach else [0, 0]
 
     def _plan(self) -> bool:
         sites: Column = new_column(len(self._code))

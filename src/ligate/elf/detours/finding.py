@@ -11,6 +11,7 @@ from ligate.elf.addresses import Addresses
 from ligate.elf.arch import base as kinds
 from ligate.elf.arch.aarch64 import BTI_C
 from ligate.elf.detours.errata import FIRST_RISKY_WORD, PAGE_SIZE, Marks, is_sequence_835769, sequence_843419
+from ligate.elf.outputs import signed
 from ligate.elf.relocations import Relocations
 from ligate.elf.sections import Sections
 from ligate.elf.symbols import Symbols
@@ -53,6 +54,8 @@ class Finder:
         self._code: Ints = code
         self._reach: i64 = relocations.arch.branch_reach
         self._needs_pads: bool = needs_pads
+        self._safe_start: i64 = 0  # from between these two, a branch reaches all that it could name
+        self._safe_end: i64 = 0
         self._checks_branches: bool = False
         self._fixes_843419: bool = settings.fix_843419
         self._fixes_835769: bool = settings.fix_835769
@@ -63,8 +66,10 @@ class Finder:
         self.first: Column = new_column(0)  # by item of `code`: its first request
         self.requests: Requests = Requests(0)
 
-    def find(self, checks_branches: bool, pool: Pool) -> Requests:
-        self._checks_branches, self.requests = checks_branches, Requests(0)
+    def find(self, safe: list[int] | None, pool: Pool) -> Requests:
+        """`safe` bounds the addresses from which no branch is out of range. None stands for all."""
+        self._checks_branches, self.requests = safe is not None, Requests(0)
+        self._safe_start, self._safe_end = map(signed, safe or [0, 0])
         pool.over_rows(self._count, len(self._code), SECTIONS_PER_TASK)
         self.first = running_totals(self._counts)
         self.requests = Requests(self.first[len(self._code)])
@@ -86,7 +91,9 @@ class Finder:
     @inline
     def _visit(self, section: i64, row: i64) -> i64:
         """This and the methods below take the next free row, and return the new one."""
-        if self._checks_branches:
+        start = self._sections.address[section]
+        is_safe = self._safe_start <= start and start < self._safe_end - self.own_size[section]
+        if self._checks_branches and not is_safe:
             row = self._find_far_branches(section, row)
         if self._fixes_843419:
             row = self._find_843419(section, row)

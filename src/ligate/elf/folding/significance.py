@@ -68,6 +68,12 @@ class Significance:
         self._stems: Globs = Globs(patterns, self._files.elf.data)
         self._marks_of_stem: Ints = ints_of(list(STEMS.values()))
         self._marks: Ints = new_ints(sections.count)
+        self._is_listed: Ints = new_ints(len(self._files.loaded))  # by place in load order
+        pool.over_groups(self._read_tables, sections.first)
+        # Data without a table stays anyway. If no object has one, only code can care who refers to it.
+        self._reads_references: bool = self._spares_code or (
+            self._spares_data and any(memoryview(self._is_listed))
+        )
         pool.over_groups(self._read_objects, sections.first)
         pool.over_rows(self._mark_exports, symbols.count, 1 << 16)
 
@@ -87,12 +93,18 @@ class Significance:
                 if self._symbols.flags[row] & sym.EXPORTED:
                     self._mark(row, SIGNIFICANT)
 
+    def _read_tables(self, first: i64, last: i64) -> None:
+        with cython.nogil:
+            for place in range(first, last):
+                file = self._files.loaded[place]
+                self._is_listed[place] = self._files.is_loaded_object(file) and self._read_table(file)
+
     def _read_objects(self, first: i64, last: i64) -> None:
         with cython.nogil:
             for place in range(first, last):
                 file = self._files.loaded[place]
                 if self._files.is_loaded_object(file):
-                    unlisted = 0 if self._read_table(file) else UNLISTED
+                    unlisted = 0 if self._is_listed[place] else UNLISTED
                     for section in range(self._sections.first[place], self._sections.first[place + 1]):
                         if self._sections.is_live(section) and self._sections.flags[section] & abi.SHF_ALLOC:
                             self._read_section(section, unlisted | self._marks_of_name(section))
@@ -130,7 +142,8 @@ class Significance:
         set_bits(self._marks, section, marks)
         if self._sections.linked[section] > 0:  # each copy's metadata is wanted
             set_bits(self._marks, self._sections.linked[section] - 1, PINNED)
-        if self._sections.traits[section] & sec.FRAMES or marks & (ORDINARY_NAME | UNLISTED) == ORDINARY_NAME:
+        is_unread = marks & ORDINARY_NAME != 0 and not (marks & UNLISTED != 0 and self._reads_references)
+        if is_unread or self._sections.traits[section] & sec.FRAMES != 0:
             return
         is_code = self._sections.flags[section] & abi.SHF_EXECINSTR != 0
         effect = SIGNIFICANT if marks & ORDINARY_NAME else PINNED

@@ -76,7 +76,7 @@ def link_relocatable(program: Program, arch: Architecture, pool: Pool, clock: St
     if settings.map_file or settings.cross_references:
         from ligate.elf.link_map import write_map
 
-        write_map(program, None)
+        write_map(program, None, pool)
     clock.lap("lay out")
 
     packer = Packer(program.files.machine, program.files.elf.wide)

@@ -6,6 +6,7 @@ they share a few hundred shapes, and take one sort and one run of the demangler.
 
 from ligate.core.buffers import column_of
 from ligate.core.columns import running_totals
+from ligate.core.pages import Page
 from ligate.formats.elf import abi
 from ligate.formats.elf.image import NOTHING, Elf
 from ligate.formats.elf.shared import open_alone
@@ -17,7 +18,6 @@ from ligate.tools.nm import headings
 from ligate.tools.nm.elf import Rules
 from ligate.tools.nm.options import SYSV, Settings
 from ligate.tools.ordering import by_group
-from ligate.tools.pages import Page
 from ligate.tools.running import ROWS_PER_PAGE
 from ligate.tools.tables import Symbols, section_classes
 

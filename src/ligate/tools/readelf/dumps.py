@@ -4,9 +4,9 @@ from functools import partial
 
 from ligate.core.errors import printable
 from ligate.core.options import number
+from ligate.core.pages import Page
 from ligate.formats.elf import abi
 from ligate.formats.elf.image import Section
-from ligate.tools.pages import Page
 from ligate.tools.readelf.texts import write_hex, write_strings
 from ligate.tools.readelf.view import View, section_name
 

@@ -4,11 +4,11 @@ import cython
 
 from ligate.core.buffers import column_of, new_column, new_ints, require
 from ligate.core.native import Bytes, Column, i64, inline, native, prefetch, table, wrap
+from ligate.core.pages import NEWLINE, SPACE, Labels, Page
 from ligate.formats.elf import abi
 from ligate.formats.elf.relocations import Relocations
 from ligate.formats.elf.tables import ABSOLUTE, COMMON, RESERVED, SymbolTable
 from ligate.tools.listing import AHEAD, Strings
-from ligate.tools.pages import NEWLINE, SPACE, Labels, Page
 from ligate.tools.readelf.texts import Fitter
 
 SYMBOL_WIDTH, TARGET_WIDTH = 21, 22

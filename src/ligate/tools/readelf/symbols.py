@@ -1,12 +1,12 @@
 """Symbol tables and relocation tables."""
 
+from ligate.core.pages import Labels
 from ligate.formats.elf import abi
 from ligate.formats.elf.image import NOTHING, RELOCATION_SECTIONS, Elf, Section
 from ligate.formats.elf.relocation_names import relocation_names
 from ligate.formats.elf.relocations import Relocations
 from ligate.formats.elf.tables import SymbolTable
 from ligate.tools.listing import Strings, row_range
-from ligate.tools.pages import Labels
 from ligate.tools.readelf import words
 from ligate.tools.readelf.rows import Names, RelocationRows, Style, SymbolRows
 from ligate.tools.readelf.view import View, section_name

@@ -3,7 +3,7 @@
 import cython
 
 from ligate.core.native import Bytes, find_byte, i64, inline, load64, native, table, wrap
-from ligate.tools.pages import EACH_BYTE, NEWLINE, SPACE, Page, hex_length
+from ligate.core.pages import EACH_BYTE, NEWLINE, SPACE, Page, hex_length
 
 MARK_SIZE = 5  # of [...]
 DELETE, CARET, DOT, TO_CONTROL_LETTER = 0x7F, 0x5E, 0x2E, 0x40

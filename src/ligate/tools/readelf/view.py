@@ -1,7 +1,7 @@
 """One ELF file as it is being shown."""
 
+from ligate.core.pages import Page
 from ligate.formats.elf.image import Elf, Section
-from ligate.tools.pages import Page
 from ligate.tools.readelf.options import Settings
 from ligate.tools.readelf.texts import Fitter
 from ligate.tools.running import Run, text_of

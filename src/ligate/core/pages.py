@@ -3,6 +3,8 @@
 A width is a minimum, as in `printf`. For a left-aligned field, note `page.size` before it and call `pad`.
 """
 
+from _thread import allocate_lock
+
 import cython
 
 from ligate.core.buffers import column_of, new_bytes
@@ -23,6 +25,11 @@ from ligate.core.native import (
     table,
     wrap,
 )
+from ligate.core.threads import Pool
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
 
 FIRST_SIZE = 8 << 10
 NUMBER_ROOM = 32
@@ -200,3 +207,42 @@ class Labels:
     @inline
     def put(self, page: Page, label: i64) -> None:
         page.part(self._data, self._start[label], self._start[label + 1] - self._start[label])
+
+
+class Press:
+    """Has threads fill pages, and passes these to `write` in order as they are ready."""
+
+    def __init__(self, pool: Pool, write: "Callable[[memoryview], object]") -> None:
+        self._pool, self._write = pool, write
+        self._pages: list[Page] = []
+
+    def run(self, kernel: "Callable[[Page, int, int], object]", count: int, step: int) -> None:
+        """Call `kernel(page, first, last)` on ranges that cover `count` rows."""
+        turns = [allocate_lock() for _ in range(0, count + step, step)]
+        for turn in turns[1:]:
+            turn.acquire()
+        failed: list[bool] = []
+
+        def work(first: int, last: int) -> None:
+            page = self._take_page()
+            try:
+                try:
+                    kernel(page, first, last)
+                finally:
+                    turns[first // step].acquire()
+                if not failed:
+                    self._write(page.take())
+                    self._pages.append(page)
+            except BaseException:
+                failed.append(True)
+                raise
+            finally:
+                turns[first // step + 1].release()
+
+        self._pool.over_rows(work, count, step)
+
+    def _take_page(self) -> Page:
+        try:
+            return self._pages.pop()
+        except IndexError:
+            return Page()
