@@ -15,7 +15,7 @@ SOURCE_BUILD_PACKAGES := g++ make dpkg-dev ccache cmake ninja-build meson autoco
 	libmd-dev libsqlite3-dev libssl-dev zlib1g-dev
 LINUX_PACKAGES := linux-source bc bison flex libelf-dev xz-utils qemu-system-x86
 CONFORMANCE_PARTS := conformance-links conformance-packages conformance-linux conformance-self conformance-tools \
-	conformance-macho conformance-dyld conformance-audit
+	conformance-macho conformance-dyld conformance-audit conformance-differential
 
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 export PIP_DISABLE_PIP_VERSION_CHECK := 1
@@ -101,6 +101,10 @@ conformance-macho: build
 	@bench/prepare-links "$(WORKLOADS)" macho
 	$(BIN)/python -m bench.mac_programs "$(WORKLOADS)"
 	$(BIN)/pytest -n auto tests/macho --compare --workloads="$(WORKLOADS)" $(PYTEST_FLAGS)
+
+conformance-differential: build
+	@scripts/install-packages $(TEST_PACKAGES)
+	$(BIN)/python -m bench.differential --count 2500 $(DIFFERENTIAL_FLAGS)
 
 conformance-audit: build
 	@scripts/install-packages $(TEST_PACKAGES)

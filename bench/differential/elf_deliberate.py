@@ -1,0 +1,108 @@
+"""Where Ligate differs from an ELF peer on purpose. docs/conformance.md gives each reason under its title.
+
+A rule looks at one fact about one name. Most hold only if the other peer agrees with Ligate on that fact.
+"""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from bench.differential.elf_commands import GNU, LLD
+from bench.differential.outcomes import Difference
+from bench.differential.programs import COMMON, FUNCTION, Module, Name, Program
+
+# The peer links again for these: see elf.py.
+LATER_FILES = "Archives and libraries serve later files"
+AS_NEEDED = "`--as-needed` decides before members are loaded"
+STATIC_PIE = "A static PIE for i386 runs"
+ABORTS = "GNU ld aborts"
+
+
+@dataclass
+class Case:
+    difference: Difference
+    name: Name
+    program: Program
+    needed: list[str]  # by the executable
+
+    @property
+    def words(self) -> tuple[list[str], list[str]]:
+        return (self.difference.ours or "").split(), (self.difference.theirs or "").split()
+
+    @property
+    def is_export(self) -> bool:
+        return self.difference.key.endswith("exports") and all(self.words)
+
+    @property
+    def is_indirect(self) -> bool:
+        return self.program.may_be_indirect(self.name)
+
+    def common_meets_library(self) -> bool:
+        return any(
+            _has_common(module, self.name) and any(each.defines(self.name) for each in module.libraries)
+            for module in self.program.modules
+        )
+
+
+def _has_common(module: Module, name: Name) -> bool:
+    return any(unit.definitions[name].strength == COMMON for unit in module.units if unit.exposes(name))
+
+
+def _ifunc_is_exported_as_function(case: Case) -> bool:
+    ours, theirs = case.words
+    return case.is_export and (ours[:2], theirs[0], ours[2:]) == (["FUNC", "0"], "IFUNC", theirs[2:])
+
+
+def _function_has_one_address(case: Case) -> bool:
+    ours, theirs = case.words
+    is_known = case.is_indirect or (case.name.type == FUNCTION and case.difference.is_backed)
+    return is_known and ours[1:2] == ["at"] and ours[:1] == theirs[:1]
+
+
+def _common_grows(case: Case) -> bool:
+    ours, theirs = case.words
+    is_size = case.is_export and (ours[0], ours[2:]) == (theirs[0], theirs[2:])
+    return is_size and case.common_meets_library() and int(ours[1]) == case.name.size
+
+
+def _common_is_exported(case: Case) -> bool:
+    ours, theirs, stem = case.difference.our_facts, case.difference.their_facts, f"{case.name.text} program"
+    is_lost = f"{stem} exports" in ours and not {f"{stem} exports", f"{stem} imports"} & set(theirs)
+    return is_lost and case.common_meets_library()
+
+
+def _copy_keeps_binding(case: Case) -> bool:
+    ours, theirs = case.words
+    is_binding = case.is_export and (ours[:2], ours[3:]) == (theirs[:2], theirs[3:])
+    return is_binding and ours[0] == "OBJECT" and " program " in case.difference.key
+
+
+def _weak_reference_to_unneeded_library(case: Case) -> bool:
+    is_weak = any(case.name in unit.weak_references for unit in case.program.executable.units)
+    owners = [f"{each.name}.so" for each in case.program.libraries if each.defines(case.name)]
+    return is_weak and any(owner not in case.needed for owner in owners)
+
+
+# A title, the one peer that differs or else "", and the test.
+RULES: list[tuple[str, str, Callable[[Case], bool]]] = [
+    ("An IFUNC that its module uses is exported as a function", "", _ifunc_is_exported_as_function),
+    ("A function has one address", "", _function_has_one_address),
+    ("A common symbol is as large as a library's variable", "", _common_grows),
+    ("A common symbol yields to a library's initialized variable", LLD, Case.common_meets_library),
+    ("A common symbol that a library defines too is exported", GNU, _common_is_exported),
+    ("A copy keeps the library's binding", LLD, _copy_keeps_binding),
+    ("A library that is not needed satisfies no weak reference", GNU, _weak_reference_to_unneeded_library),
+]
+TITLES = [LATER_FILES, AS_NEEDED, STATIC_PIE, ABORTS, *(title for title, _, _ in RULES)]
+
+
+def explain(difference: Difference, program: Program, needed: list[str]) -> str:
+    if difference.peer == GNU and re.search("internal error|assertion fail", difference.theirs or ""):
+        return ABORTS if difference.is_backed else ""
+    for name in program.names:
+        if name.text == difference.key.split()[0]:
+            case = Case(difference, name, program, needed)
+            for title, peer, applies in RULES:
+                if (not peer or (peer == difference.peer and difference.is_backed)) and applies(case):
+                    return title
+    return ""
