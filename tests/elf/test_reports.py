@@ -39,6 +39,26 @@ def test_map_gives_addresses_and_why_members_were_loaded(toolchain, inputs):
 
 
 @pytest.mark.ligate_only
+def test_long_map_spells_each_name_at_its_address_on_any_number_of_threads(toolchain):
+    spellings = {f"_Z6f{number:05}i": f"f{number:05}(int)" for number in range(5000)}
+    spellings |= {
+        "_Zbad": "_Zbad",
+        "_RNvC3foo3bar": "foo::bar",
+        "_Z3\u00e9xv": "\u00e9x()",
+        "a\x1bb": "a\\x1bb",
+    }
+    source = "".join(f'.section .text.{at},"ax"\n"{name}": ret\n' for at, name in enumerate(spellings))
+    code = toolchain.asm(source)
+    program = toolchain.ld_link("-shared", code, "-Map=map", "--threads=2")
+    text = (toolchain.directory / "map").read_text()
+    found = {fields[4]: int(fields[0], 16) for fields in map(str.split, text.splitlines()[1:])}
+    start = program.symbols["_Z6f00000i"].value
+    assert [found[each] for each in spellings.values()] == list(range(start, start + len(spellings)))
+    assert toolchain.ld("-shared", code, "-M", "--threads=1").check().stdout == text
+    assert " _Z6f04999i\n" in toolchain.ld("-shared", code, "-M", "--no-demangle").check().stdout
+
+
+@pytest.mark.ligate_only
 def test_dependency_file_makes_make_relink_when_an_input_changes(toolchain, inputs):
     script = toolchain.write("exports", "{ local: *; };")
     toolchain.link(*inputs, "-Wl,--dependency-file=deps,--version-script=exports", name="program")

@@ -60,6 +60,32 @@ def test_cxx_patterns_match_demangled_names(toolchain):
     assert exports_like_gnu_ld(toolchain, code, script) == expected
 
 
+@pytest.mark.parametrize(
+    ("pattern", "count"),
+    [("outer::inner::*", 2), ("*ner::f*", 1), ("*std::allocator*", 1), ("*ostream*", 1), ("*const::*", 1)],
+)
+def test_cxx_pattern_matches_words_that_the_mangled_name_abbreviates(toolchain, pattern, count):
+    code = toolchain.cxx(
+        """
+        #include <iosfwd>
+        namespace outer { namespace inner { void f() {} void g() {} } void inner_f() {} }
+        void a(std::allocator<int> &) {}
+        void b(std::ostream &) {}
+        struct S { int *get() const { static int x; return &x; } };
+        int *use() { return S().get(); }
+        """,
+        "-fPIC",
+    )
+    script = f'{{ global: extern "C++" {{ {pattern}; }}; local: *; }};'
+    assert len(exports_like_gnu_ld(toolchain, code, script)) == count
+
+
+def test_runs_of_plain_names_end_at_comments_labels_and_patterns(toolchain):
+    script = "V1 { global: a ;\tb; /* ab; */ c1; # c2;\n local: ab; b?; }; V2 { global: abc; c2; };"
+    exports = exports_like_gnu_ld(toolchain, toolchain.c(FUNCTIONS, "-fPIC"), script)
+    assert exports == ["V1", "V2", "a@@V1", "abc@@V2", "b@@V1", "c1@@V1", "c2@@V2"]
+
+
 SYMVER = """
     int one(void) { return 1; }
     int two(void) { return 2; }

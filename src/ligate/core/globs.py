@@ -70,7 +70,7 @@ class Globs:
 
         # Patterns that are filed in one place form a chain, in ascending order. A link is 1 + a pattern.
         self._next_pattern: Ints = new_ints(count)
-        self._names: Names = Names(self._text, count)
+        self._names: Names = Names(memoryview(text), count)
         self._first_of_name: Ints = new_ints(count)
         self._longest_name: i64 = -1
         self._first_of_cue: Ints = new_ints(0)

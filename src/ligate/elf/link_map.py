@@ -15,7 +15,6 @@ from ligate.elf.map_listing import Listing
 from ligate.elf.members import Members
 from ligate.elf.program import Program
 from ligate.elf.searching import mentions
-from ligate.elf.symbols import Symbols
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -64,7 +63,7 @@ def _write_text(
         Press(pool, write).run(listing.put_page, len(listing.pages), 1)
         write(listing.boundary_lines())
     if settings.cross_references:
-        write_lines(_cross_reference_lines(program.symbols, file_names, spell))
+        write_lines(_cross_reference_lines(program, file_names, spell))
 
 
 def _member_lines(program: Program, file_names: dict[int, str], spell: "Speller") -> list[str]:
@@ -87,14 +86,15 @@ def _member_lines(program: Program, file_names: dict[int, str], spell: "Speller"
     return [*lines, ""] if lines else []
 
 
-def _cross_reference_lines(symbols: Symbols, file_names: dict[int, str], spell: "Speller") -> list[str]:
+def _cross_reference_lines(program: Program, file_names: dict[int, str], spell: "Speller") -> list[str]:
     """For each symbol, the file whose definition won, and then the others that mention it."""
+    symbols, libraries = program.symbols, set(program.libraries)
     targets = [row for row in rows_with(symbols.flags, sym.CHOSEN) if symbols.flags[row] & sym.USED]
     lines = ["", "Cross Reference Table", "", f"{'Symbol':{SYMBOL_COLUMN}}File"]
     for name, target, rows in sorted(
         [(spell(symbols.names.text(row)), row, each) for row, each in mentions(symbols, targets).items()]
     ):
-        others = [row for row in rows if row != target and not symbols.files.is_library(symbols.file[row])]
+        others = [row for row in rows if row != target and symbols.file[row] not in libraries]
         lines.append(f"{name:{SYMBOL_COLUMN - 1}} {file_names[symbols.file[target]]}")
         lines += [" " * SYMBOL_COLUMN + file_names[symbols.file[row]] for row in others]
     return lines

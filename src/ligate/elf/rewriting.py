@@ -1,9 +1,11 @@
 """Replace the contents of input sections that cannot be linked as they stand."""
 
+import cython
+
 from ligate.core.buffers import log2, require
 from ligate.core.columns import rows_with
 from ligate.core.errors import BadInput, printable
-from ligate.core.native import MutableBytes, copy, i64
+from ligate.core.native import Bytes, MutableBytes, copy, i64
 from ligate.core.threads import Pool
 from ligate.elf import sections as sec
 from ligate.elf.sections import Sections
@@ -37,7 +39,11 @@ def _decompress(sections: Sections, section: i64) -> None:
     contents = decompress(elf.ch_type(header), space.data[start : start + stored], size)
     if contents is None or len(contents) != size:
         raise BadInput(header, f"damaged: {printable(sections.name(section))} cannot be decompressed")
-    sections.start[section] = space.add_bytes(contents)
+    sections.start[section], view = space.allocate(size)
+    room: MutableBytes = view
+    expanded: Bytes = memoryview(contents)
+    with cython.nogil:
+        copy(room, 0, expanded, 0, len(expanded))
     sections.size[section] = size
     sections.alignment_log2[section] = log2(alignment)
 

@@ -5,8 +5,7 @@ the section is never in memory uncompressed. zstd allows a series of frames. zli
 stream, but deflate blocks that end on a byte boundary can be joined, and so can their checksums.
 """
 
-import zlib
-from collections.abc import Callable
+from zlib_ng import zlib_ng as zlib
 
 from ligate.core.buffers import clear
 from ligate.core.globs import NO_MATCH, first_matches
@@ -18,12 +17,16 @@ from ligate.formats.elf.writing import Packer, SectionHeader
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from ligate.core.parts import Part
     from ligate.elf.writing import Contents
 
 ZLIB_HEADER = b"\x78\x01"  # deflate, with a window of 32 KiB
 LAST_BLOCK = b"\x03\x00"  # empty, and marked as final
 ADLER_MODULUS = 65521
+ZLIB_LEVEL = 2  # zlib-ng's makes as little as zlib's level 1; its own level 1 makes a fifth more
+MOST_MEMORY = 9
 
 # Readers find these by type, and do not expect them compressed.
 TABLES = (abi.SHT_SYMTAB, abi.SHT_STRTAB, abi.SHT_SYMTAB_SHNDX, abi.SHT_RELA, abi.SHT_REL, abi.SHT_GROUP)
@@ -68,7 +71,7 @@ def _without_gaps(parts: "list[Part]", size: int) -> "list[Part]":
 
 def _zlib(shards: "list[Part]", level: int, pool: Pool) -> list[bytes]:
     def deflate(_: int, shard: memoryview) -> tuple[bytes, int]:
-        compressor = zlib.compressobj(level or zlib.Z_BEST_SPEED, wbits=-zlib.MAX_WBITS)
+        compressor = zlib.compressobj(level or ZLIB_LEVEL, wbits=-zlib.MAX_WBITS, memLevel=MOST_MEMORY)
         return compressor.compress(shard) + compressor.flush(zlib.Z_SYNC_FLUSH), zlib.adler32(shard)
 
     results = render(shards, deflate, pool)
@@ -88,7 +91,18 @@ def _join_checksums(first: int, second: int, second_size: int) -> int:
 def _zstd(shards: "list[Part]", level: int, pool: Pool) -> list[bytes]:
     import zstandard
 
-    return render(shards, lambda _, shard: zstandard.ZstdCompressor(level or 3).compress(shard), pool)
+    idle: list[zstandard.ZstdCompressor] = []  # each has megabytes of tables, which are worth using again
+
+    def compress(_: int, shard: memoryview) -> bytes:
+        try:
+            compressor = idle.pop()
+        except IndexError:
+            compressor = zstandard.ZstdCompressor(level or 3)
+        frame = bytes(memoryview(compressor.compress(shard)))  # the original keeps room for the worst case
+        idle.append(compressor)
+        return frame
+
+    return render(shards, compress, pool)
 
 
 METHODS: "dict[str, tuple[int, Callable[[list[Part], int, Pool], list[bytes]]]]" = {

@@ -18,11 +18,11 @@ def decompress(method: int, stored: memoryview, size: int) -> bytes | None:
             return zstandard.ZstdDecompressor().stream_reader(stored, read_across_frames=True).read(size + 1)
         except zstandard.ZstdError:
             return None
-    import zlib
+    from zlib_ng import zlib_ng as zlib
 
     try:
         return zlib.decompressobj().decompress(stored, size + 1) if method == abi.ELFCOMPRESS_ZLIB else None
-    except zlib.error:
+    except zlib.error:  # type: ignore[misc]  # its stub declares an instance
         return None
 
 
