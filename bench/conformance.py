@@ -152,7 +152,8 @@ def prints(expected: str, traced: str = "") -> Callable[[Trial], str]:
             raise CheckError(f"{program} printed {printed[:100]!r}, not {expected[:100]!r}")
         if not traced:
             return "runs"
-        if not (answer := run("gdb", "-batch", "-ex", f"info line {traced}", program)).startswith("Line "):
+        answer = run("gdb", "-batch", "-ex", f"info line {traced}", program)
+        if "\nLine " not in f"\n{answer}":
             raise CheckError(f"gdb does not find {traced}\n{tail(answer)}")
         return "runs, and gdb finds its source lines"
 
@@ -160,7 +161,11 @@ def prints(expected: str, traced: str = "") -> Callable[[Trial], str]:
 
 
 def check_threads(trial: Trial) -> str:
-    one, two = (trial.link(f"threads-{count}", f"--threads={count}") for count in (1, 2))
+    # Under one name, which a version script puts into the output.
+    one, two = (
+        trial.link("threads", f"--threads={count}").rename(trial.folder / f"threads-{count}")
+        for count in (1, 2)
+    )
     if not filecmp.cmp(one, two, shallow=False):
         raise CheckError(f"{one} and {two} differ")
     one.unlink()
