@@ -19,6 +19,8 @@ from bench.damage.cases import SOUND, damaged_bytes, scenario_of
 from bench.damage.samples import build_samples
 from bench.damage.scenarios import DAMAGED
 
+IN_MEMORY = "/dev/shm"  # on a disk, replacing a file takes longer than the rest of a case
+
 
 def main() -> int:
     parser = argparse.ArgumentParser(description="Give damaged files to the linkers and the tools.")
@@ -33,7 +35,9 @@ def main() -> int:
     seeds = options.seeds or range(options.first, options.first + options.cases)
     if options.only:
         seeds = [seed for seed in seeds if re.search(options.only, _title(seed))]
-    with TemporaryDirectory(prefix="ligate-damage-") as scratch:
+    with TemporaryDirectory(
+        prefix="ligate-damage-", dir=IN_MEMORY if os.path.isdir(IN_MEMORY) else None
+    ) as scratch:
         folder = options.keep or Path(scratch)
         if not (options.samples and options.samples.exists()):
             build_samples(options.samples or folder)

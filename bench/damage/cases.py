@@ -1,4 +1,4 @@
-"""One case: a seed chooses a scenario and the damage, a command runs in this process, and its end is judged."""
+"""One case: a seed chooses a scenario and the damage, a command runs here, and its end is judged."""
 
 import gc
 import os
@@ -28,11 +28,11 @@ VAGUE = re.compile("out of memory|Ligate is at fault|an input:")
 # Damage can leave a file that is sound in itself, and says something else: it defines another name, or asks
 # for another library. The error is then about that, and need not name the file.
 CONSEQUENCES = re.compile(
-    "|".join(
-        [
-            "undefined symbol",
-        ]
-    )
+    "undefined symbol|duplicate symbol|cannot re-export|the alias .* leads to itself"
+    "|names both a version and an export|inserted.lds:"  # which a damaged script includes
+    "|(relocation .*|a function) is out of range|leads too far"
+    "|the output is too large|the output would exceed|File too large"
+    "|is stored below the section before|overlaps|runs past the end|may not lie between thread-local"
 )
 
 
@@ -95,7 +95,7 @@ def _run(program: str, *arguments: str) -> bool:
 def _judge(scenario: Scenario, has_failed: bool, said: str) -> str:
     if "Traceback" in said or "Exception ignored" in said or VAGUE.search(said):
         return "vague error" if VAGUE.search(said) else "traceback"
-    if not has_failed:
+    if not has_failed or (scenario.words[0] == "audit" and not said):  # that status tells of a hazard
         return ACCEPTED
     if DAMAGED in said:
         return NAMED

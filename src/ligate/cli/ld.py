@@ -26,8 +26,11 @@ def main(linker: str = "elf") -> None:
 
             arguments = expand_response_files(arguments)  # once, since one may be a pipe
             linker = format_of(arguments)
+        from ligate.core.changes import catch_bus_errors
+
         command = __import__(f"ligate.{linker}.command", fromlist=["run"])
         diagnostics.program = command.PROGRAM
+        catch_bus_errors(diagnostics)
         command.run(arguments, diagnostics, _finish)
         _exit(0)
     except LinkError as error:

@@ -9,6 +9,7 @@ from _thread import allocate_lock
 
 import cython
 
+from ligate.core.changes import MappedFiles
 from ligate.core.errors import BadInput, LinkError, printable
 from ligate.core.native import Bytes, MutableBytes, Text, copy, fill, find_byte, i64, inline, map_file, native
 
@@ -142,10 +143,14 @@ class InputSpace:
                 break
             except OSError:  # the process has a limit on its address space
                 size //= 2
+        if size < INPUT_LIMIT:  # that may have been all that the limit leaves
+            self._mapping.close()
+            self._mapping = _reserve(size // 2)
         self._memory = memoryview(self._mapping)
         self.data = self._memory.toreadonly()
         self._used = HUGE_PAGE  # position 0 stands for "none"
         self._mapped = 0
+        self.mapped_files = MappedFiles()
         self._extents: dict[tuple[int, int], tuple[int, int]] = {}  # by device and inode
         self._lock = allocate_lock()
 
@@ -170,6 +175,8 @@ class InputSpace:
                     return self.add_bytes(contents), len(contents)
                 if key not in self._extents:
                     self._extents[key] = self.add_file(descriptor, status.st_size), status.st_size
+                    if status.st_size >= SMALL:
+                        self.mapped_files.add(path, status)
                 return self._extents[key]
             finally:
                 os.close(descriptor)

@@ -10,11 +10,14 @@ from ligate.core.errors import demangled_or_same
 SWIFT_PREFIXES = (b"$s", b"$S", b"$e", b"_T0", b"@__swiftmacro_")
 RUST_HASH = b"17h"  # then 16 digits and an "E", in Rust's older scheme
 BUFFER_SIZE = 1 << 16
+LENGTH_LIMIT = 8192  # LLVM's C++ demangler can recurse once a byte: a longer name could overflow the stack
 
 
 def llvm_spelling(name: bytes) -> bytes:
     """As LLVM's tools print it, or `name` if it is not mangled. Mach-O's leading `_` must be gone."""
     if name.startswith((b"_Z", b"___Z", b"_R")):  # the second is a block's function
+        if len(name) > LENGTH_LIMIT and not name.startswith(b"_R"):
+            return name
         import pycxxfilt
 
         demangle = pycxxfilt.rust_demangle if name.startswith(b"_R") else pycxxfilt.itanium_demangle

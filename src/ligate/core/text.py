@@ -5,6 +5,8 @@ import os
 from ligate.core.errors import LinkError, printable
 
 RESPONSE_DEPTH_LIMIT = 64
+REPEAT_LIMIT, LEAST_REPEAT = 4 << 20, 256  # bytes in all, and what the shortest file counts as
+FIRST_READ = 1 << 16
 DYLD_PREFIXES = ("@rpath", "@loader_path", "@executable_path")  # these start paths, in options' values
 BLANKS = " \t\r\n\f\v"
 
@@ -17,7 +19,9 @@ def decode(contents: bytes) -> str:
 def read_text(path: str) -> str:
     try:
         with open(path, "rb") as file:
-            contents = file.read()
+            contents = file.read(FIRST_READ)
+            if b"\0" not in contents:  # or /dev/zero would be read for ever
+                contents += file.read()
     except OSError as failure:
         raise LinkError(f"cannot open {printable(path)}: {failure.strerror}") from None
     if b"\0" in contents:
@@ -25,9 +29,27 @@ def read_text(path: str) -> str:
     return decode(contents)
 
 
-def expand_response_files(arguments: list[str], parents: tuple[str, ...] = ()) -> list[str]:
+class Repeats:
+    """Thirty files that each include the next one twice stand for a billion. A limit on depth allows that."""
+
+    def __init__(self) -> None:
+        self._seen: set[str] = set()
+        self._left = REPEAT_LIMIT
+
+    def count(self, path: str, text: str) -> None:
+        """Note a file that another has included."""
+        if text in self._seen:
+            self._left -= max(len(text), LEAST_REPEAT)
+        self._seen.add(text)
+        if self._left < 0:
+            raise LinkError(f"{printable(path)}: files include each other too many times")
+
+
+def expand_response_files(
+    arguments: list[str], parents: tuple[str, ...] = (), repeats: Repeats | None = None
+) -> list[str]:
     """Replace each `@FILE` by the arguments in that file."""
-    expanded = []
+    expanded, repeats = [], repeats or Repeats()
     for argument in arguments:
         is_reference = argument.startswith("@") and argument.partition("/")[0] not in DYLD_PREFIXES
         if not is_reference or not os.path.exists(argument[1:]):
@@ -35,7 +57,10 @@ def expand_response_files(arguments: list[str], parents: tuple[str, ...] = ()) -
         elif argument in parents or len(parents) >= RESPONSE_DEPTH_LIMIT:
             raise LinkError(f"{printable(argument[1:])}: response files include each other without end")
         else:
-            expanded += expand_response_files(_split_words(read_text(argument[1:])), (*parents, argument))
+            text = read_text(argument[1:])
+            if parents:
+                repeats.count(argument[1:], text)
+            expanded += expand_response_files(_split_words(text), (*parents, argument), repeats)
     return expanded
 
 

@@ -33,6 +33,8 @@ class Checks:
         self._report(duplicates, unmet or [], self._missing_required())
 
     def check_relocations(self) -> None:
+        """The last check before the output takes its name."""
+        self.program.files.inputs.space.mapped_files.check()
         self._report([], [], [])
 
     def entry_address(self, layout: Layout) -> int:

@@ -51,10 +51,12 @@ def link(settings: Settings, diagnostics: Diagnostics, finished: "Callable[[], N
     except LinkEnded:
         finish()
     except LinkError:
+        inputs.space.mapped_files.check()  # a change would explain any error
         if inputs.recorder:
             inputs.recorder.write_failure()
         raise
     except (BadInput, IndexError, MemoryError) as failure:
+        inputs.space.mapped_files.check()
         raise LinkError(*diagnostics.errors, describe_failure(failure, inputs.describe_position)) from failure
     finally:
         pool.close()

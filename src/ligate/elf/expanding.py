@@ -48,10 +48,11 @@ class _Expander:
             for section in range(first, last):
                 header = -self._sections.relocations[section]
                 if header > 0 and self._sections.is_live(section):
+                    start = self._table(section)  # which also holds its size to that of the file
                     count, is_explicit = self._elf.sh_size(header) // self._elf.rel_size, False
                     if self._elf.sh_type(header) == abi.SHT_CREL:
-                        count = crel_count(self._elf, self._table(section))
-                        is_explicit = crel_has_addends(self._elf, self._table(section))
+                        count = crel_count(self._elf, start)
+                        is_explicit = crel_has_addends(self._elf, start)
                     fits = 0 <= count <= self._elf.sh_size(header) and count < COUNT_LIMIT
                     require(fits, header, b"damaged: a relocation table is cut short")
                     is_known = is_explicit or self._has_implicit_addends

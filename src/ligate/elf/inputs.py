@@ -105,6 +105,8 @@ class Inputs:
             try:
                 self._add_file(self.paths.find(request, scripts), request, scripts)
             except LinkError as error:
+                if scripts and (script := printable(scripts[-1])) not in str(error):
+                    raise LinkError(f"{error}\n>>> {script} asks for it") from None
                 if scripts:
                     raise
                 self.diagnostics.errors += error.messages
@@ -132,12 +134,13 @@ class Inputs:
         return describe_position(self.files, position)
 
     def _protect_inputs(self) -> None:
-        """`-o` with an input's name is a slip that would cost the input."""
-        start = self.space.position_of(self.settings.output)
-        for file in self.files:
-            is_named = file.start == start and not file.found_by_search
-            if is_named and os.path.realpath(file.path) == os.path.realpath(self.settings.output):
-                raise LinkError(f"{file.describe()} is both an input and the output")
+        """An ordinary link names no file but its inputs and its output, and need not look further."""
+        options = [option for option, _ in self.settings.parsed if option and "FILE" in option.spelling]
+        is_ordinary = all(each.names[0] in ("-o", "-I", "--plugin") for each in options)
+        if not is_ordinary or self.space.position_of(self.settings.output) >= 0:
+            from ligate.elf.manifests import protect_inputs
+
+            protect_inputs(self)
 
     def _read(self, start: int, size: int, limit: int) -> bytes:
         return bytes(self.space.data[start : start + min(size, limit)])
@@ -194,8 +197,9 @@ class Inputs:
         if archive.is_thin:
             from ligate.formats.archive_members import member_paths
 
+            paths = member_paths(archive, file.path)  # while an error can still find the archive's name
             self.files.pop()
-            for path in member_paths(archive, file.path):
+            for path in paths:
                 member = Input(
                     path, *self.space.add_path(path, f"{path}, a member of {file.path}"), file.state
                 )

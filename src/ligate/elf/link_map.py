@@ -32,7 +32,7 @@ def write_map(program: Program, placed: tuple[Members, Layout] | None, pool: Poo
     if path in ("", "-"):
         _write_text(program, placed, pool, lambda text: sys.stdout.write(str(text, "utf-8")))
         return
-    from ligate.explain.record.drafting import refuse_overwriting
+    from ligate.core.overwriting import refuse_overwriting
 
     in_folder = os.path.join(path, os.path.basename(settings.output) + ".map")
     path = in_folder if os.path.isdir(path) else path.replace("%", settings.output, 1)

@@ -1,15 +1,35 @@
-"""Files that record what a link read: `--dependency-file` and `--reproduce`."""
+"""The files that a link reads and writes: `--dependency-file`, `--reproduce`, and keeping the two apart."""
 
 import io
 import os
 
-from ligate.core.errors import LinkError, printable
-from ligate.core.output import write_file
+from ligate.core.output import OutputFile, write_file
+from ligate.core.overwriting import Sources
 from ligate.elf.inputs import Inputs
 
 # These options name a file that the link does not read.
-WRITTEN = ("-o", "-Map", "--explain", "--why-extract", "--dependency-file", "--reproduce")
+OBJECTS = ("--separate-debug-file", "--lto-obj-path")
+REPORTS = ("-Map", "--explain", "--why-extract", "--dependency-file", "--reproduce", "--print-gc-sections")
+REPORTS_OF_LLVM = ("--thinlto-index-only", "--opt-remarks-filename")
+WRITTEN = ("-o", *OBJECTS, *REPORTS, *REPORTS_OF_LLVM)
 NOT_READ = (*WRITTEN, "-I", "--rpath", "--plugin", "--sysroot")
+
+
+def protect_inputs(inputs: Inputs) -> None:
+    """The output may replace a library that `-l` found, as when a library is linked to its last build."""
+    settings = inputs.settings
+    named = {option.names[0]: value for option, value in settings.parsed if option}
+    if settings.separate_debug_file is not None:
+        named["--separate-debug-file"] = settings.separate_debug_file or settings.output + ".dbg"
+    in_space = dict.fromkeys(file.path for file in inputs.files)
+    found = [file.path for file in inputs.files if file.found_by_search]
+    others = [path for path in files_read(inputs) if path not in in_space]
+    Sources(inputs.space, list(in_space), others).protect(
+        settings.output,
+        {option: named.get(option, "") for option in OBJECTS},
+        {option: named.get(option, "") for option in REPORTS + REPORTS_OF_LLVM},
+        replaceable=found,
+    )
 
 
 def files_read(inputs: Inputs) -> list[str]:
@@ -43,15 +63,16 @@ def write_reproduction(inputs: Inputs) -> None:
     path = inputs.settings.reproduce
     folder = os.path.basename(path).removesuffix(".tar") or "link"
     response = os.fsencode("".join(f"{_quoted(word)}\n" for word in _relocated_arguments(inputs)))
-    try:
-        with tarfile.open(path, "w", dereference=True) as archive:
+    sources = {_inside(each): each for each in files_read(inputs)}
+    with OutputFile(path, 0, executable=False) as file:
+        stream = open(file.descriptor, "wb", closefd=False)  # noqa: SIM115
+        with stream, tarfile.open(fileobj=stream, mode="w", dereference=True) as archive:
             entry = tarfile.TarInfo(f"{folder}/response.txt")
             entry.size = len(response)
             archive.addfile(entry, io.BytesIO(response))
-            for inside, source in {_inside(each): each for each in files_read(inputs)}.items():
+            for inside, source in sources.items():
                 archive.add(source, f"{folder}/{inside}")
-    except OSError as failure:
-        raise LinkError(f"cannot write {printable(path)}: {failure.strerror}") from None
+        os.lseek(file.descriptor, 0, os.SEEK_SET)  # a pipe is given what follows this position
 
 
 def _inside(path: str) -> str:

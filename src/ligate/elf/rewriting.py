@@ -5,7 +5,7 @@ import cython
 from ligate.core.buffers import log2, require
 from ligate.core.columns import rows_with
 from ligate.core.errors import BadInput, printable
-from ligate.core.native import Bytes, MutableBytes, copy, i64
+from ligate.core.native import Bytes, Ints, MutableBytes, copy, i64
 from ligate.core.threads import Pool
 from ligate.elf import sections as sec
 from ligate.elf.sections import Sections
@@ -13,7 +13,9 @@ from ligate.formats.elf.records import Records
 
 
 def rewrite_sections(sections: Sections, pool: Pool) -> None:
-    pool.map(lambda section: _decompress(sections, section), rows_with(sections.traits, sec.COMPRESSED))
+    if compressed := rows_with(sections.traits, sec.COMPRESSED):
+        _refuse_bombs(sections, compressed)
+        pool.map(lambda section: _decompress(sections, section), compressed)
     if sections.has_compact_relocations:
         from ligate.elf.expanding import expand_relocations
 
@@ -22,18 +24,33 @@ def rewrite_sections(sections: Sections, pool: Pool) -> None:
         _reverse(sections, section)
 
 
+def _refuse_bombs(sections: Sections, compressed: Ints) -> None:
+    """Check each header, before any memory is taken on its word. A file's sections are neighbors."""
+    from ligate.formats.elf.compression import ALLOWANCE, EXPANSION_LIMIT, TOO_LARGE
+
+    elf: Records = sections.files.elf
+    room: i64 = ALLOWANCE
+    file: i64 = -1
+    for section in compressed:
+        header = sections.start[section]
+        is_whole = header != 0 and sections.size[section] > elf.compression_header_size
+        require(is_whole, sections.header[section], b"damaged: a compressed section is too short")
+        plausible = elf.ch_size(header) >= 0 and 0 <= elf.ch_addralign(header) <= sec.ALIGNMENT_LIMIT
+        require(plausible, header, b"damaged: a compressed section has an impossible header")
+        if sections.file[section] != file:
+            file = sections.file[section]
+            room += sections.files.size[file] * EXPANSION_LIMIT
+        room -= elf.ch_size(header)
+        if room < 0:
+            raise BadInput(header, TOO_LARGE)
+
+
 def _decompress(sections: Sections, section: i64) -> None:
-    from ligate.formats.elf.compression import EXPANSION_LIMIT, decompress
+    from ligate.formats.elf.compression import decompress
 
     elf: Records = sections.files.elf
     header, stored = sections.start[section], sections.size[section] - elf.compression_header_size
-    require(
-        header != 0 and stored > 0, sections.header[section], b"damaged: a compressed section is too short"
-    )
     size, alignment = elf.ch_size(header), elf.ch_addralign(header)
-    plausible = 0 <= size <= stored * EXPANSION_LIMIT and 0 <= alignment <= sec.ALIGNMENT_LIMIT
-    require(plausible, header, b"damaged: a compressed section has an impossible header")
-
     space = sections.files.inputs.space
     start = header + elf.compression_header_size
     contents = decompress(elf.ch_type(header), space.data[start : start + stored], size)

@@ -89,7 +89,8 @@ def settle_missing(symbols: Symbols, resolver: Resolver, outputs: Outputs) -> Bo
 def settle_aliases(symbols: Symbols, aliases: list[int], boundaries: Boundaries) -> None:
     """An alias of a definition is one too. Any other keeps its kind, and references go past it."""
     flags, passed = symbols.flags, {}
-    for alias, row in [(each, _follow(symbols, each)) for each in aliases]:
+    ends: dict[int, int] = {}
+    for alias, row in [(each, _follow(symbols, each, ends)) for each in aliases]:
         if flags[row] & (sym.DEFINED | sym.ABSOLUTE | sym.BOUNDARY):
             inherited = flags[row] & (sym.KIND | sym.THREAD_LOCAL | sym.TEMPORARY | sym.UNLINKED)
             flags[alias] = flags[alias] & ~sym.ALIAS | inherited
@@ -104,9 +105,10 @@ def settle_aliases(symbols: Symbols, aliases: list[int], boundaries: Boundaries)
         redirect(symbols, passed)
 
 
-def _follow(symbols: Symbols, alias: int) -> int:
+def _follow(symbols: Symbols, alias: int, ends: dict[int, int]) -> int:
+    """`ends` keeps where each alias has led, so that a chain is walked once."""
     files, row, seen = symbols.files, alias, set()
-    while symbols.flags[row] & sym.ALIAS:
+    while symbols.flags[row] & sym.ALIAS and row not in ends:
         if row in seen:
             raise LinkError(f"the alias {printable(symbols.name(alias))} leads to itself")
         seen.add(row)
@@ -117,4 +119,5 @@ def _follow(symbols: Symbols, alias: int) -> int:
         if (row := symbols.find(name)) < 0:
             user = f"{printable(symbols.name(alias))}, an alias in {symbols.describe_file(alias)}"
             raise LinkError(f"undefined symbol: {printable(name)}\n>>> referenced by {user}")
-    return row
+    ends |= dict.fromkeys(seen, ends.get(row, row))
+    return ends[alias]

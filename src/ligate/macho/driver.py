@@ -59,10 +59,12 @@ def link(settings: Settings, diagnostics: Diagnostics, finished: "Callable[[], N
         diagnostics.warn(str(cause))
         link(settings, diagnostics, finished)
     except LinkError:
+        inputs.space.mapped_files.check()  # a change would explain any error
         if inputs.recorder:
             inputs.recorder.write_failure()
         raise
     except (BadInput, IndexError, MemoryError) as failure:
+        inputs.space.mapped_files.check()
         raise LinkError(*diagnostics.errors, describe_failure(failure, inputs.describe_position)) from failure
     finally:
         pool.close()
@@ -139,6 +141,7 @@ def _run_passes(inputs: Inputs, pool: Pool, clock: Stopwatch, finish: "Callable[
         audit(linkedit)
 
     def conclude() -> None:
+        inputs.space.mapped_files.check()
         check_references(program, scan.problems)
         if recorder:
             recorder.write(commands, patches)

@@ -81,12 +81,12 @@ class Inputs:
         self._linker_options: set[tuple[bytes, ...]] = set()
 
     def open_all(self) -> None:
-        files = []
+        files, found = [], []
         for request in self.settings.requests:
             try:
                 files.append((self._open(self.paths.find(request)), request.traits))
-                if request.form == PATH:
-                    self._protect(files[-1][0])
+                if request.form != PATH:
+                    found.append(files[-1][0].path)
             except LinkError as error:
                 self.diagnostics.errors += error.messages
         self.diagnostics.stop_on_errors()
@@ -97,6 +97,7 @@ class Inputs:
             except LinkError as error:
                 self.diagnostics.errors += error.messages
         self.libraries.check_sub_libraries()
+        self._protect(found)
         self._settle()
 
     def add_linker_options(self, options: list[list[bytes]], origin: str) -> bool:
@@ -163,13 +164,18 @@ class Inputs:
     def _view(self, file: Input) -> memoryview:
         return self.space.data[file.start : file.start + file.size]
 
-    def _protect(self, file: Input) -> None:
-        """`-o` with an input's name is a slip that would cost the input."""
-        output = self.settings.output
-        if file.start == self.space.position_of(output) and os.path.realpath(file.path) == os.path.realpath(
-            output
-        ):
-            raise LinkError(f"{file.describe()} is both an input and the output")
+    def _protect(self, found: list[str]) -> None:
+        """The output may replace a library that a search has `found`, such as its own last build."""
+        settings = self.settings
+        reports = {"-map": settings.map_file, "-explain": settings.explain}
+        reports["-dependency_info"] = settings.dependency_info
+        others = settings.list_paths + [path for _, _, path in settings.created_sections if path]
+        is_ordinary = not (others or settings.lto_object_path or any(reports.values()))
+        if not is_ordinary or self.space.position_of(settings.output) >= 0:
+            from ligate.core.overwriting import Sources
+
+            objects = {"-object_path_lto": settings.lto_object_path}
+            Sources(self.space, self.opened_paths, others).protect(settings.output, objects, reports, found)
 
     def _targets(self, files: list[Input]) -> "Iterator[Built]":
         """What the objects are built for, and then the archives."""

@@ -4,7 +4,7 @@ import os
 
 from ligate.core.columns import rows_with
 from ligate.core.output import write_file
-from ligate.explain.record.drafting import refuse_overwriting
+from ligate.core.overwriting import refuse_overwriting
 from ligate.formats.macho import abi
 from ligate.macho import symbols as sym
 from ligate.macho.files import LIBRARY, OBJECT

@@ -8,6 +8,7 @@ import os
 import stat
 
 from ligate.core.buffers import SMALL, map_contents
+from ligate.core.changes import MappedFiles
 from ligate.core.errors import BadInput, LinkError, printable
 
 TYPE_CHECKING = False
@@ -31,6 +32,8 @@ _KINDS = {
 # What reading a damaged file can raise. An IndexError comes from a kernel's bounds check.
 FAILURES = (BadInput, LinkError, IndexError, MemoryError)
 
+watching: list[MappedFiles] = []  # it has one while a command runs, and none under the API
+
 
 def cause_of(failure: Exception) -> str:
     """Words for one of FAILURES, to follow a file's name."""
@@ -49,6 +52,8 @@ def read_file(path: str) -> memoryview:
             if stat.S_ISCHR(status.st_mode):
                 raise BadInput(0, "not an ordinary file")
             if stat.S_ISREG(status.st_mode) and status.st_size >= SMALL:
+                for files in watching:
+                    files.add(path, status)
                 return map_contents(file.fileno(), status.st_size)
             return memoryview(file.readall())
     except OSError as failure:
@@ -147,6 +152,8 @@ class Input:
 
         archive = Archive(self.data, 0, len(self.data))
         archive.read()
+        if archive.is_thin and self.parent:  # a few could stand for billions. No archiver makes one
+            raise BadInput(0, "damaged: archives hold each other without end")
         children = []
         nested: dict[str, dict[int, Input]] = {}
         for row, (start, size) in enumerate(zip(archive.start, archive.size, strict=True)):

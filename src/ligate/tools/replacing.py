@@ -5,6 +5,7 @@ import stat
 
 from ligate.core.output import OutputFile, is_stream
 from ligate.core.parts import PART_SIZE
+from ligate.tools.inputs import watching
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -36,7 +37,11 @@ def replace_file(
     if like:
         file.mode = stat.S_IRUSR | stat.S_IWUSR  # the old one may be private
     with file:
-        _write_pieces(file, pieces)
+        try:
+            _write_pieces(file, pieces)
+        finally:  # a write from the lost end of a file fails, for no cause that a user would know
+            for files in watching:
+                files.check()
         if like and is_copy:
             os.fchmod(file.descriptor, like.st_mode & 0o777)
         elif like:

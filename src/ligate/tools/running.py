@@ -3,11 +3,12 @@
 import gc
 import os
 
-from ligate.core.errors import LinkError
+from ligate.core.changes import MappedFiles, catch_bus_errors
+from ligate.core.errors import Diagnostics, LinkError
 from ligate.core.pages import Page, Press
 from ligate.core.threads import Pool, available_cores
 from ligate.tools.flags import Answered
-from ligate.tools.inputs import ARCHIVE, FAILURES, UNIVERSAL, Input, cause_of
+from ligate.tools.inputs import ARCHIVE, FAILURES, UNIVERSAL, Input, cause_of, watching
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -122,6 +123,8 @@ def run_tool(name: str, body: "Callable[[Run, list[str]], object]", arguments: l
     """Call `body(run, arguments)`, and return the exit status. A LinkError ends the run with its text."""
     gc.disable()
     run = Run(name)
+    watching[:] = [MappedFiles()]
+    catch_bus_errors(Diagnostics(run.program))
     try:
         try:
             body(run, arguments)
@@ -139,6 +142,7 @@ def run_tool(name: str, body: "Callable[[Run, list[str]], object]", arguments: l
         _complain(f"{run.program}: error: {failure.filename or 'cannot write'}: {failure.strerror}")
         return 1
     finally:
+        watching.clear()
         run.pool.close()
         gc.enable()
     return run.status

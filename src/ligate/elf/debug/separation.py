@@ -8,7 +8,6 @@ import os
 import zlib
 from copy import copy
 
-from ligate.core.errors import LinkError, printable
 from ligate.core.output import OutputFile
 from ligate.core.parts import PART_SIZE, parts_of
 from ligate.elf.layout import Layout
@@ -29,8 +28,6 @@ TABLES = (abi.SHT_SYMTAB, abi.SHT_SYMTAB_SHNDX, abi.SHT_RELA, abi.SHT_REL)
 class Separation:
     def __init__(self, layout: Layout, contents: "Contents", headers: Headers, settings: Settings) -> None:
         path = settings.separate_debug_file or settings.output + ".dbg"
-        if os.path.realpath(path) == os.path.realpath(settings.output):
-            raise LinkError(f"--separate-debug-file: {printable(path)} is the output itself")
         name = padded(os.fsencode(os.path.basename(path)) + b"\0", CHECKSUM_SIZE)
         self._link = SectionHeader(b".gnu_debuglink", abi.SHT_PROGBITS, 0, CHECKSUM_SIZE)
         self._link.size = len(name) + CHECKSUM_SIZE

@@ -4,9 +4,9 @@ import sys
 
 from ligate.core.errors import demangle, printable
 from ligate.core.output import write_file
+from ligate.core.overwriting import refuse_overwriting
 from ligate.elf.files import INTERNAL_FILE
 from ligate.elf.program import Program
-from ligate.explain.record.drafting import refuse_overwriting
 
 HEADING = "reference\textracted\tsymbol\n"
 

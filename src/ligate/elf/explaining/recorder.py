@@ -7,6 +7,7 @@ referred to it, and relocations before thunks redirect any.
 import os
 
 from ligate.core.buffers import ints_of, new_bytes, new_ints
+from ligate.core.overwriting import refuse_overwriting
 from ligate.core.threads import Pool
 from ligate.elf import sections as sec
 from ligate.elf.applying import Applier
@@ -26,7 +27,7 @@ from ligate.elf.roles import ROOT_TYPES, RUN_WITHOUT_REFERENCE, family
 from ligate.elf.shrinking import wanted_symbols
 from ligate.elf.synthetic.tables import Tables
 from ligate.explain.record import codes
-from ligate.explain.record.drafting import Notes, refuse_overwriting
+from ligate.explain.record.drafting import Notes
 from ligate.explain.record.storage import SIGNATURE
 from ligate.formats.elf import abi
 

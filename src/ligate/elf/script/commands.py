@@ -67,8 +67,11 @@ class CommandReader:
 
     def open(self, name: str, parents: tuple[str, ...]) -> Lexer:
         path = self.inputs.paths.find_script(name, parents)
-        self.inputs.opened_paths += [path] if parents else []
-        return Lexer(path, read_text(path))
+        text = read_text(path)
+        if parents:
+            self.inputs.opened_paths.append(path)
+            self.script.repeats.count(path, text)
+        return Lexer(path, text)
 
     def read_definition(self, text: str) -> None:
         """Read the argument of --defsym, whose symbol may hold any character."""

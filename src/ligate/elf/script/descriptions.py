@@ -34,6 +34,7 @@ if TYPE_CHECKING:
 DATA_SIZES = {"BYTE": 1, "SHORT": 2, "LONG": 4, "QUAD": 8, "SQUAD": 8}
 NOT_ALLOCATED = ("DSECT", "COPY", "INFO", "OVERLAY")
 TYPE_KEYWORDS = ("NOLOAD", "READONLY", "TYPE", *NOT_ALLOCATED)
+SORT_DEPTH_LIMIT = 16
 ORDERS = {
     "SORT": ordering.BY_NAME,
     "SORT_BY_NAME": ordering.BY_NAME,
@@ -239,6 +240,8 @@ def _read_pattern(lexer: Lexer, wanted: str) -> SectionPattern:
         else:
             lexer.expect("(")
             order.append(ORDERS[keyword])
+            if len(order) > SORT_DEPTH_LIMIT:
+                raise lexer.error("the sorting is nested too deeply")
     name = os.fsencode(lexer.word("=", wanted))
     for _ in order:
         lexer.expect(")")

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
 SPARE_PASSES = 16  # beyond one for each symbol, which a chain of forward references can need
+CHAIN_LIMIT = 100  # of such references. Or a long script that never settles would take hours to say so
 
 
 class Area:
@@ -70,7 +71,7 @@ class Evaluator:
     def repeat(self, run_pass: "Callable[[], object]") -> bool:
         """Run passes until two agree, in their results too. Tell whether that happened."""
         previous = None
-        for _ in range(SPARE_PASSES + len(self.definitions.assignments)):
+        for _ in range(SPARE_PASSES + min(len(self.definitions.assignments), CHAIN_LIMIT)):
             self.dot, self.inside, self.relro = 0, None, range(0)
             self.errors, self._assigned, self._results = [], set(), []
             outcome = run_pass(), self._results

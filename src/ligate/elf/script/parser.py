@@ -4,6 +4,7 @@ Nearly every link reads a script that stands in for a library, such as `libc.so`
 known here; the rest of the language is imported when a script first uses it.
 """
 
+from ligate.core.text import Repeats
 from ligate.elf.options.inputs import Request
 from ligate.elf.script.lexer import Lexer
 from ligate.elf.settings import Settings
@@ -32,6 +33,7 @@ class Script:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.version_blocks: list[Lexer] = []  # each is at the text inside a VERSION command's braces
+        self.repeats = Repeats()
         self._reader: CommandReader | None = None
         self._read_ahead: dict[Request, Named] = {}
 
@@ -68,6 +70,8 @@ class Script:
         named = self._read_ahead.get(request)
         if named is None:
             named = []
+            if parents:
+                self.repeats.count(path, text)
             self.read_commands(Lexer(path, text), Source(request, (*parents, path), named), inputs)
         for requests, scripts in named:
             inputs.add_requests(requests, scripts)

@@ -4,8 +4,7 @@ import os
 
 from ligate import __version__
 from ligate.core.buffers import new_column
-from ligate.core.errors import LinkError, printable
-from ligate.core.output import is_stream
+from ligate.core.errors import LinkError
 from ligate.core.threads import Pool
 from ligate.explain.record import codes
 from ligate.explain.record.columns import Draft
@@ -24,30 +23,6 @@ SAMPLE_LIMIT = 256 << 10  # bytes of contents, in all
 SAMPLED_NODE_LIMIT = 4 << 20  # a node is relocated whole, however little of it is kept
 CONTEXT = 64  # the bytes that are kept after the last relocation of a node that is cut short
 ROW_LIMIT = 1 << 31 - codes.EDGE_BITS
-
-
-def refuse_overwriting(option: str, path: str, others: "Iterable[str]", start: bytes = b"") -> None:
-    """A slip on the command line must not cost an input, or the output.
-
-    An option that lacks its value takes the next word, which is then no longer among the inputs. So if what
-    the option writes always has the same `start`, only a file that starts so is replaced.
-    """
-    if is_stream(path):
-        return
-    place, name = os.path.realpath(path), os.path.basename(os.path.realpath(path))
-    for other in others:
-        if (os.path.basename(other) == name or os.path.islink(other)) and os.path.realpath(other) == place:
-            raise LinkError(f"{option} would overwrite {printable(other)}")
-    try:
-        with open(path, "rb") as file:
-            found = file.read(len(start))
-    except OSError:
-        return
-    if not start.startswith(found):
-        raise LinkError(
-            f"{option} would overwrite {printable(path)}, which is another kind of file\n"
-            f">>> give {option} the name of a file to write, or remove this one first"
-        )
 
 
 class Notes:

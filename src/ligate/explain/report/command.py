@@ -6,7 +6,7 @@ import sys
 from ligate.core.errors import LinkError, printable
 from ligate.core.options import flag, number, setting
 from ligate.core.output import write_file
-from ligate.explain.record.drafting import refuse_overwriting
+from ligate.core.overwriting import refuse_overwriting
 from ligate.explain.record.reading import Record
 from ligate.explain.report import terminal
 from ligate.explain.report.comparing import compare

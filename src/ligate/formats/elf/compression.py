@@ -5,7 +5,9 @@ from struct import Struct
 from ligate.core.errors import BadInput
 from ligate.formats.elf import abi
 
-EXPANSION_LIMIT = 40_000  # zstd cannot do better than about 32,768 to 1
+# Debug information shrinks to between a third and a thirtieth. zstd could make a gigabyte of 32 KB.
+EXPANSION_LIMIT, ALLOWANCE = 256, 64 << 20
+TOO_LARGE = "its compressed sections would expand to more than 256 times its size"
 HEADERS = {False: Struct("<II4x"), True: Struct("<I4xQ8x")}  # the method and the size, by whether it is wide
 
 
@@ -31,7 +33,7 @@ def decompress_section(contents: memoryview, wide: bool) -> bytes:
     header = HEADERS[wide]
     if len(contents) > header.size:
         method, size = header.unpack_from(contents)
-        if size <= len(contents) * EXPANSION_LIMIT:
+        if size <= ALLOWANCE + len(contents) * EXPANSION_LIMIT:
             expanded = decompress(method, contents[header.size :], size)
             if expanded is not None and len(expanded) == size:
                 return expanded

@@ -1,7 +1,8 @@
 """Pack ELF headers, notes and small objects."""
 
-from struct import pack
+from struct import error, pack
 
+from ligate.core.errors import LinkError
 from ligate.formats.elf import abi
 
 FILE_HEADER_FIELDS = (
@@ -45,7 +46,11 @@ class Packer:
         self.word_size = 8 if wide else 4
 
     def pack(self, layout: str, *values: int | bytes) -> bytes:
-        return pack("<" + layout.replace("W", "Q" if self.wide else "I"), *values)
+        try:
+            return pack("<" + layout.replace("W", "Q" if self.wide else "I"), *values)
+        except error:
+            bits = 8 * self.word_size
+            raise LinkError(f"the output is too large: a size or an address exceeds {bits} bits") from None
 
     def file_header(
         self, type: int, entry: int, segments: int, table_offset: int, sections: int, os_abi: int = 0

@@ -54,4 +54,8 @@ def read_slices(data: memoryview, origin: int = 0) -> list[Slice]:
     for each in slices:
         if each.offset < end or each.offset + each.size > len(data):
             raise BadInput(origin, f"truncated or damaged: its {each.architecture} part lies outside it")
+    for each in sorted(slices, key=lambda each: each.offset):
+        if each.offset < end:
+            raise BadInput(origin, f"damaged: its {each.architecture} part overlaps another")
+        end = each.offset + each.size
     return slices

@@ -7,9 +7,10 @@ referred to it, and relocations before branch islands redirect any.
 import os
 
 from ligate.core.buffers import ints_of, new_bytes
+from ligate.core.overwriting import refuse_overwriting
 from ligate.core.threads import Pool
 from ligate.explain.record import codes
-from ligate.explain.record.drafting import Notes, refuse_overwriting
+from ligate.explain.record.drafting import Notes
 from ligate.explain.record.storage import SIGNATURE
 from ligate.formats.macho import abi
 from ligate.macho import references as ref

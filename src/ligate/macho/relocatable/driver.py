@@ -190,6 +190,7 @@ class _Object:
             if self.stabs:
                 self.stabs.first, self.stabs.first_string = self.symbols.first_stab, len(strings)
                 render(self.stabs.parts(entries_at, strings_at), file.write, self.pool)
+            self.program.inputs.space.mapped_files.check()
 
     def _header(self, ranges_size: int, entries_at: int, strings_at: int, strings_size: int) -> bytes:
         settings, arch = self.program.settings, self.program.inputs.arch

@@ -18,7 +18,9 @@ def run_script(run: Run, request: Request, text: str) -> None:
     script = _Script(run, request)
     held = ""
     for number, line in enumerate(text.split("\n"), 1):
-        line = held + ("" if line.lstrip().startswith("*") else line.partition(";")[0].rstrip())
+        if not (line := "" if line.lstrip().startswith("*") else line.partition(";")[0].rstrip()):
+            continue
+        line = held + line
         held = line[:-1] + " " if line.endswith("+") else ""
         words = line.replace(",", " ").replace("(", " ( ").replace(")", " ").split()
         if held or not words:

@@ -1,0 +1,37 @@
+"""Run one of Ligate's launchers, and interrupt it while its output is open and unfinished.
+
+python interrupting.py STATEMENT LAUNCHER ARGUMENT...
+
+The statement runs once the first output file has been made. With NAMED_TEMPORARY set, the system seems to
+have no unnamed files, as on macOS or NFS.
+"""
+
+import os
+import runpy
+import sys
+
+if os.environ.get("NAMED_TEMPORARY"):
+    del os.O_TMPFILE
+
+from ligate.core.output import OutputFile
+
+statement, sys.argv = sys.argv[1], sys.argv[2:]
+enter = OutputFile.__enter__
+
+
+def enter_and_interrupt(file):
+    OutputFile.__enter__ = enter
+    entered = enter(file)
+    write = file.write
+
+    def interrupted(*arguments):
+        del file.write
+        exec(statement, {"os": os})
+        write(*arguments)
+
+    file.write = interrupted
+    return entered
+
+
+OutputFile.__enter__ = enter_and_interrupt
+runpy.run_path(sys.argv[0], run_name="__main__")
