@@ -47,6 +47,15 @@ def test_map_places_sections_symbols_and_strings(mac):
     assert "spare" not in text
 
 
+@pytest.mark.ligate_only
+def test_map_keeps_each_string_on_one_line(mac):
+    texts = [r"\n", r"a\tb", r"more than eight bytes\r\n", r"\tfirst of many bytes", "plain, with é and \x0b"]
+    source = "const char *texts[] = {" + ", ".join(f'"{text}"' for text in texts) + "};"
+    mac.link(mac.main(), mac.c(source), "-map", "map")
+    lines = (mac.directory / "map").read_bytes().decode().split("\n")
+    assert [line.partition("literal string: ")[2] for line in lines if "literal string" in line] == texts
+
+
 def test_map_lists_every_name_of_an_atom(mac):
     program = mac.link(mac.main(), "-alias", "_main", "_other", "-map", "map")
     found = entries((mac.directory / "map").read_text())

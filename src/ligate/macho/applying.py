@@ -10,6 +10,7 @@ from ligate.core.native import (
     i64,
     inline,
     load32,
+    prefetch,
     prefetch_column,
     prefetch_ints,
     store32,
@@ -29,7 +30,7 @@ from ligate.macho.slots import Slots
 from ligate.macho.symbols import Symbols
 
 LEA = 0x8D
-LOOKAHEAD = 16
+LOOKAHEAD, MEMBERS_AHEAD = 16, 4
 
 # arm64
 IMMEDIATE_FIELD = 0xFFF << 10
@@ -72,6 +73,7 @@ class Applier:
         with cython.nogil:
             for member in range(first, last):
                 atom, at = self._members.atom[member], self._members.offset[member] - origin
+                self._fetch(self._members.atom[min(member + MEMBERS_AHEAD, last - 1)])
                 if at > end:
                     fill(out, end, at - end, 0)
                 end = at
@@ -83,13 +85,24 @@ class Applier:
             fill(out, end, len(out) - end, 0)
 
     @inline
+    def _fetch(self, atom: i64) -> None:
+        """Dead and replaced atoms leave gaps, at which the processor would stop reading ahead."""
+        start, row = self._atoms.start(atom), self._atoms.first_reference[atom]
+        for line in range(4):
+            prefetch(self._data, start + 64 * line)
+        prefetch_ints(self._references.offset, row)
+        prefetch_ints(self._references.target, row)
+        prefetch_column(self._references.addend, row)
+
+    @inline
     def _relocate(self, out: MutableBytes, start: i64, atom: i64) -> None:
+        address, final = self._atoms.address[atom], self._references.count - 1
         for row in range(self._atoms.first_reference[atom], self._atoms.last_reference[atom]):
-            coming = self._references.target[min(row + LOOKAHEAD, self._references.count - 1)]
+            coming = self._references.target[min(row + LOOKAHEAD, final)]
             prefetch_column(self._symbols.address, coming)
             prefetch_ints(self._symbols.flags, coming)
             kind, offset = self._references.kind[row], self._references.offset[row]
-            at, place = start + offset, self._atoms.address[atom] + offset
+            at, place = start + offset, address + offset
             if kind == ref.CALL_26 or kind == ref.FAR_CALL:
                 target = (
                     self._references.addend[row]

@@ -7,6 +7,7 @@ Where it does not promise that, the atoms are glued together.
 
 from ligate.core.buffers import new_column, new_ints
 from ligate.core.native import Column, Ints, i64, inline, table
+from ligate.macho.kinds import CODE, DESCRIPTORS, INITIALIZER_OFFSETS, SUPPORTS
 from ligate.macho.sections import Sections
 
 # `flags`
@@ -38,6 +39,8 @@ class Atoms:
         self.first_reference: Ints = new_ints(count)
         self.last_reference: Ints = new_ints(count)
         self.address: Column = new_column(count)
+        settings = sections.files.inputs.settings
+        self._reads_losers: bool = bool(settings.explain or settings.is_relocatable)
 
     @inline
     def start(self, atom: i64) -> i64:
@@ -67,6 +70,13 @@ class Atoms:
         while self.leader[atom] != atom:
             atom = self.leader[atom]
         return atom
+
+    @inline
+    def is_ignored(self, atom: i64) -> bool:
+        """A function that lost its name to another copy is read no further. In C++, most can be such."""
+        if self.leader[atom] == atom or self._reads_losers:
+            return False
+        return self.role(atom) & (CODE | SUPPORTS | DESCRIPTORS | INITIALIZER_OFFSETS) == CODE
 
     @inline
     def at(self, section: i64, offset: i64) -> i64:

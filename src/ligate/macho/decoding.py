@@ -12,7 +12,7 @@ from ligate.core.columns import sort_range
 from ligate.core.native import Bytes, Column, Ints, i64, inline, load32, load64, native, prefetch, table, wrap
 from ligate.core.threads import Pool
 from ligate.formats.macho import abi
-from ligate.formats.macho.records import r_address, r_extern, r_length, r_pcrel, r_symbolnum, r_type
+from ligate.formats.macho.records import r_address, r_extern, r_form, r_length, r_pcrel, r_symbolnum, r_type
 from ligate.macho import kinds
 from ligate.macho import references as ref
 from ligate.macho import symbols as sym
@@ -80,7 +80,7 @@ class _Decoder:
         self._data: Bytes = self._files.data
         self._is_arm: bool = self._files.cpu_type == abi.CPU_TYPE_ARM64
         known = ARM64_KINDS if self._is_arm else X86_64_KINDS
-        forms = [(form >> 3, bool(form & 4), 1 << (form & 3)) for form in range(128)]
+        forms = [(form >> 4, bool(form & 1), 1 << (form >> 1 & 3)) for form in range(256)]
         self._kinds: Ints = ints_of([known.get(form, 0) for form in forms])
         self._order: Column = sparse_column(references.count)  # a place, then a relocation's index
         self._spare: Column = sparse_column(references.count)
@@ -90,12 +90,6 @@ class _Decoder:
             for section in range(first, last):
                 if self._references.first[section] < self._references.first[section + 1]:
                     self._decode_section(section, self._sort(section))
-
-    @inline
-    def _kind(self, at: i64) -> i64:
-        return self._kinds[
-            r_type(self._data, at) << 3 | r_pcrel(self._data, at) << 2 | r_length(self._data, at)
-        ]
 
     @native
     def _sort(self, section: i64) -> bool:
@@ -121,40 +115,25 @@ class _Decoder:
         require(
             self._sections.start[section] != 0, relocations, b"damaged: a section of zeros has relocations"
         )
-        file, atom, start, end = self._sections.file[section], self._sections.first_atom[section] - 1, 0, 0
-        for step in range(count):
-            index = self._order[first + step] & INDEX_MASK if is_reordered else count - 1 - step
-            at = relocations + index * abi.RELOCATION_SIZE
-            kind, before = self._kind(at), self._kind(at - abi.RELOCATION_SIZE) if index else 0
-            if kind == ADDEND or _is_difference(before):  # it is read with the other of its pair
-                continue
-            offset = r_address(self._data, at)
-            while offset >= end:
-                atom += 1
-                self._start_atom(section, atom, row, at)
-                start, end = self._atoms.offset[atom], self._atoms.offset[atom] + self._atoms.size[atom]
-            fits = offset + (1 << r_length(self._data, at)) <= end
-            require(fits, at, b"damaged: a relocation runs past the end of a symbol's contents")
-            require(kind != 0, at, b"a relocation has a type or a size that is not supported")
-            self._references.offset[row], self._references.kind[row] = offset - start, kind
-            if _is_difference(kind):
-                require(index + 1 < count, at, b"damaged: a subtraction lacks its second relocation")
-                self._decode_difference(section, row, at, offset)
-                row += 1
-            else:
-                self._decode(file, section, row, at, offset, kind, before)
-            row += 1
+        file, step, at = self._sections.file[section], 0, relocations
+        for atom in range(self._sections.first_atom[section], self._sections.first_atom[section + 1]):
+            self._atoms.first_reference[atom], is_ignored = row, self._atoms.is_ignored(atom)
+            start, end = self._atoms.offset[atom], self._atoms.offset[atom] + self._atoms.size[atom]
+            while step < count:
+                index = self._order[first + step] & INDEX_MASK if is_reordered else count - 1 - step
+                at = relocations + index * abi.RELOCATION_SIZE
+                if r_address(self._data, at) >= end:
+                    break
+                if not is_ignored:
+                    row = self._decode(file, section, row, at, index, start, end)
+                step += 1
             self._atoms.last_reference[atom] = row
+        if step < count:
+            require(not r_address(self._data, at) & abi.R_SCATTERED, at, b"damaged: a scattered relocation")
+            require(False, at, b"damaged: a relocation lies outside its section")
         if self._sections.role[section] & (kinds.DESCRIPTORS | kinds.INITIALIZER_OFFSETS):
             for atom in range(self._sections.first_atom[section], self._sections.first_atom[section + 1]):
                 self._specialize(atom, section)
-
-    @inline
-    def _start_atom(self, section: i64, atom: i64, row: i64, at: i64) -> None:
-        require(not r_address(self._data, at) & abi.R_SCATTERED, at, b"damaged: a scattered relocation")
-        is_inside = atom < self._sections.first_atom[section + 1]
-        require(is_inside, at, b"damaged: a relocation lies outside its section")
-        self._atoms.first_reference[atom] = self._atoms.last_reference[atom] = row
 
     @inline
     def _stored(self, section: i64, at: i64, offset: i64) -> i64:
@@ -164,11 +143,23 @@ class _Decoder:
         return load64(self._data, place) if length == 3 else (self._data[place] ^ 0x80) - 0x80
 
     @inline
-    def _decode(
-        self, file: i64, section: i64, row: i64, at: i64, offset: i64, kind: i64, before: i64
-    ) -> None:
+    def _decode(self, file: i64, section: i64, row: i64, at: i64, index: i64, start: i64, end: i64) -> i64:
+        """Fill in `row` for a relocation of the atom from `start` to `end`. Return the next free row."""
+        kind, offset = self._kinds[r_form(self._data, at)], r_address(self._data, at)
+        before = self._kinds[r_form(self._data, at - abi.RELOCATION_SIZE)] if index else 0
+        if kind == ADDEND or _is_difference(before):  # it is read with the other of its pair
+            return row
+        require(kind != 0, at, b"a relocation has a type or a size that is not supported")
+        fits = offset + (1 << r_length(self._data, at)) <= end
+        require(fits, at, b"damaged: a relocation runs past the end of a symbol's contents")
+        self._references.offset[row], self._references.kind[row] = offset - start, kind
         addend = 0
-        if not self._is_arm or kind <= ref.ABSOLUTE_32:
+        if not self._is_arm or kind <= ref.DIFFERENCE_64:
+            if _is_difference(kind):
+                is_paired = index + 1 < self._sections.relocation_count[section]
+                require(is_paired, at, b"damaged: a subtraction lacks its second relocation")
+                self._decode_difference(section, row, at, offset)
+                return row + 2
             prefetch(self._data, self._sections.start[section] + offset + BYTES_AHEAD)
             beyond = kind - ref.RELATIVE if ref.RELATIVE <= kind <= ref.RELATIVE_4 else 0
             addend = self._stored(section, at, offset) + beyond
@@ -176,12 +167,20 @@ class _Decoder:
             addend = (r_symbolnum(self._data, at - abi.RELOCATION_SIZE) ^ 0x800000) - 0x800000
         if r_extern(self._data, at):
             self._name_symbol(file, row, at, addend)
-            return
+        else:
+            self._name_place(section, row, at, addend)
+        return row + 1
+
+    @native
+    def _name_place(self, section: i64, row: i64, at: i64, address: i64) -> None:
+        kind = self._references.kind[row]
         is_direct = kind <= ref.ABSOLUTE_32 or (not self._is_arm and kind <= ref.CALL_32)
         require(is_direct, at, b"damaged: a relocation that needs a symbol names a section")
         if r_pcrel(self._data, at):
-            addend += self._sections.address[section] + offset + (1 << r_length(self._data, at))
-        self._name_address(section, row, at, addend)
+            address += (
+                self._sections.address[section] + r_address(self._data, at) + (1 << r_length(self._data, at))
+            )
+        self._name_address(section, row, at, address)
 
     @inline
     def _name_symbol(self, file: i64, row: i64, at: i64, addend: i64) -> None:
@@ -189,20 +188,21 @@ class _Decoder:
         require(index < self._files.symbol_count[file], at, b"damaged: a relocation has a bad symbol index")
         symbol = self._files.first_symbol[file] + index
         flags = self._symbols.flags[symbol]
+        self._references.target[row], self._references.addend[row] = self._symbols.target[symbol], addend
+        if not flags & sym.KIND or flags & (sym.UNLINKED | sym.WEAK_IMPORT) or addend:
+            self._look_closer(row, at, symbol, flags)
+
+    @native
+    def _look_closer(self, row: i64, at: i64, symbol: i64, flags: i64) -> None:
         require(flags & sym.KIND != 0, at, b"damaged: a relocation names a debugging symbol")
-        is_linked = flags & (sym.UNLINKED | sym.GLOBAL) != sym.UNLINKED
-        require(is_linked, at, b"a relocation refers to a section that is not linked")
-        if addend != 0 and flags & (sym.DEFINED | sym.GLOBAL) == sym.DEFINED:
-            atom = self._symbols.atom[symbol]
-            if (
-                self._references.kind[row] < ref.GOT_RELATIVE
-                and self._sections.cut[self._atoms.section[atom]] > 0
-            ):
-                self._name_record(row, atom, self._symbols.value[symbol] + addend)
-                return
         if flags & sym.WEAK_IMPORT:
             self._references.is_weak[row] = True
-        self._references.target[row], self._references.addend[row] = self._symbols.target[symbol], addend
+        if flags & (sym.DEFINED | sym.GLOBAL) == sym.DEFINED:
+            atom, addend = self._symbols.atom[symbol], self._references.addend[row]
+            require(atom >= 0, at, b"a relocation refers to a section that is not linked")
+            is_offset = addend != 0 and self._references.kind[row] < ref.GOT_RELATIVE
+            if is_offset and self._sections.cut[self._atoms.section[atom]] > 0:
+                self._name_record(row, atom, self._symbols.value[symbol] + addend)
 
     @inline
     def _name_record(self, row: i64, atom: i64, offset: i64) -> None:

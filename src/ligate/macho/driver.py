@@ -131,7 +131,7 @@ def _run_passes(inputs: Inputs, pool: Pool, clock: Stopwatch, finish: "Callable[
     if settings.map_file:  # now, since it helps to explain an overflow
         from ligate.macho.link_map import write_map
 
-        write_map(layout, generated)
+        write_map(layout, generated, pool)
         lap("write the map")
 
     linkedit.build(pool, clock)

@@ -2,14 +2,15 @@
 
 import os
 
-from ligate.core.columns import rows_with
-from ligate.core.output import write_file
+from ligate.core.buffers import new_ints
+from ligate.core.output import OutputFile
 from ligate.core.overwriting import refuse_overwriting
-from ligate.formats.macho import abi
-from ligate.macho import symbols as sym
+from ligate.core.pages import Page, Press
+from ligate.core.threads import Pool
 from ligate.macho.files import LIBRARY, OBJECT
 from ligate.macho.generated import Generated
 from ligate.macho.layout import Layout
+from ligate.macho.map_listing import Listing
 from ligate.macho.outputs import OutputSection
 
 TYPE_CHECKING = False
@@ -18,105 +19,65 @@ if TYPE_CHECKING:
 
 SYNTHESIZED = 0  # the number of the file that stands for the linker
 DESCRIPTIONS = {b"__stub_helper": b"helper helper", b"__unwind_info": b"compact unwind info"}
-LITERAL_TYPES = (abi.S_4BYTE_LITERALS, abi.S_8BYTE_LITERALS, abi.S_16BYTE_LITERALS)
-ESCAPES = {b"\n": b"\\n", b"\r": b"\\r", b"\t": b"\\t"}
+LINES_PER_PAGE = 2048
 
 
-def write_map(layout: Layout, generated: Generated) -> None:
+def write_map(layout: Layout, generated: Generated, pool: Pool) -> None:
     refuse_overwriting("-map", layout.settings.map_file, generated.program.inputs.opened_paths)
-    lines = _Map(layout, generated).lines()
-    write_file(layout.settings.map_file, b"\n".join([*lines, b""]))
-
-
-def _one_line(text: bytes) -> bytes:
-    for character, escape in ESCAPES.items():
-        text = text.replace(character, escape)
-    return text
+    with OutputFile(layout.settings.map_file, 0, executable=False) as file:
+        _Map(layout, generated, file, pool).write()
 
 
 class _Map:
-    def __init__(self, layout: Layout, generated: Generated) -> None:
+    def __init__(self, layout: Layout, generated: Generated, file: OutputFile, pool: Pool) -> None:
         program = layout.program
-        self.layout, self.generated, self.settings = layout, generated, program.settings
-        self.files, self.symbols, self.atoms = program.files, program.symbols, program.atoms
-        self.size, self.best_name = memoryview(self.atoms.size), memoryview(self.atoms.symbol)
-        self.section, self.file = memoryview(self.atoms.section), memoryview(program.sections.file)
-        self.listed = [
-            file
-            for file in self.files.rows_with(self.files.is_loaded)
-            if file != SYNTHESIZED and self.files.kind[file] in (OBJECT, LIBRARY)
-        ]
-        self.number = {file: number for number, file in enumerate([SYNTHESIZED, *self.listed])}
-        self.other_names = self._other_names()
+        self.layout, self.generated, self.files, self.file = layout, generated, program.files, file
+        linked = set(self.files.of_kind(OBJECT | LIBRARY)) - {SYNTHESIZED}
+        self.listed = [each for each in self.files.rows_with(self.files.is_loaded) if each in linked]
+        numbers = new_ints(self.files.count)
+        for number, each in enumerate(self.listed, 1):
+            numbers[each] = number
+        self.listing = Listing(program.symbols, program.atoms, layout.members.atom, numbers, pool)
+        self.press = Press(pool, file.append)
 
-    def lines(self) -> "Iterator[bytes]":
-        yield b"# Path: " + os.fsencode(self.settings.output)
+    def write(self) -> None:
+        self.file.append(b"\n".join([*self._heading(), b""]))
+        for output in self.layout.sections:
+            if output.writer:
+                self._write_made(output)
+            else:
+                self._write_members(output.members)
+        if self.layout.settings.dead_strips:
+            self.file.append(b"\n# Dead Stripped Symbols:\n#        \tSize    \tFile  Name\n")
+            self.press.run(self.listing.put_dead, self.layout.program.atoms.count, 2 * LINES_PER_PAGE)
+
+    def _heading(self) -> "Iterator[bytes]":
+        yield b"# Path: " + os.fsencode(self.layout.settings.output)
         yield b"# Arch: " + self.files.inputs.arch.name.encode()
         yield b"# Object files:\n[  0] linker synthesized"
-        yield from (
-            b"[%3d] %s" % (self.number[each], self.files.describe(each).encode()) for each in self.listed
-        )
+        for number, each in enumerate(self.listed, 1):
+            yield b"[%3d] %s" % (number, self.files.describe(each).encode())
         yield b"# Sections:\n# Address\tSize    \tSegment\tSection"
-        for each in self.layout.sections:
-            yield b"0x%08X\t0x%08X\t%s\t%s" % (each.address, each.size, each.segment_name, each.name)
-        yield b"# Symbols:\n# Address\tSize    \tFile  Name"
         for output in self.layout.sections:
-            for address, size, file, name in self._made(output) if output.writer else self._members(output):
-                yield b"0x%08X\t0x%08X\t[%3d] %s" % (address, size, self.number[file], name)
-        if self.settings.dead_strips:
-            yield b"\n# Dead Stripped Symbols:\n#        \tSize    \tFile  Name"
-            is_live, leader = memoryview(self.atoms.is_live), memoryview(self.atoms.leader)
-            for atom in range(self.atoms.count):
-                if not is_live[atom] and leader[atom] == atom and self.size[atom]:
-                    number = self.number[self.file[self.section[atom]]]
-                    yield b"<<dead>> \t0x%08X\t[%3d] %s" % (self.size[atom], number, self._name(atom))
+            yield b"0x%08X\t0x%08X\t%s\t%s" % (output.address, output.size, output.segment_name, output.name)
+        yield b"# Symbols:\n# Address\tSize    \tFile  Name"
 
-    def _other_names(self) -> dict[int, list[int]]:
-        """Each atom's symbols besides its best: aliases, and those of code that was merged into it."""
-        names: dict[int, list[int]] = {}
-        symbols, leader = self.symbols, memoryview(self.atoms.leader)
-        flags, targets, atoms = (
-            memoryview(symbols.flags),
-            memoryview(symbols.target),
-            memoryview(symbols.atom),
-        )
-        for row in rows_with(flags, sym.DEFINED):
-            is_named = not flags[row] & sym.TEMPORARY and (targets[row] == row or not flags[row] & sym.GLOBAL)
-            if is_named and (atom := atoms[row]) >= 0 and self.files.is_loaded[symbols.file[row]]:
-                while leader[atom] != atom:
-                    atom = leader[atom]
-                if self.best_name[atom] != row:
-                    names.setdefault(atom, []).append(row)
-        return names
+    def _write_members(self, members: range) -> None:
+        def put(page: Page, first: int, last: int) -> None:
+            self.listing.put_members(page, members.start + first, members.start + last)
 
-    def _members(self, output: OutputSection) -> "Iterator[tuple[int, int, int, bytes]]":
-        symbols, addresses = self.symbols, memoryview(self.atoms.address)
-        for atom in memoryview(self.layout.members.atom)[output.members.start : output.members.stop]:
-            if self.size[atom] or self.best_name[atom] >= 0:
-                yield addresses[atom], self.size[atom], self.file[self.section[atom]], self._name(atom)
-            for row in self.other_names.get(atom, ()):
-                yield symbols.address[row], 0, symbols.file[row], _one_line(symbols.name(row))
+        self.press.run(put, len(members), LINES_PER_PAGE)
 
-    def _made(self, output: OutputSection) -> "Iterator[tuple[int, int, int, bytes]]":
+    def _write_made(self, output: OutputSection) -> None:
         rows = self.generated.indirect().get(output)
         if rows is None:
-            yield output.address, output.size, SYNTHESIZED, DESCRIPTIONS.get(output.name, output.name)
+            name = DESCRIPTIONS.get(output.name, output.name)
+            self.file.append(b"0x%08X\t0x%08X\t[%3d] %s\n" % (output.address, output.size, SYNTHESIZED, name))
             return
         size = output.size // len(rows)
-        prefix = b"non-lazy-pointer-to-local: " if output is self.generated.got else b""
-        for index, row in enumerate(rows):
-            name = prefix + _one_line(self.symbols.name(row))
-            yield output.address + index * size, size, self.symbols.file[row], name
+        prefix = memoryview(b"non-lazy-pointer-to-local: " if output is self.generated.got else b"")
 
-    def _name(self, atom: int) -> bytes:
-        sections, row = self.atoms.sections, self.best_name[atom]
-        if row >= 0 and not self.symbols.flags[row] & sym.TEMPORARY:
-            return _one_line(self.symbols.name(row))
-        kind = sections.kinds[sections.kind[self.section[atom]]]
-        if kind.type == abi.S_CSTRING_LITERALS:
-            start = sections.start[self.section[atom]] + self.atoms.offset[atom]
-            text = bytes(self.files.inputs.space.data[start : start + self.size[atom]])
-            return b"literal string: " + _one_line(text.rstrip(b"\0"))
-        if kind.type in LITERAL_TYPES:
-            return b"%d-byte-literal" % self.size[atom]
-        return _one_line(self.symbols.name(row)) if row >= 0 else b"anon"
+        def put(page: Page, first: int, last: int) -> None:
+            self.listing.put_slots(page, rows[first:last], output.address + first * size, size, prefix)
+
+        self.press.run(put, len(rows), LINES_PER_PAGE)

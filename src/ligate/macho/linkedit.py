@@ -151,11 +151,14 @@ class LinkEdit:
             for group, rows in enumerate([rows_with(symbols.flags, sym.LISTED), exports, imports])
         ]
         count, size = 0, len(abi.FIRST_STRINGS)
-        stabs = debug_map(self.program, pool)
+        stabs = debug_map(self.program, pool, shares_names=True)
         runs: list[table.SymbolGroup | DebugMap] = [groups[0], *([stabs] if stabs else []), *groups[1:]]
         for run in runs:
             run.first, run.first_string = count, size
             count, size = count + run.count, size + run.strings_size
+        if stabs:
+            groups[table.LOCALS].note_strings(stabs.string, pool)
+            groups[table.EXPORTS].note_strings(stabs.string, pool)
         self.counts = [groups[1].first, groups[1].count, groups[2].count]
 
         self._add_parts("symbols", count * abi.NLIST_SIZE, [])

@@ -14,6 +14,7 @@ from ligate.macho.symbols import Symbols
 MOV = 0x8B  # x86-64: the load that can become a `lea`
 LOOKAHEAD = 24
 NEAR = 1 << 31
+SPECIAL = sym.UNDEFINED | sym.UNLINKED | sym.BOUND | sym.THREAD_LOCAL | sym.ABSOLUTE
 
 
 @inline
@@ -31,23 +32,31 @@ class Scan:
         self._data: Bytes = references.symbols.files.data
         self.is_movable: bool = is_movable
         self.is_huge: bool = size >= NEAR
+        # These kinds ask nothing of a target that is not SPECIAL.
+        plain = [*range(ref.DIFFERENCE_32, ref.GOT_RELATIVE)]
+        plain += [] if self.is_huge else [ref.GOT_PAGE, ref.GOT_PAGE_OFFSET]
+        self._plain_kinds: i64 = sum([1 << kind for kind in plain])
         self.problems: list[problems.Problem] = []
 
     def run(self, pool: Pool) -> None:
         pool.over_rows(self._scan, self._atoms.count)
 
     def _scan(self, first: i64, last: i64) -> None:
-        final: i64 = self._references.count - 1
         with cython.nogil:
             for atom in range(first, last):
                 if self._atoms.is_live[atom]:
-                    for row in range(self._atoms.first_reference[atom], self._atoms.last_reference[atom]):
-                        prefetch_ints(
-                            self._symbols.flags, self._references.target[min(row + LOOKAHEAD, final)]
-                        )
-                        self._scan_reference(
-                            atom, row, self._references.kind[row], self._references.flags(row)
-                        )
+                    self._scan_atom(atom)
+
+    @inline
+    def _scan_atom(self, atom: i64) -> None:
+        final, plain_kinds = self._references.count - 1, self._plain_kinds
+        if self._atoms.role(atom) & kinds.WRITABLE:
+            plain_kinds |= 1 << ref.POINTER
+        for row in range(self._atoms.first_reference[atom], self._atoms.last_reference[atom]):
+            prefetch_ints(self._symbols.flags, self._references.target[min(row + LOOKAHEAD, final)])
+            kind, flags = self._references.kind[row], self._references.flags(row)
+            if flags & SPECIAL or not plain_kinds >> kind & 1:
+                self._scan_reference(atom, row, kind, flags)
 
     @inline
     def needs_fixup(self, flags: i64) -> bool:

@@ -39,6 +39,7 @@ if TYPE_CHECKING:
 LOCALS, EXPORTS, IMPORTS = range(3)
 BLOCK = 8192  # symbols that one thread writes
 INDEX_MASK = (1 << 32) - 1
+SIGN = 1 << 31
 LOOKAHEAD = 12
 KEPT_DESC = abi.N_ALT_ENTRY | abi.N_COLD_FUNC | abi.REFERENCED_DYNAMICALLY
 
@@ -139,6 +140,18 @@ class SymbolGroup:
                 if self._symbols.flags[row] & sym.REFERENCED and self._original(row) < 0:
                     self._index[row] = self._group << 32 | index
             self._sizes[first // BLOCK] = size
+
+    def note_strings(self, string: Ints, pool: Pool) -> None:
+        """Give each row the offset of its name in the string table."""
+        pool.over_rows(lambda first, last: self._note_strings(string, first, last), self.count, BLOCK)
+
+    def _note_strings(self, string: Ints, first: i64, last: i64) -> None:
+        with cython.nogil:
+            name = self.first_string + self._starts[first // BLOCK]
+            for index in range(first, last):
+                prefetch_ints(string, self._fetch(index))
+                string[self._rows[index]] = ((name & INDEX_MASK) ^ SIGN) - SIGN
+                name += self._string_size(self._rows[index])
 
     def parts(self, entries: int, strings: int) -> "list[Part]":
         parts = []

@@ -81,6 +81,12 @@ def r_symbolnum(data: Bytes, relocation: i64) -> i64:
 
 
 @inline
+def r_form(data: Bytes, relocation: i64) -> i64:
+    """The byte that holds the next four fields, from its lowest bit up."""
+    return data[relocation + 7]
+
+
+@inline
 def r_pcrel(data: Bytes, relocation: i64) -> i64:
     return data[relocation + 7] & 1
 

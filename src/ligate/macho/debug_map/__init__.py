@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from ligate.macho.program import Program
 
 
-def debug_map(program: "Program", pool: "Pool") -> "DebugMap | None":
+def debug_map(program: "Program", pool: "Pool", shares_names: bool = False) -> "DebugMap | None":
     """Call this once the other symbols are chosen."""
     has_dwarf = any(kind.name == b"__debug_info" for kind in program.sections.kinds)
     if program.settings.strips_debug or not (
@@ -22,4 +22,4 @@ def debug_map(program: "Program", pool: "Pool") -> "DebugMap | None":
         return None
     from ligate.macho.debug_map.stabs import DebugMap
 
-    return DebugMap(program.symbols, program.atoms, pool)
+    return DebugMap(program.symbols, program.atoms, shares_names, pool)

@@ -11,7 +11,6 @@ from ligate.core.native import (
     Ints,
     MutableBytes,
     copy,
-    find_byte,
     i64,
     inline,
     native,
@@ -41,6 +40,7 @@ if TYPE_CHECKING:
 FILES_PER_TASK = 128
 SYMBOLS_PER_TASK = 8192
 OSO_VERSION = 1
+OFFSET_MASK = (1 << 32) - 1
 
 # Steps, besides stabs of their own types
 EVERY_SYMBOL, ONE_SYMBOL = 0, 1  # of a file; by its row
@@ -102,8 +102,11 @@ class _Sources:
 class DebugMap:
     """A list of steps, each a stab or else symbols to describe. Addresses are needed only to write it."""
 
-    def __init__(self, symbols: Symbols, atoms: Atoms, pool: Pool) -> None:
+    def __init__(self, symbols: Symbols, atoms: Atoms, shares_names: bool, pool: Pool) -> None:
+        """With `shares_names`, a stab uses its symbol's string. The caller must then fill in `string`."""
         self.symbols: Symbols = symbols
+        self.shared: i64 = sym.EXPORTED | sym.LISTED if shares_names else 0
+        self.string: Ints = new_ints(symbols.count)  # by row: an offset in the string table
         self.atoms: Atoms = atoms
         self._files: Files = symbols.files
         self._origins: Origins = Origins(symbols.files)
@@ -264,14 +267,15 @@ class _Writer:
     @native
     def _describe(self, row: i64) -> None:
         """Nothing is said of code that another copy replaced: two units cannot claim one address."""
-        flags, atom, file = self._symbols.flags[row], self._symbols.atom[row], self._symbols.file[row]
-        if flags & (sym.DEFINED | sym.TEMPORARY) != sym.DEFINED or self._symbols.target[row] != row:
+        flags, atom = self._symbols.flags[row], self._symbols.atom[row]
+        is_named = flags & (sym.DEFINED | sym.TEMPORARY | sym.LABEL) == sym.DEFINED
+        if not is_named or self._symbols.target[row] != row or not self._atoms.is_live[atom]:
             return
-        start = symbol_name(self._files, file, self._symbols.entry(row))
-        if not self._atoms.is_live[atom] or self._files.data[start] == sym.LINKER_LABEL:
-            return
-        end = find_byte(self._files.data, 0, start, self._files.strings_end[file])
-        name = self._add_string(self._files.data, start, end)
+        if flags & self._map.shared:
+            name = self._map.string[row] & OFFSET_MASK if len(self._entries) else 0
+        else:
+            start = self._symbols.names.start[row]
+            name = self._add_string(self._files.data, start, start + self._symbols.names.length[row])
         address, section = self._symbols.address[row], self._symbols.section_number[row]
         if self._atoms.role(atom) & kinds.CODE:
             self._add(abi.N_BNSYM, abi.EMPTY_NAME, section, 0, address)

@@ -195,10 +195,13 @@ class _Reader:
     # Records
 
     @inline
-    def _find_or_add(self, address: i64, length: i64) -> i64:
+    def _function_at(self, address: i64) -> i64:
+        self._latest = self._latest + 1 if self._follows_latest(address) else self._atom(address)
+        return self._latest
+
+    @inline
+    def _find_or_add(self, atom: i64, address: i64, length: i64) -> i64:
         """The row of the code at an address."""
-        atom = self._latest + 1 if self._follows_latest(address) else self._atom(address)
-        self._latest = atom
         offset = address - self._atoms.original_address(atom)
         before, after = NONE, self._table.first[atom] - 1
         while after >= 0 and self._table.offset[after] > offset:
@@ -229,14 +232,18 @@ class _Reader:
             at = self._start + index * unwind_info.COMPACT_SIZE
             prefetch(self._data, at + 16 * unwind_info.COMPACT_SIZE)
             length = load32(self._data, at + unwind_info.COMPACT_LENGTH)
-            row = self._find_or_add(self._value(at, 8), length) if length else NONE
-            if row == NONE:
+            if not length:
                 continue
+            address, has_lsda = self._value(at, 8), self._relocation(at + unwind_info.COMPACT_LSDA) != 0
+            atom = self._function_at(address)
+            if self._atoms.is_ignored(atom) and not has_lsda:
+                continue
+            row = self._find_or_add(atom, address, length)
             encoding = load32(self._data, at + unwind_info.COMPACT_ENCODING)
             self._table.encoding[row] = (encoding & ~unwind_info.UNWIND_PERSONALITY_MASK ^ SIGN) - SIGN
             if self._relocation(at + unwind_info.COMPACT_PERSONALITY):
                 self._table.personality[row] = self._personality(at + unwind_info.COMPACT_PERSONALITY)
-            if self._relocation(at + unwind_info.COMPACT_LSDA):
+            if has_lsda:
                 self._set_lsda(row, self._value(at + unwind_info.COMPACT_LSDA, 8))
 
     @native
@@ -326,7 +333,7 @@ class _Reader:
         require(field + 2 * width < end, start, b"damaged: an FDE in __eh_frame is too short")
         length = self._value(field + width, width)
         address = wrap(self._address + field - self._start + self._value(field, width))
-        row = self._find_or_add(address, length) if length else NONE
+        row = self._find_or_add(self._function_at(address), address, length) if length else NONE
         if row == NONE or self._table.frame[row] != NONE:
             return
         self._frames.record[frame], self._table.frame[row] = row, frame
