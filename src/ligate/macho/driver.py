@@ -72,7 +72,7 @@ def link(settings: Settings, diagnostics: Diagnostics, finished: "Callable[[], N
 
 def _run_passes(inputs: Inputs, pool: Pool, clock: Stopwatch, finish: "Callable[[], None]") -> None:
     settings, lap = inputs.settings, clock.lap
-    inputs.open_all()
+    inputs.open_all(pool, lambda: _load_hashing(settings))
     add_internal_object(inputs)
     lap("open inputs")
 
@@ -149,6 +149,12 @@ def _run_passes(inputs: Inputs, pool: Pool, clock: Stopwatch, finish: "Callable[
     write_output(commands, patches, pool, conclude)
     lap("relocate and write")
     finish()  # while the tables are alive: the command exits here, and never frees them
+
+
+def _load_hashing(settings: Settings) -> None:
+    """Loading OpenSSL takes as long as parsing libSystem's stub, so the two go side by side."""
+    if settings.is_signed and not settings.is_relocatable:
+        __import__("ligate.formats.macho.signature")
 
 
 def _start_record(

@@ -4,6 +4,7 @@ import os
 
 from ligate.core.buffers import InputSpace
 from ligate.core.errors import Diagnostics, LinkError, printable
+from ligate.core.threads import Pool
 from ligate.formats.archive import SIGNATURE, THIN_SIGNATURE, Archive
 from ligate.formats.macho import abi
 from ligate.formats.macho.image import HEADER, MachO, is_macho
@@ -27,7 +28,7 @@ from ligate.macho.targets import WrongArchitecture, platforms_of, settle_target
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Callable, Iterator
 
     from ligate.macho.explaining.recorder import Recorder
     from ligate.macho.lto.modules import Module
@@ -80,7 +81,8 @@ class Inputs:
         self._archives: dict[int, list[Input]] = {}  # what each became, by position
         self._linker_options: set[tuple[bytes, ...]] = set()
 
-    def open_all(self) -> None:
+    def open_all(self, pool: Pool, meanwhile: "Callable[[], None]") -> None:
+        """`meanwhile` is work for the time in which other threads parse text stubs."""
         files, found = [], []
         for request in self.settings.requests:
             try:
@@ -91,14 +93,19 @@ class Inputs:
                 self.diagnostics.errors += error.messages
         self.diagnostics.stop_on_errors()
         self.arch = settle_target(self.settings, self.diagnostics, self._targets([file for file, _ in files]))
+        parsing = self.libraries.reader.early_jobs([file for file, _ in files])
+        pool.map(lambda job: job(), [*parsing[:1], lambda: self._add_all(files, meanwhile), *parsing[1:]])
+        self.libraries.check_sub_libraries()
+        self._protect(found)
+        self._settle()
+
+    def _add_all(self, files: list[tuple[Input, int]], first: "Callable[[], None]") -> None:
+        first()
         for file, traits in files:
             try:
                 self._add(file, traits)
             except LinkError as error:
                 self.diagnostics.errors += error.messages
-        self.libraries.check_sub_libraries()
-        self._protect(found)
-        self._settle()
 
     def add_linker_options(self, options: list[list[bytes]], origin: str) -> bool:
         """Obey an object's LC_LINKER_OPTION commands. Tell whether `sources` has grown."""

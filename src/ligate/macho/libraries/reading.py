@@ -1,8 +1,9 @@
 """Read each dylib and text stub once, and find those that other libraries name."""
 
 import os
+from _thread import allocate_lock
 
-from ligate.core.errors import LinkError, printable
+from ligate.core.errors import BadInput, LinkError, printable
 from ligate.formats.macho import abi
 from ligate.formats.macho.image import MachO, is_macho
 from ligate.formats.macho.platforms import platform_name
@@ -13,7 +14,32 @@ from ligate.macho.targets import WrongArchitecture, check_platforms, platforms_o
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from ligate.macho.inputs import Input, Inputs
+
+
+class _StubFile:
+    """A text stub, which the first thread to want it parses."""
+
+    def __init__(self, inputs: "Inputs", file: "Input") -> None:
+        self._inputs, self._start, self._size = inputs, file.start, file.size
+        self._lock = allocate_lock()
+        self._stubs: list[Stub] = []
+
+    def stubs(self) -> list[Stub]:
+        inputs, start = self._inputs, self._start
+        with self._lock:
+            if not self._stubs:
+                contents = bytes(inputs.space.data[start : start + self._size])
+                self._stubs = read_tbd(contents, inputs.arch.name, inputs.settings.platform, start)
+        return self._stubs
+
+    def parse_ahead(self) -> None:
+        try:
+            self.stubs()
+        except BadInput:
+            pass  # It is reported in its turn, if the file is a stub at all.
 
 
 class Reader:
@@ -22,12 +48,19 @@ class Reader:
         self.settings, self.diagnostics = inputs.settings, inputs.diagnostics
         self._by_position: dict[int, Interface] = {}
         self._by_name: dict[bytes, Interface | None] = {}
+        self._stub_files: dict[int, _StubFile] = {}  # by position
+
+    def early_jobs(self, files: "list[Input]") -> "list[Callable[[], None]]":
+        """Jobs that save `read` some time if other threads do them. The YAML parser lets go of the GIL."""
+        stubs = [file for file in files if file.path.endswith(".tbd")]
+        self._stub_files = {file.start: _StubFile(self.inputs, file) for file in stubs}
+        return [each.parse_ahead for each in self._stub_files.values()]
 
     def read(self, file: "Input") -> Interface:
         """`file` is a dylib, an executable or a text stub."""
         if file.start not in self._by_position:
             data = self.space.data[file.start : file.start + file.size]
-            interface = self._read_image(file, data) if is_macho(data) else self._read_stub(file, data)
+            interface = self._read_image(file, data) if is_macho(data) else self._read_stub(file)
             self._by_position[file.start] = self._enter(interface)
         return self._by_position[file.start]
 
@@ -78,9 +111,8 @@ class Reader:
         check_platforms(self.settings, self.diagnostics, file.describe(), platforms_of(image))
         return image_interface(self.space, file.path, image)
 
-    def _read_stub(self, file: "Input", data: memoryview) -> Interface:
-        arch, platform = self.inputs.arch.name, self.settings.platform
-        main, *others = read_tbd(bytes(data), arch, platform, file.start)
+    def _read_stub(self, file: "Input") -> Interface:
+        main, *others = (self._stub_files.get(file.start) or _StubFile(self.inputs, file)).stubs()
         if not main.is_suitable:
             raise self._mismatch(file, main)
         inlined = {each.install_name: each for each in others}
