@@ -33,9 +33,17 @@ def generated(item: str) -> Callable[[Workshop, int], Arguments]:
     return recipe
 
 
+def scripted_objects(shop: Workshop, count: int) -> Arguments:
+    """A linker script names every fourth object in a rule of its own."""
+    rules = "".join(f"*/{number}.o(.text)\n" for number in range(0, count, 4))
+    script = shop.write("rules.ld", f"SECTIONS {{ .chosen : {{ {rules} }} }} INSERT AFTER .text;")
+    return [*prepared(shop.workloads, "objects", count).read_text().splitlines(), "-T", str(script)]
+
+
 # The recipe and the smaller count.
 DIMENSIONS: dict[str, tuple[Callable[[Workshop, int], Arguments], int]] = {
     "objects": (small_objects, 2_000),
+    "scripted-objects": (scripted_objects, 2_000),
     "symbols": (generated(".globl #; #: call #@PLT"), 100_000),
     "sections": (generated('.section .text.#,"ax"; .globl #; .hidden #; #: call #'), 100_000),
     "strings": (

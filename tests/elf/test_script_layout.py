@@ -1,5 +1,7 @@
 """SECTIONS, MEMORY and PHDRS put things where GNU ld puts them."""
 
+import random
+
 import pytest
 from elf_file import covers
 from toolchain import every_kind
@@ -210,6 +212,24 @@ def test_rules_choose_by_file_and_archive(toolchain, rule, expected):
     program = link_by(toolchain, script, "-e0", "b.o", "a.o", "--whole-archive", "libm.a")
     assert program.sections[".chosen"].data() == expected
     assert ".x" not in program.sections
+
+
+def test_the_first_of_many_rules_for_few_or_many_files_takes_each_section(toolchain):
+    chance = random.Random(3)
+    names = ("xa", "xb", "ya")
+    code = toolchain.asm("".join(f'.section .{name},"a"; .ascii "{name}##"\n' for name in names)).read_bytes()
+    files = [f"part{number:02}.o" for number in range(60)]
+    for file in files:
+        (toolchain.directory / file).write_bytes(code.replace(b"##", file[4:6].encode()))
+    choices = [*(f"*{file}" for file in files[:9]), "*art1?.o", "*7.o", "*t[0-4]?.o", "EXCLUDE_FILE(*3.o) *"]
+    for _ in range(8):
+        rules = [f"{chance.choice(choices)}(.{chance.choice([*names, 'x*', '?a'])})" for _ in range(14)]
+        script = f"SECTIONS {{ .chosen : {{ {' '.join(rules)} }} /DISCARD/ : {{ *(.x? .y?) }} }}"
+        ours, theirs = (
+            link_by(each, script, "-e0", *files).sections[".chosen"].data()
+            for each in (toolchain, toolchain.using(linker="bfd"))
+        )
+        assert ours == theirs, script
 
 
 def test_a_rule_that_names_a_file_makes_it_an_input(toolchain):

@@ -3,7 +3,7 @@
 A name is tried against few of the patterns, however many there are. Each is filed in one of three ways:
 
 - a plain name, in a hash table;
-- one such as `*word*`, by the first bytes after its star, so that one walk along a name serves them all;
+- one such as `*word*`, by three bytes of the word, so that one walk along a name serves them all;
 - any other, in a trie by its literal prefix.
 """
 
@@ -74,6 +74,8 @@ class Globs:
         self._first_of_name: Ints = new_ints(count)
         self._longest_name: i64 = -1
         self._first_of_cue: Ints = new_ints(0)
+        self._cue_load: Ints = new_ints(0)  # by cue: the length of its chain
+        self._cue_end: Ints = new_ints(count)  # by pattern: how many bytes of its word the cue ends
 
         # The trie. Node 0 is the root, and also stands for "none".
         self._byte: MutableBytes = new_bytes(size + 1)
@@ -87,12 +89,12 @@ class Globs:
                 self._enter_name(pattern)
                 continue
             self._compile(pattern, self._start[pattern], self._start[pattern + 1])
-            if self._cue_of(pattern) < 0:
+            if not self._has_cue(pattern):
                 self._enter(pattern)
                 continue
             if not len(self._first_of_cue):
-                self._first_of_cue = new_ints(1 << CUE_BITS)
-            self._chain(self._first_of_cue, self._cue_of(pattern), pattern)
+                self._first_of_cue, self._cue_load = new_ints(1 << CUE_BITS), new_ints(1 << CUE_BITS)
+            self._enter_cue(pattern)
 
     def _find_plain_names(self) -> int:
         size: i64 = 0
@@ -120,16 +122,26 @@ class Globs:
         self._longest_name = max(self._longest_name, length)
 
     @native
-    def _cue_of(self, pattern: i64) -> i64:
-        """The hash of the bytes after a leading star, or -1 if too few are literal."""
-        step, cue = self._first_step[pattern], 0
+    def _has_cue(self, pattern: i64) -> bool:
+        step = self._first_step[pattern]
         if self._steps[step] != STAR:
-            return -1
+            return False
         for each in range(step + 1, step + 1 + CUE_LENGTH):
             if self._steps[each] >= END:
-                return -1
-            cue = _next_cue(cue, self._steps[each])
-        return cue
+                return False
+        return True
+
+    @native
+    def _enter_cue(self, pattern: i64) -> None:
+        """Words often start alike, as paths do, so each takes the cue that the fewest have."""
+        word, length, cue, best = self._first_step[pattern] + 1, 0, 0, -1
+        while self._steps[word + length] < END:
+            cue = _next_cue(cue, self._steps[word + length])
+            length += 1
+            if length >= CUE_LENGTH and (best < 0 or self._cue_load[cue] < self._cue_load[best]):
+                best, self._cue_end[pattern] = cue, length
+        self._cue_load[best] += 1
+        self._chain(self._first_of_cue, best, pattern)
 
     @native
     def _compile(self, pattern: i64, at: i64, end: i64) -> None:
@@ -270,9 +282,9 @@ class Globs:
         for at in range(start, end):
             cue = _next_cue(cue, data[at])
             pattern = self._first_of_cue[cue] - 1
-            while 0 <= pattern < best and at + 1 - CUE_LENGTH >= start:
-                step = self._first_step[pattern] + 1
-                if pattern >= lowest and self._matches_from(data, step, at + 1 - CUE_LENGTH, end):
+            while 0 <= pattern < best:
+                step, word = self._first_step[pattern] + 1, at + 1 - self._cue_end[pattern]
+                if pattern >= lowest and word >= start and self._matches_from(data, step, word, end):
                     best = pattern
                 pattern = self._next_pattern[pattern] - 1
         return best
@@ -285,5 +297,19 @@ def first_matches(patterns: list[bytes], names: list[bytes]) -> list[int]:
     start: i64 = 0
     for name in names:
         found.append(globs.first_match(start, len(name), 0))
+        start += len(name)
+    return found
+
+
+def all_matches(patterns: list[bytes], names: list[bytes]) -> list[list[int]]:
+    """For each pattern, the numbers of the names that it matches."""
+    globs: Globs = Globs(patterns, memoryview(b"".join(names)))
+    found: list[list[int]] = [[] for _ in patterns]
+    start: i64 = 0
+    for number, name in enumerate(names):
+        pattern: i64 = globs.first_match(start, len(name), 0)
+        while pattern != NO_MATCH:
+            found[pattern].append(number)
+            pattern = globs.first_match(start, len(name), pattern + 1)
         start += len(name)
     return found

@@ -7,7 +7,7 @@ from ligate.core.columns import rows_with
 from ligate.core.demangling import all_demangled_or_same
 from ligate.core.globs import NO_MATCH, Globs, first_matches
 from ligate.core.names import Names
-from ligate.core.native import Bytes, Ints, find_byte, i64, inline, table
+from ligate.core.native import Bytes, Ints, find_byte, i64, inline, starts_with, table
 from ligate.core.threads import Pool
 from ligate.elf import symbols as sym
 from ligate.elf.symbols import Symbols
@@ -24,7 +24,8 @@ UNSPELLED = (
 )
 WORD_BYTES = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 SHORTEST_CLUE = 4
-SEMICOLON = 0x3B
+NEWLINE, RETURN, QUOTE, HASH, COLON, SEMICOLON = 0x0A, 0x0D, 0x22, 0x23, 0x3A, 0x3B
+OPEN_BRACE, CLOSE_BRACE = 0x7B, 0x7D
 NAME_BYTES_BELOW_64 = 0x03FF401000000000
 NAME_BYTES_FROM_64 = 0x07FFFFFE87FFFFFE
 
@@ -146,6 +147,39 @@ def match_names(names: list[bytes], patterns: list[Pattern]) -> list[bool]:
     globs = _globs_of(patterns, True)[0]
     cxx = first_matches(globs, all_demangled_or_same(names)) if globs else plain
     return [max(pair) != NO_MATCH for pair in zip(plain, cxx, strict=True)]
+
+
+def next_token(text: Bytes, at: i64) -> tuple[int, int]:
+    """Where a version script's next word, quotation or other character starts and ends.
+
+    A comment or quotation without an end gives just its first character.
+    """
+    start = _after_blanks(text, at)
+    while (end := _end_of_comment(text, start)) > start:
+        start = _after_blanks(text, end)
+    if starts_with(text, start, b'"') and (end := find_byte(text, QUOTE, start + 1, len(text))) < len(text):
+        return start, end + 1
+    end = start
+    while end < len(text) and _after_blanks(text, end) == end and not starts_with(text, end, b"/*"):
+        if starts_with(text, end, b"::"):  # which belongs to a name, though one colon ends it
+            end += 2
+        elif text[end] in (OPEN_BRACE, CLOSE_BRACE, SEMICOLON, COLON, QUOTE, HASH):
+            break
+        else:
+            end += 1
+    return start, max(end, min(start + 1, len(text)))
+
+
+@inline
+def _end_of_comment(text: Bytes, start: i64) -> i64:
+    """Or `start`, if no whole comment stands there."""
+    if starts_with(text, start, b"#"):
+        return find_byte(text, RETURN, start, find_byte(text, NEWLINE, start, len(text)))
+    if starts_with(text, start, b"/*"):
+        for at in range(start + 2, len(text)):
+            if starts_with(text, at, b"*/"):
+                return at + 2
+    return start
 
 
 def end_of_plain_names(text: Bytes, at: i64) -> int:

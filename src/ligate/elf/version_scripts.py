@@ -6,16 +6,12 @@ A script with one unnamed node only decides what is exported. A dynamic list is 
 """
 
 import os
-import re
 
 from ligate.core.errors import LinkError, printable
 from ligate.core.globs import escape, has_wildcards
 from ligate.core.text import error_at, read_text
 from ligate.elf.inputs import Inputs
-from ligate.elf.patterns import Pattern, end_of_plain_names
-
-# A comment, or in the group a token. "::" belongs to a name, but one colon ends it.
-TOKEN = re.compile(r"""\#[^\r\n]*|/\*.*?\*/|("[^"]*"|(?:[^\s{};:"\#/]+|::|/(?!\*))+|\S|\Z)""", re.DOTALL)
+from ligate.elf.patterns import Pattern, end_of_plain_names, next_token
 
 
 class Node:
@@ -30,6 +26,7 @@ class _Parser:
     def __init__(self, path: str, text: str, position: int) -> None:
         self.path, self.text = path, text
         self.ascii = text.encode("ascii", "replace")  # with the same positions
+        self.bytes = memoryview(self.ascii)
         self.token = ""
         self.position = self.next_position = position
         self.advance()
@@ -37,16 +34,13 @@ class _Parser:
     def advance(self) -> str:
         """Move on, and return the token just passed."""
         passed = self.token
-        while match := TOKEN.search(self.text, self.next_position):
-            self.next_position = match.end()
-            if match[1] is not None:
-                self.token, self.position = match[1], match.start(1)
-                break
+        self.position, self.next_position = next_token(self.bytes, self.next_position)
+        self.token = self.text[self.position : self.next_position]
         return passed
 
     def plain_names(self) -> list[Pattern]:
         """Pass any run of plain names at once, for a script can have a hundred thousand."""
-        end = end_of_plain_names(memoryview(self.ascii), self.position)
+        end = end_of_plain_names(self.bytes, self.position)
         names = self.ascii[self.position : end].replace(b";", b" ").split()
         if not names:
             return []
@@ -69,15 +63,15 @@ class _Parser:
             )
         return self.advance()
 
-    def node(self, known: list[Node]) -> Node:
-        if known and (self.token == "{" or not known[0].name):
+    def node(self, known: dict[str, Node]) -> Node:
+        if known and (self.token == "{" or "" in known):
             raise self.error("an unnamed version cannot be combined with other versions")
-        if any(each.name == self.token for each in known):
+        if self.token.strip('"') in known:
             raise self.error(f"version {printable(self.token)} is defined twice")
         node = Node("" if self.token == "{" else self.name().strip('"'))
         self.body(node)
         while self.token not in (";", "", "}"):
-            if not any(each.name == self.token.strip('"') for each in known):
+            if self.token.strip('"') not in known:
                 raise self.error(f"expected ';', or a version defined earlier, not {printable(self.token)}")
             node.parents.append(self.name().strip('"'))
         self.expect(";")
@@ -135,11 +129,12 @@ def read_version_nodes(inputs: Inputs) -> list[Node]:
     """From the version scripts, and from the VERSION commands of linker scripts."""
     sources = [(_Parser(path, read_text(path), 0), "") for path in inputs.settings.version_scripts]
     sources += [(_Parser(each.path, each.text, each.position), "}") for each in inputs.script.version_blocks]
-    nodes: list[Node] = []
+    nodes: dict[str, Node] = {}
     for parser, end in sources:
         while parser.token != end:
-            nodes.append(parser.node(nodes))
-    return nodes
+            node = parser.node(nodes)
+            nodes[node.name] = node
+    return list(nodes.values())
 
 
 def read_dynamic_list(path: str, text: str) -> list[Pattern]:

@@ -47,17 +47,19 @@ class Lists:
             for row in range(first, last):
                 section = self.section[row]
                 start = self._sections.start[section]
-                limit = start + self._sections.size[section]
+                limit, number = start + self._sections.size[section], 0
                 while start + 4 <= limit:
                     end = end_of_table(self._data, start, limit, self._sections.header[section])
                     if end > after_length(self._data, start):
-                        self._read_table(mentions, section, start, end)
+                        self._read_table(mentions, section, start, end, number)
+                        number += 1
                     start = end
 
     @native
-    def _read_table(self, mentions: Mentions, section: i64, start: i64, end: i64) -> None:
+    def _read_table(self, mentions: Mentions, section: i64, start: i64, end: i64, number: i64) -> None:
         width, at = offset_size_at(self._data, start), after_length(self._data, start) + VERSION_SIZE
-        unit = self._unit_at(section, at - self._sections.start[section])
+        relocation = self._relocation_at(section, at - self._sections.start[section], number)
+        unit = self._unit_at(section, relocation) if relocation else -1
         if unit < 0:
             return
         self.has_list[unit] = True
@@ -70,13 +72,21 @@ class Lists:
                 mentions.add(unit, self._data[name - 1] & KIND_MASK, name, at - 1 - name)
 
     @native
-    def _unit_at(self, section: i64, offset: i64) -> i64:
-        """The unit that the relocation at an offset points to, or -1."""
-        relocation, end = self._sections.relocations[section], self._sections.relocations_end(section)
-        while relocation < end and self._sections.files.elf.r_offset(relocation) != offset:
-            relocation += self._sections.files.elf.relocation_size
-        if relocation == end:
-            return -1
+    def _relocation_at(self, section: i64, offset: i64, number: i64) -> i64:
+        """Its position, or 0. After `-r` a section has many tables, mostly with one relocation each."""
+        count = self._sections.relocation_count[section]
+        for step in range(count):
+            index = (number + step) % count
+            relocation = (
+                self._sections.relocations[section] + index * self._sections.files.elf.relocation_size
+            )
+            if self._sections.files.elf.r_offset(relocation) == offset:
+                return relocation
+        return 0
+
+    @native
+    def _unit_at(self, section: i64, relocation: i64) -> i64:
+        """The unit that a relocation points to, or -1."""
         symbol = self._symbols.target[self._sections.symbol_of(section, relocation)]
         info = self._symbols.section[symbol]
         if info < 0 or not self._sections.is_live(info):

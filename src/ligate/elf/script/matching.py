@@ -6,9 +6,10 @@ to the slot of the first pattern that fits its name, its file and its flags.
 
 import cython
 
-from ligate.core.buffers import ints_of, new_ints
+from ligate.core.buffers import column_of, ints_of, new_bytes, new_column, new_ints
+from ligate.core.columns import last_at_most
 from ligate.core.globs import Globs
-from ligate.core.native import Bytes, Ints, find_byte, i64, native, table
+from ligate.core.native import Bytes, Column, Ints, MutableBytes, find_byte, i64, inline, native, table
 from ligate.core.threads import Pool
 from ligate.elf import sections as sec
 from ligate.elf.addresses import Addresses
@@ -19,30 +20,75 @@ from ligate.formats.elf.files import section_name
 ORPHAN = -1  # the slot of a section that no pattern matches
 BY_NAME = -2  # the slot of a kind whose sections must be told apart
 ANY_FILE = -1
+FEW_FILES = 32
 
 # What a slot does to its sections
 KEEPS, DISCARDS, KEEPS_DIRECTION = 1, 2, 4
 
 
 class Pattern:
-    def __init__(self, name: bytes, slot: int, files: int, with_flags: int, without_flags: int) -> None:
+    def __init__(
+        self, name: bytes, slot: int, files: frozenset[int] | None, with_flags: int, without_flags: int
+    ) -> None:
         self.name, self.slot, self.with_flags, self.without_flags = name, slot, with_flags, without_flags
-        self.files = files  # where its set of files starts in the table of sets, or ANY_FILE
+        self.files = files  # None stands for all
 
 
 @table
 class Matcher:
-    def __init__(self, sections: Sections, patterns: list[Pattern], file_sets: Bytes, pool: Pool) -> None:
+    """A script can have thousands of patterns that differ only in their files, so each glob is tried once.
+
+    Its patterns are then found among sorted keys, each of a glob, a file and a pattern. A pattern for few
+    files has a key for each. Any other has one key, with ANY_FILE, and perhaps a byte for every file.
+    """
+
+    def __init__(self, sections: Sections, patterns: list[Pattern], pool: Pool) -> None:
         self._sections: Sections = sections
-        self._globs: Globs = Globs([each.name for each in patterns], sections.files.elf.data)
+        globs: dict[bytes, int] = {}  # with the first pattern of each
+        for number, each in enumerate(patterns):
+            globs.setdefault(each.name, number)
+        self._globs: Globs = Globs(list(globs), sections.files.elf.data)
+        self._first_pattern: Ints = ints_of(list(globs.values()))
         self._slot: Ints = ints_of([each.slot for each in patterns])
-        self._files: Ints = ints_of([each.files for each in patterns])
         self._with_flags: Ints = ints_of([each.with_flags & 0x7FFFFFFF for each in patterns])
         self._without_flags: Ints = ints_of([each.without_flags & 0x7FFFFFFF for each in patterns])
-        self._file_sets: Bytes = file_sets
+        self._files: Column = new_column(len(patterns))  # where its bytes start, or ANY_FILE
+        self._file_sets: MutableBytes = new_bytes(0)
+        self._keys: Column = new_column(0)
+        self._has_file_keys: Ints = new_ints(len(patterns))  # by a glob's first pattern, like the next
+        self._first_key: Column = new_column(len(patterns))
+        self._file_patterns(patterns, globs)
         self._common: i64 = sections.files.inputs.space.add_bytes(b"COMMON")
         self.slots: Ints = new_ints(sections.count)
         pool.over_rows(self._run, sections.count)
+
+    def _file_patterns(self, patterns: list[Pattern], globs: dict[bytes, int]) -> None:
+        count = self._sections.files.count
+        if len(patterns) ** 2 * (count + 1) >> 62:
+            raise MemoryError
+        keys: list[int] = []
+        starts: dict[frozenset[int], int] = {}
+        for number, each in enumerate(patterns):
+            self._files[number] = ANY_FILE
+            if each.files is not None and len(each.files) <= FEW_FILES:
+                keys += [self._key(globs[each.name], file) + number for file in each.files]
+                self._has_file_keys[globs[each.name]] = True
+                continue
+            keys.append(self._key(globs[each.name], ANY_FILE) + number)
+            if each.files is not None:
+                self._files[number] = starts.setdefault(each.files, len(starts) * count)
+        self._keys = column_of(sorted(keys))
+        for first in globs.values():
+            self._first_key[first] = last_at_most(self._keys, self._key(first, ANY_FILE) - 1) + 1
+        self._file_sets = new_bytes(len(starts) * count)
+        for files, start in starts.items():
+            for file in files:
+                self._file_sets[start + file] = 1
+
+    @inline
+    def _key(self, glob: i64, file: i64) -> i64:
+        """A pattern's number is added to this."""
+        return (glob * (self._sections.files.count + 1) + file + 1) * len(self._slot)
 
     def _run(self, first: i64, last: i64) -> None:
         with cython.nogil:
@@ -60,15 +106,28 @@ class Matcher:
 
     @native
     def _match(self, section: i64, start: i64, length: i64) -> i64:
+        best, glob = len(self._slot), self._globs.first_match(start, length, 0)
+        while glob >= 0 and self._first_pattern[glob] < best:
+            first = self._first_pattern[glob]
+            best = self._first_fit(section, self._first_key[first], self._key(first, ANY_FILE), best)
+            if self._has_file_keys[first]:
+                key = self._key(first, self._sections.file[section])
+                best = self._first_fit(section, last_at_most(self._keys, key - 1) + 1, key, best)
+            glob = self._globs.first_match(start, length, glob + 1) if best > first else -1
+        return self._slot[best] if best < len(self._slot) else ORPHAN
+
+    @inline
+    def _first_fit(self, section: i64, row: i64, key: i64, best: i64) -> i64:
+        """The first pattern under a key that fits a section, if it comes before `best`."""
         flags = self._sections.flags[section]
-        pattern = self._globs.first_match(start, length, 0)
-        while pattern >= 0:
+        while row < len(self._keys) and self._keys[row] - key < best:
+            pattern = self._keys[row] - key
             files = self._files[pattern]
             fits = not (self._with_flags[pattern] & ~flags or self._without_flags[pattern] & flags)
             if fits and (files == ANY_FILE or self._file_sets[files + self._sections.file[section]]):
-                return self._slot[pattern]
-            pattern = self._globs.first_match(start, length, pattern + 1)
-        return ORPHAN
+                return pattern
+            row += 1
+        return best
 
     def slot_under_name(self, section: i64, name: bytes) -> int:
         return self._match(section, self._sections.files.inputs.space.add_bytes(name), len(name))

@@ -143,10 +143,13 @@ class Planner:
     def _steps_of(self, statements: list[Statement]) -> list[Step]:
         replacements = {each.name: each for each in self.commands.overwrites}
         steps: list[Step] = []
+        seen: set[ScriptOutput] = set()
         for each in statements:
             if isinstance(each, Description):
-                if output := self.described.get(replacements.get(each.name, each)):
-                    steps += [] if output in steps else [output]
+                output = self.described.get(replacements.get(each.name, each))
+                if output and output not in seen:
+                    seen.add(output)
+                    steps.append(output)
             elif not isinstance(each, Insertion):
                 steps.append(each)
         return steps

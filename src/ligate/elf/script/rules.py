@@ -4,7 +4,7 @@ import os
 
 from ligate.core.buffers import ints_of
 from ligate.core.columns import rows_with
-from ligate.core.globs import NO_MATCH, first_matches, has_wildcards
+from ligate.core.globs import all_matches, has_wildcards
 from ligate.core.threads import Pool
 from ligate.elf import sections as sec
 from ligate.elf.files import INTERNAL_FILE
@@ -13,7 +13,7 @@ from ligate.elf.ordering import BY_FILE, UNSORTED, file_names
 from ligate.elf.outputs import ARRAYS
 from ligate.elf.program import Program
 from ligate.elf.script import matching
-from ligate.elf.script.matching import ANY_FILE, ORPHAN, Matcher, Pattern
+from ligate.elf.script.matching import ORPHAN, Matcher, Pattern
 from ligate.elf.script.syntax import DISCARD, Commands, Description, InputRule
 from ligate.elf.sections import Sections
 from ligate.formats.elf import abi
@@ -31,44 +31,46 @@ class Slot:
 
 
 class _FileSets:
-    """For each distinct choice of files that the rules make, a byte for every file."""
+    """The files that the rules choose. All their globs are matched in one pass over the files' names."""
 
-    def __init__(self, sections: Sections) -> None:
-        self.sections, self.table = sections, bytearray()
-        self._starts: dict[tuple[bytes, ...], int] = {(b"*",): ANY_FILE}
-        self._names: list[tuple[bytes, bytes]] = []
+    def __init__(self, sections: Sections, rules: list[InputRule]) -> None:
+        self._sets: dict[tuple[bytes, ...], frozenset[int] | None] = {(b"*",): None}
+        lists = [each.excluded_files for rule in rules for each in (rule.file, *rule.patterns)]
+        patterns = {rule.file.name for rule in rules}.union(*lists)
+        if patterns <= {b"*"} and not any(lists):
+            return
+        parts = [[each, *each.partition(b":")[::2]] for each in patterns]
+        parts += [[b"*/" + each] for each in patterns if not has_wildcards(each)]
+        globs = list({b"*"}.union(*parts))
+        files = list(sections.files.loaded)
+        names = [(b"", b"") if file == INTERNAL_FILE else file_names(sections, file) for file in files]
+        self._by_archive, self._by_name = (
+            {
+                glob: {files[place] for place in found}
+                for glob, found in zip(globs, all_matches(globs, list(column)), strict=True)
+            }
+            for column in zip(*names, strict=True)
+        )
+        self._members = {file for file, (archive, _) in zip(files, names, strict=True) if archive}
 
-    def add(self, pattern: bytes, excluded: list[bytes]) -> int:
+    def chosen(self, pattern: bytes, excluded: list[bytes]) -> frozenset[int] | None:
+        """None stands for all."""
         key = pattern, *excluded
-        if key not in self._starts:
-            files = self.sections.files
-            self._names = self._names or [
-                (b"", b"") if file == INTERNAL_FILE else file_names(self.sections, file)
-                for file in files.loaded
-            ]
-            chosen = self._matching(pattern, False)
-            for each in excluded:
-                chosen -= self._matching(each, True)
-            start = self._starts[key] = len(self.table)
-            self.table += bytes(files.count)
-            for place in chosen:
-                self.table[start + files.loaded[place]] = 1
-        return self._starts[key]
+        if key not in self._sets:
+            others = [self._matching(each, True) for each in excluded]
+            self._sets[key] = frozenset(self._matching(pattern, False).difference(*others))
+        return self._sets[key]
 
     def _matching(self, pattern: bytes, is_exclusion: bool) -> set[int]:
-        def among(pattern: bytes, names: list[bytes]) -> set[int]:
-            return {place for place, each in enumerate(first_matches([pattern], names)) if each != NO_MATCH}
-
-        archives, names = [each[0] for each in self._names], [each[1] for each in self._names]
         archive, colon, member = pattern.partition(b":")
         if colon:  # with no archive, it means a file that is in none
-            inside = {place for place in among(archive, archives) if bool(archives[place]) == bool(archive)}
-            return inside & among(member or b"*", names)
-        found = among(pattern, names)
+            found = self._by_archive[archive] & self._by_name[member or b"*"]
+            return found & self._members if archive else found
+        found = self._by_name[pattern]
         if is_exclusion or not has_wildcards(pattern):
-            found |= among(pattern, archives)
+            found = found | self._by_archive[pattern]
         if not found and not is_exclusion and not has_wildcards(pattern):
-            found = among(b"*/" + pattern, names) | among(b"*/" + pattern, archives)
+            found = self._by_name[b"*/" + pattern] | self._by_archive[b"*/" + pattern]
         return found
 
 
@@ -80,17 +82,18 @@ class Rules:
         self.slots: list[Slot] = []
         self.slots_of: dict[InputRule, list[Slot]] = {}
         self.wrongly_discarded: list[Kind] = []
-        self._file_sets = _FileSets(self.sections)
         self._patterns = [
-            Pattern(os.fsencode(name), matching.BY_NAME, ANY_FILE, 0, 0)
+            Pattern(os.fsencode(name), matching.BY_NAME, None, 0, 0)
             for name in self.settings.unique_sections
             if name
         ]
         self.descriptions = commands.descriptions()
-        for description in self.descriptions:
-            for rule in description.body:
-                if isinstance(rule, InputRule):
-                    self._add_rule(rule, description)
+        homes = {
+            rule: each for each in self.descriptions for rule in each.body if isinstance(rule, InputRule)
+        }
+        self._file_sets = _FileSets(self.sections, list(homes))
+        for rule, description in homes.items():
+            self._add_rule(rule, description)
         self.slot_of_section = self._match()
 
     def _add_rule(self, rule: InputRule, description: Description) -> None:
@@ -105,16 +108,17 @@ class Rules:
             if not slots or slots[-1].order != order:
                 slots.append(Slot(len(self.slots), description, order, rule.is_kept))
                 self.slots.append(slots[-1])
-            files = self._file_sets.add(rule.file.name, rule.file.excluded_files + pattern.excluded_files)
+            files = self._file_sets.chosen(rule.file.name, rule.file.excluded_files + pattern.excluded_files)
             slot = slots[-1].number
             self._patterns.append(Pattern(pattern.name, slot, files, rule.with_flags, without_flags))
 
     def _match(self) -> memoryview:
         """Match, and again whenever that breaks a promise of ONLY_IF_RO or ONLY_IF_RW."""
         while True:
-            present = {slot.number for slot in self.slots if slot.description in self.descriptions}
+            descriptions = set(self.descriptions)
+            present = {slot.number for slot in self.slots if slot.description in descriptions}
             patterns = [each for each in self._patterns if each.slot < 0 or each.slot in present]
-            matcher = Matcher(self.sections, patterns, memoryview(bytes(self._file_sets.table)), self.pool)
+            matcher = Matcher(self.sections, patterns, self.pool)
             slots = memoryview(matcher.slots)
             self._match_synthetic(matcher, slots)
             is_writable = self._writability(slots)
