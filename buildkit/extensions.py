@@ -1,90 +1,79 @@
-"""The setuptools command that stages, translates and compiles every kernel module."""
+"""The setuptools command that stages, compiles and links every kernel module.
 
-import multiprocessing
+Opening a library costs more than loading a module from one that is open, so the kernels share a few.
+Opening one also relocates all its modules, so each holds those that one kind of command needs.
+`ligate.importer` finds them, through an index in the first library.
+"""
+
+import gc
 import os
 import sys
 from pathlib import Path
 
-from Cython.Build.Dependencies import cythonize
-from Cython.Compiler import Options
 from setuptools import Extension
 from setuptools.command.build_ext import build_ext
 
+from buildkit.compiling import RUNTIME, STAGE, Compiler, staged_path
 from buildkit.modules import Package
-from buildkit.staging import stage
+from buildkit.staging import stage, update
 
 SOURCE = Path("src")
-STAGE = Path("build/kernels")
-RUNTIME = "ligate.core._cython"  # Cython's memoryview support, shared by all kernels
+OBJECTS = Path("build/objects")
+INDEX = "ligate._kernels"
 
-# A memoryview is passed by value, with room for this many dimensions. Columns have one, and Cython wants a spare.
-DIMENSIONS = 2
-DIRECTIVES = {
-    "boundscheck": True,
-    "wraparound": False,
-    "initializedcheck": False,
-    "infer_types": True,
-    "show_performance_hints": False,
-    "binding": False,
-    "auto_pickle": False,
-    "language_level": 3,
+# A kernel goes into the first library whose modules import it, or else into the last.
+LIBRARIES = {
+    INDEX: ["ligate.elf.command", "ligate.elf.arch.x86_64", "ligate.elf.liveness"],
+    f"{INDEX}_macho": ["ligate.macho.command"],
+    f"{INDEX}_more": [],
 }
-C_FLAGS = [
-    "-O2",
-    "-g0",
-    "-fwrapv",
-    "-w",
-    "-fno-tree-slp-vectorize",  # or a memoryview is stored in words and loaded in pairs, which stalls
-    # Only inlining makes passing a memoryview free.
-    "-DCYTHON_INLINE=inline __attribute__((always_inline))",
-    "-DCYTHON_CLINE_IN_TRACEBACK=0",
-    "-DCYTHON_COMPRESS_STRINGS=0",  # or each import would start by decompressing its names
-]
-# Every kernel module is loaded by every link. These halve the mappings that each one needs.
-LINK_FLAGS = ["-Wl,-z,noseparate-code,-z,norelro"] if sys.platform == "linux" else []
+# Fewer mappings to make, and a library's own functions are not looked up by name.
+LINK_FLAGS = ["-Wl,-z,noseparate-code,-z,norelro,-Bsymbolic"] if sys.platform == "linux" else []
 
 
 def kernel_extensions() -> list[Extension]:
-    """One extension a kernel module, longest first so that the cores finish together."""
-    kernels = sorted(Package(SOURCE).kernels(), key=lambda module: -len(module.text))
-    sources = {module.name: [str(module.path)] for module in kernels}
-    sources[RUNTIME] = []
-    return [
-        Extension(name, paths, extra_compile_args=C_FLAGS, extra_link_args=LINK_FLAGS)
-        for name, paths in sources.items()
-    ]
+    return [Extension(name, [], extra_link_args=LINK_FLAGS) for name in LIBRARIES]
 
 
 class BuildKernels(build_ext):
     def run(self) -> None:
-        if self.editable_mode:
-            # pip offers temporary folders. Use those of `build_ext --inplace`, which then has nothing to do.
-            platform = f"{self.plat_name}-{sys.implementation.cache_tag}"
-            self.build_lib, self.build_temp = f"build/lib.{platform}", f"build/temp.{platform}"
         super().run()
+        # An earlier build may have left other extension modules, which Python would prefer to their source.
+        current = {name.rpartition(".")[2] for name in LIBRARIES}
+        for folder in (SOURCE, Path(self.build_lib)):
+            for path in folder.glob("ligate/**/*.so"):
+                if path.name.partition(".")[0] not in current:
+                    path.unlink()
 
     def build_extensions(self) -> None:
-        stage(Package(SOURCE), STAGE)
-        staged = [
-            Extension(each.name, [_staged_path(each.name)], extra_compile_args=C_FLAGS)
-            for each in self.extensions
-        ]
-        self.parallel = os.cpu_count()
-        Options.buffer_max_dims = DIMENSIONS
-        multiprocessing.set_start_method("fork", force=True)  # so that Cython's workers have that option too
-        translated = cythonize(  # type: ignore[no-untyped-call]
-            staged,
-            include_path=[str(STAGE)],
-            compiler_directives=DIRECTIVES,
-            shared_utility_qualified_name=RUNTIME,
-            nthreads=self.parallel,
-            quiet=True,
-        )
-        c_sources = {each.name: each.sources for each in translated}
+        gc.disable()  # the syntax trees are many objects, and no garbage
+        package = Package(SOURCE)
+        stage(package, STAGE)
+        homes = _homes(package)
+        update(staged_path(INDEX, ".py"), f"HOMES = {dict(sorted(homes.items()))!r}\n")
+        homes[INDEX] = INDEX
+        gc.freeze()
+        gc.enable()
+
+        # Several checkouts can share their objects, in a folder that is then theirs to clear.
+        shared = os.environ.get("LIGATE_OBJECTS")
+        compiler = Compiler(self.compiler.compiler_so, self.compiler.include_dirs, Path(shared or OBJECTS))
+        # The longest come first, so that the cores finish together.
+        longest = sorted(package.kernels(), key=lambda module: -len(module.text))
+        objects = compiler.objects([RUNTIME, *(module.name for module in longest), INDEX])
+        for unused in set(OBJECTS.glob("*")) - set(objects.values()):
+            unused.unlink()
+        self.force = True  # the objects' times say nothing
         for extension in self.extensions:
-            extension.sources = c_sources[extension.name]
-        super().build_extensions()
+            extension.extra_objects = [str(objects[name]) for name in homes if homes[name] == extension.name]
+            self.build_extension(extension)
 
 
-def _staged_path(name: str) -> str:
-    return str(STAGE.joinpath(*name.split(".")).with_suffix(".c" if name == RUNTIME else ".py"))
+def _homes(package: Package) -> dict[str, str]:
+    """The library of each compiled module."""
+    homes = {RUNTIME: INDEX}
+    for library, roots in LIBRARIES.items():
+        for module in package.imported_by(*roots) if roots else package.kernels():
+            if module.is_kernel:
+                homes.setdefault(module.name, library)
+    return homes

@@ -19,7 +19,10 @@ class Module:
     def __init__(self, package: "Package", name: str, path: Path) -> None:
         self.package, self.name, self.path = package, name, path
         self.text = path.read_text(encoding="utf-8")
-        self.tree = ast.parse(self.text, path)
+
+    @cached_property
+    def tree(self) -> ast.Module:
+        return ast.parse(self.text, self.path)
 
     @cached_property
     def imports(self) -> list[ast.ImportFrom]:
@@ -30,7 +33,7 @@ class Module:
     @cached_property
     def is_kernel(self) -> bool:
         """A module is compiled if it imports from `ligate.core.native`."""
-        return any(node.module == NATIVE for node in self.imports)
+        return NATIVE in self.text and any(node.module == NATIVE for node in self.imports)
 
     def declares(self, name: str) -> bool:
         """Whether kernels reach `name` in this module at the C level."""
@@ -83,3 +86,13 @@ class Package:
 
     def kernels(self) -> Iterator[Module]:
         return (module for module in self.modules.values() if module.is_kernel)
+
+    def imported_by(self, *names: str) -> list[Module]:
+        """These modules, and all that they import as they load."""
+        found = [self.modules[name] for name in names]
+        for module in found:
+            for node in module.imports:
+                for name in [str(node.module), *(f"{node.module}.{alias.name}" for alias in node.names)]:
+                    if name in self.modules and self.modules[name] not in found:
+                        found.append(self.modules[name])
+        return found

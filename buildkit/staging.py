@@ -26,19 +26,18 @@ Position = tuple[int, int]
 def stage(package: Package, folder: Path) -> None:
     """Write the staged modules and their declarations under `folder`."""
     primitives = package.modules[NATIVE].path.with_suffix(".pxd")
-    _update(folder / primitives.relative_to(package.root), primitives.read_text())
+    update(folder / primitives.relative_to(package.root), primitives.read_text())
     for module in package.modules.values():
         path = folder / module.path.relative_to(package.root)
         if module.is_kernel:
             staged = _Staged(module)
-            _update(path.with_suffix(".pxd"), "\n".join(staged.declarations()) + "\n")
-            _update(path, staged.source())
+            update(path.with_suffix(".pxd"), "\n".join(staged.declarations()) + "\n")
+            update(path, staged.source())
         elif path.name == "__init__.py":
-            _update(path, "")
+            update(path, "")
 
 
-def _update(path: Path, text: str) -> None:
-    """Leave an unchanged file alone: its time decides what is rebuilt."""
+def update(path: Path, text: str) -> None:
     if not path.exists() or path.read_text(encoding="utf-8") != text:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text, encoding="utf-8")
