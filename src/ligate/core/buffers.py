@@ -242,6 +242,7 @@ def require(condition: bool, position: i64, cause: Text) -> None:
     """Refuse the input that holds `position` unless the condition is met."""
     if not condition:
         reject(position, cause)
+        raise AssertionError  # not reached: it tells the compiler that this path is rare, and ends here
 
 
 @inline

@@ -15,11 +15,14 @@ ctypedef const char *Text
 
 cdef enum:
     FAILED = -0x7EADBEEF  # a result after which the caller checks for an exception
+    LINE = 64
+    SPAN_LIMIT = 256 << 10
 
 cdef extern from * nogil:
     ctypedef unsigned long long u128 "__uint128_t"
     void __builtin_prefetch(const void *)
     int __builtin_ctzl(unsigned long)
+    int __builtin_clzl(unsigned long)
     long __sync_fetch_and_add(long *, long)
     long __sync_val_compare_and_swap(long *, long, long)
     bint __sync_bool_compare_and_swap(long *, long, long)
@@ -98,12 +101,30 @@ cdef inline void prefetch_column(Column column, i64 row) noexcept nogil:
 cdef inline void prefetch_ints(Ints column, i64 row) noexcept nogil:
     __builtin_prefetch(&column[row])
 
+cdef inline void _prefetch_lines(const void *start, i64 size) noexcept nogil:
+    cdef i64 line = <i64>start & -LINE, end = <i64>start + min(size, <i64>SPAN_LIMIT)
+    while line < end:
+        __builtin_prefetch(<const void *>line)
+        line += LINE
+
+cdef inline void prefetch_span(Bytes data, i64 at, i64 size) noexcept nogil:
+    _prefetch_lines(&data[at], size)
+
+cdef inline void prefetch_rows(Column column, i64 first, i64 last) noexcept nogil:
+    _prefetch_lines(&column[first], 8 * (last - first))
+
+cdef inline void prefetch_int_rows(Ints column, i64 first, i64 last) noexcept nogil:
+    _prefetch_lines(&column[first], 4 * (last - first))
+
 cdef inline i64 mix(i64 left, i64 right) noexcept nogil:
     cdef u128 product = <u128><unsigned long>left * <unsigned long>right
     return <i64>(product >> 64) ^ <i64>product
 
 cdef inline i64 trailing_zeros(i64 value) noexcept nogil:
     return __builtin_ctzl(value) if value else 64
+
+cdef inline i64 highest_bit(i64 value) noexcept nogil:
+    return 63 - __builtin_clzl(value) if value else -1
 
 cdef inline i64 wrap(i64 value) noexcept nogil:
     return value

@@ -114,6 +114,18 @@ def prefetch_ints(column: Ints, row: i64) -> None:
     """Start to fetch a row into the cache."""
 
 
+def prefetch_span(data: Bytes, at: i64, size: i64) -> None:
+    """Start to fetch a range, or the first 256 KiB of it. A line costs a hundredth of a miss this way."""
+
+
+def prefetch_rows(column: Column, first: i64, last: i64) -> None:
+    """The same for a range of rows."""
+
+
+def prefetch_int_rows(column: Ints, first: i64, last: i64) -> None:
+    """The same for a range of rows."""
+
+
 def wrap(value: i64) -> i64:
     """Reduce to 64 signed bits, as compiled arithmetic does by itself."""
     return (value + 2**63) % 2**64 - 2**63
@@ -127,6 +139,11 @@ def mix(left: i64, right: i64) -> i64:
 
 def trailing_zeros(value: i64) -> i64:
     return (value & -value).bit_length() - 1 if value else 64
+
+
+def highest_bit(value: i64) -> i64:
+    """The place of the highest bit that is set, or -1."""
+    return (value % 2**64).bit_length() - 1
 
 
 # These four are atomic when compiled. Uncompiled kernels run on one thread.
