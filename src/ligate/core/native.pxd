@@ -4,7 +4,10 @@
 
 from libc.errno cimport errno
 from libc.string cimport memchr, memcmp, memcpy, memset, strlen
+from posix.fcntl cimport O_NONBLOCK, O_RDONLY, open as open_path
 from posix.mman cimport MAP_ANON, MAP_FAILED, MAP_FIXED, MAP_PRIVATE, PROT_READ, PROT_WRITE, madvise, mmap
+from posix.stat cimport S_ISREG, stat as stat_path, struct_stat
+from posix.unistd cimport close as close_descriptor, read as read_descriptor
 
 ctypedef long i64
 ctypedef long[::1] Column
@@ -151,6 +154,25 @@ cdef inline bint set_bits(Ints column, i64 row, i64 bits) except -1 nogil:
 cdef inline bint advise(Bytes region, i64 at, i64 size, i64 advice) except -1 nogil:
     check(region.shape[0], at, size)
     return madvise(<void *>&region[at], size, advice) == 0
+
+cdef inline i64 examine_file(Bytes paths, i64 at, Column identity, i64 row) except -2 nogil:
+    cdef struct_stat status
+    check(paths.shape[0], find_byte(paths, 0, at, paths.shape[0]), 1)
+    check(identity.shape[0], 2 * row, 2)
+    if stat_path(<const char *>&paths[at], &status) or not S_ISREG(status.st_mode):
+        return -1
+    identity[2 * row], identity[2 * row + 1] = status.st_dev, status.st_ino
+    return status.st_size
+
+cdef inline i64 read_file(Bytes paths, i64 at, MutableBytes out, i64 place, i64 size) except -2 nogil:
+    check(paths.shape[0], find_byte(paths, 0, at, paths.shape[0]), 1)
+    check(out.shape[0], place, size)
+    cdef int descriptor = open_path(<const char *>&paths[at], O_RDONLY | O_NONBLOCK)
+    if descriptor < 0:
+        return -1
+    size = read_descriptor(descriptor, &out[place], size)
+    close_descriptor(descriptor)
+    return size
 
 cdef inline int map_file(Bytes region, i64 at, i64 size, i64 descriptor) except -1:
     check(region.shape[0], at, size)

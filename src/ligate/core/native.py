@@ -178,6 +178,28 @@ def advise(region: Bytes, at: i64, size: i64, advice: i64) -> bool:
     return False
 
 
+def _path(paths: Bytes, at: i64) -> bytes:
+    return bytes(paths[at : find_byte(paths, 0, at, len(paths))])
+
+
+def examine_file(paths: Bytes, at: i64, identity: Column, row: i64) -> i64:
+    """The size of the regular file whose path stands at `at`, or -1. Its device and inode fill two rows."""
+    if not os.path.isfile(_path(paths, at)):
+        return -1
+    status = os.stat(_path(paths, at))
+    identity[2 * row], identity[2 * row + 1] = wrap(status.st_dev), wrap(status.st_ino)
+    return status.st_size
+
+
+def read_file(paths: Bytes, at: i64, out: MutableBytes, place: i64, size: i64) -> i64:
+    """Read up to `size` bytes from the start of a file. Return how many came, or -1."""
+    try:
+        with open(_path(paths, at), "rb") as file:
+            return file.readinto(_part(out, place, size))
+    except OSError:
+        return -1
+
+
 def map_file(region: Bytes, at: i64, size: i64, descriptor: i64) -> None:
     """Make a file's contents appear, read-only, at a page boundary inside a mapped region."""
     with os.fdopen(descriptor, "rb", closefd=False) as file:
