@@ -51,6 +51,9 @@ def main(linker: str = "elf") -> None:
 
 def _finish() -> None:
     _testify()
+    from ligate.core.teardown import tear_down
+
+    tear_down()
     _exit(0)
 
 

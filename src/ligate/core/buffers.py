@@ -3,96 +3,25 @@
 import mmap
 import os
 import stat
-import sys
-import time
 from _thread import allocate_lock
 
 import cython
 
 from ligate.core.changes import MappedFiles
 from ligate.core.errors import BadInput, LinkError, printable
+from ligate.core.memory import HUGE_PAGE, allocate, new_region, prepare
+from ligate.core.memory import align as align
 from ligate.core.native import Bytes, MutableBytes, Text, copy, fill, find_byte, i64, inline, map_file, native
 
 COMPILED = cython.compiled
 
-HUGE_PAGE = 2 << 20
-BLOCK = 16 * HUGE_PAGE
-SLOW_PAGE_SECONDS = 0.0005
-PAUSE_SECONDS = 1.0
 SMALL = 16 << 10  # below this, allocating or reading is cheaper than mapping
 INPUT_LIMIT = 1 << 40
 MAPPING_LIMIT = 25_000  # Linux allows 65,530 mappings, and a file can cost two
 
 
-def align(value: int, alignment: int) -> int:
-    """Round up to a multiple, for integers of any size. Kernels use `align_up`."""
-    return -value // alignment * -alignment
-
-
-class _HugePages:
-    """Backs new memory with huge pages, for as long as they come quickly.
-
-    A ready huge page is about ten times as fast to touch as the small pages that it replaces. One that the
-    system must first assemble, or that a virtual machine must get back from its host, is slower than they
-    are. Nothing tells which the next will be, so each is timed, and a slow one starts a pause.
-    """
-
-    def __init__(self) -> None:
-        self._resume_at = 0.0 if hasattr(mmap, "MADV_HUGEPAGE") else float("inf")
-
-    def prepare(self, memory: mmap.mmap, start: int, end: int) -> None:
-        """`start` is a multiple of HUGE_PAGE, and the memory from there on is untouched."""
-        for page in range(start, end, HUGE_PAGE):
-            began = time.perf_counter()
-            if began < self._resume_at:
-                return
-            try:
-                memory.madvise(mmap.MADV_HUGEPAGE, page, HUGE_PAGE)
-            except OSError:  # this kernel has none
-                self._resume_at = float("inf")
-            memory[page] = 0
-            if time.perf_counter() - began > SLOW_PAGE_SECONDS:
-                self._resume_at = max(self._resume_at, began + PAUSE_SECONDS)
-
-
-_huge_pages = _HugePages()
-
-
-def _map_zeros(size: int) -> mmap.mmap:
-    return mmap.mmap(-1, align(size, HUGE_PAGE), flags=mmap.MAP_PRIVATE)
-
-
-class _Arena:
-    """Packs middling allocations into shared blocks. A block goes when its last view does."""
-
-    def __init__(self) -> None:
-        self._lock = allocate_lock()
-        self._block = _map_zeros(BLOCK)
-        self._used = 0
-        self._prepared = 0
-
-    def take(self, size: int) -> memoryview:
-        with self._lock:
-            if self._used + size > BLOCK:
-                self._block, self._used, self._prepared = _map_zeros(BLOCK), 0, 0
-            start = self._used
-            self._used += align(size, 64)
-            _huge_pages.prepare(self._block, self._prepared, self._used)
-            self._prepared = max(self._prepared, align(self._used, HUGE_PAGE))
-            return memoryview(self._block)[start : start + size]
-
-
-_arena = _Arena()
-
-
 def new_bytes(size: int) -> memoryview:
-    if size < SMALL:
-        return memoryview(bytearray(size))
-    if size < BLOCK // 4:
-        return _arena.take(size)
-    memory = _map_zeros(size)
-    _huge_pages.prepare(memory, 0, size)
-    return memoryview(memory)[:size]
+    return memoryview(bytearray(size)) if size < SMALL else allocate(size)
 
 
 def new_column(rows: int) -> memoryview:
@@ -103,10 +32,20 @@ def new_ints(rows: int) -> memoryview:
     return new_bytes(4 * rows).cast("i")
 
 
+def sparse_bytes(size: int) -> memoryview:
+    """Memory of which little will be used. Only the pages that are touched cost anything.
+
+    A page should be written before it is read, or not at all: see `memory`.
+    """
+    return new_bytes(size) if size < SMALL else memoryview(new_region(size))[:size]
+
+
 def sparse_column(rows: int) -> memoryview:
-    """A column of which few rows will be used. Only the pages that are touched cost anything."""
-    size = 8 * rows
-    return (new_bytes(size) if size < SMALL else memoryview(_map_zeros(size))[:size]).cast("l")
+    return sparse_bytes(8 * rows).cast("l")
+
+
+def sparse_ints(rows: int) -> memoryview:
+    return sparse_bytes(4 * rows).cast("i")
 
 
 def clear(out: MutableBytes) -> None:
@@ -139,7 +78,7 @@ class InputSpace:
         size = INPUT_LIMIT
         while True:
             try:
-                self._mapping = _reserve(size)
+                self._mapping = new_region(size, reserve_only=True)
                 break
             except OSError:  # the process has a limit on its address space
                 size //= 2
@@ -148,22 +87,25 @@ class InputSpace:
             self._mapping = _reserve(size // 2)
         self._memory = memoryview(self._mapping)
         self.data = self._memory.toreadonly()
-        self._used = HUGE_PAGE  # position 0 stands for "none"
+        self._mapping.used = HUGE_PAGE  # position 0 stands for "none"
         self._mapped = 0
         self.mapped_files = MappedFiles()
         self._extents: dict[tuple[int, int], tuple[int, int]] = {}  # by device and inode
+        self.read_ahead: dict[str, tuple[int, int]] = {}  # by path
         self._lock = allocate_lock()
 
     def _take(self, size: int, alignment: int) -> int:
         with self._lock:
-            start = align(self._used, alignment)
+            start = align(self._mapping.used, alignment)
             if start + size + mmap.PAGESIZE > len(self._memory):
                 raise MemoryError
-            self._used = start + size
+            self._mapping.used = start + size
         return start
 
     def add_path(self, path: str, label: str = "") -> tuple[int, int]:
         """The position and size of a file's contents. A file that has two names is added once."""
+        if extent := self.read_ahead.get(path):
+            return extent
         try:
             descriptor = os.open(path, os.O_RDONLY)
             try:
@@ -182,6 +124,10 @@ class InputSpace:
                 os.close(descriptor)
         except OSError as failure:
             raise LinkError(f"cannot open {printable(label or path)}: {failure.strerror}") from None
+
+    def note_file(self, path: str, identity: tuple[int, int], extent: tuple[int, int]) -> None:
+        """Say where a file's contents have been put, for `add_path` to find."""
+        self.read_ahead[path] = self._extents.setdefault(identity, extent)
 
     def position_of(self, path: str) -> int:
         """Where the file with this very name was added, or -1. A symbolic link is not followed."""
@@ -214,7 +160,7 @@ class InputSpace:
             start = self._take(size + 1, 16)
         else:
             start = self._take(size + HUGE_PAGE, HUGE_PAGE)
-            _huge_pages.prepare(self._mapping, start, start + size)
+            prepare(self._mapping, start, start + size)
         return start, self._memory[start : start + size]
 
 
@@ -224,11 +170,6 @@ def map_contents(descriptor: int, size: int) -> memoryview:
     region: Bytes = view
     map_file(region, 0, size, descriptor)
     return view.toreadonly()
-
-
-def _reserve(size: int) -> mmap.mmap:
-    no_reserve = 0x4000 if sys.platform == "linux" else 0  # MAP_NORESERVE, which Python 3.11 does not name
-    return mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE | no_reserve)
 
 
 @native

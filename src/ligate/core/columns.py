@@ -2,9 +2,20 @@
 
 import cython
 
-from ligate.core.buffers import new_column, new_ints
+from ligate.core.buffers import column_of, new_column, new_ints
 from ligate.core.native import Column, Ints, i64, inline, native
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Sequence
+    from typing import TypeVar
+
+    from ligate.core.threads import Pool
+
+    T = TypeVar("T")
+    R = TypeVar("R")
+
+ROWS_PER_BLOCK = 1 << 17
 DIGIT_BITS = 11
 DIGITS = 1 << DIGIT_BITS
 SHORT_RUN = 8
@@ -31,22 +42,38 @@ def cut_points(starts: Column, weight: i64) -> list[int]:
     return cuts
 
 
-def rows_with(flags: Ints, bits: i64) -> memoryview:
+def rows_with(flags: Ints, bits: i64, pool: "Pool | None" = None) -> memoryview:
     """The rows that have any of `bits`, in order."""
+    blocks = range(0, len(flags), ROWS_PER_BLOCK)
+    each = pool.map if pool else _map
+    starts = running_totals(column_of(each(lambda first: _count_rows(flags, bits, first), blocks)))
+    result = new_ints(starts[len(blocks)])
+    found = [block for block in range(len(blocks)) if starts[block] < starts[block + 1]]
+    each(
+        lambda block: _list_rows(flags, bits, blocks[block], result[starts[block] : starts[block + 1]]), found
+    )
+    return result
+
+
+def _map(function: "Callable[[T], R]", items: "Sequence[T]") -> "list[R]":
+    return [function(item) for item in items]
+
+
+def _count_rows(flags: Ints, bits: i64, first: i64) -> int:
     count: i64 = 0
     with cython.nogil:
-        for row in range(len(flags)):
+        for row in range(first, min(first + ROWS_PER_BLOCK, len(flags))):
             count += flags[row] & bits != 0
-    result = new_ints(count)
-    rows: Ints = result
-    found: i64 = 0
-    row = 0
+    return count
+
+
+def _list_rows(flags: Ints, bits: i64, row: i64, rows: Ints) -> None:
     with cython.nogil:
-        while found < count:
+        found = 0
+        while found < len(rows):
             rows[found] = row
             found += flags[row] & bits != 0
             row += 1
-    return result
 
 
 def gather(values: Ints, rows: Ints) -> memoryview:

@@ -3,12 +3,16 @@
 Sections are cut into pieces, and equal pieces are found through a name table. The first of them in
 link order stays in its own section and the others go, so a merged section is still an ordinary
 section, only smaller, and every step can run on many sections at once.
+
+Debug information has tens of millions of pieces and few distinct ones, so a piece gets only an id. Where it
+starts is a bit in an index, which has an entry for each *stride* of 64 bytes. Counting bits turns an offset
+into a piece. Pieces are interned in *waves*, between which the name table can grow.
 """
 
 import cython
 
-from ligate.core.buffers import align_up, new_column, new_ints
-from ligate.core.columns import running_totals
+from ligate.core.buffers import align_up, new_bytes, new_column, new_ints, sparse_column
+from ligate.core.columns import cut_points, running_totals
 from ligate.core.names import ROW_LIMIT, Names
 from ligate.core.native import (
     Bytes,
@@ -16,18 +20,49 @@ from ligate.core.native import (
     Ints,
     MutableBytes,
     copy,
-    find_byte,
+    highest_bit,
     i64,
     inline,
+    load64,
     native,
+    prefetch_int_rows,
+    prefetch_rows,
+    prefetch_span,
     store_max,
     table,
+    trailing_zeros,
+    wrap,
 )
 from ligate.core.threads import Pool
 
 BYTES_PER_TASK = 256 << 10
-STRIDE_BITS = 5  # the index of pieces has an entry for every 32 bytes
+PIECES_PER_WAVE = 1 << 17
+PIECES_PER_TASK = 4096
+PIECES_AT_ONCE = 256  # are interned while their bytes are in the cache
+STRIDE_BITS = 6
+STRIDE = 1 << STRIDE_BITS
 OFFSET_MASK = (1 << 32) - 1
+LOOKAHEAD = 4
+HEAD_START = 512  # bytes
+
+ONES = 0x0101010101010101
+LOW_SEVEN_BITS = 0x7F7F7F7F7F7F7F7F
+GATHER_BITS = 0x0102040810204080
+PAIRS, NIBBLES, BYTES = 0x5555555555555555, 0x3333333333333333, 0x0F0F0F0F0F0F0F0F
+
+
+@inline
+def _count_bits(word: i64) -> i64:
+    word = word - (word >> 1 & PAIRS)
+    word = (word & NIBBLES) + (word >> 2 & NIBBLES)
+    return (word + (word >> 4) & BYTES) * ONES >> 56 & 0xFF
+
+
+@inline
+def _zero_bytes(word: i64) -> i64:
+    """A bit for each of eight bytes, set if the byte is zero."""
+    is_zero = ~((word & LOW_SEVEN_BITS) + LOW_SEVEN_BITS | word) >> 7 & ONES
+    return is_zero * GATHER_BITS >> 56 & 0xFF
 
 
 @table
@@ -53,111 +88,182 @@ class Pieces:
         self.addresses: Column = addresses  # by the caller's numbers, once it has laid the sections out
         self.merged_size: Column = new_column(count)
         self._counts: Column = new_column(count)
-        self._strides: Column = new_column(count)
-        weights = running_totals(sections.size)
-        pool.over_groups(self._count, weights, BYTES_PER_TASK)
+        for section in range(count):
+            self._counts[section] = 2 * (sections.size[section] + STRIDE - 1 >> STRIDE_BITS)
+        self._first_entry: Column = running_totals(self._counts)
+        # Two rows a stride: a bit for each byte that starts a piece; and, of the section's earlier pieces,
+        # their number << 32 | the offset of the last.
+        self._index: Column = new_column(self._first_entry[count])
+        pool.over_groups(self._mark, running_totals(sections.size), BYTES_PER_TASK)
 
-        self.first: Column = running_totals(self._counts)
-        self.first_stride: Column = running_totals(self._strides)
-        self.piece_at_stride: Ints = new_ints(self.first_stride[count])
-        self.names: Names = Names(data, self.first[count])
-        self._keeper: Column = new_column(self.first[count])  # by id: ROW_LIMIT - the piece that stays
-        self.home: Column = new_column(self.first[count])  # by id: its section << 32 | its offset there
-        pool.over_groups(self._split, weights, BYTES_PER_TASK)
-        pool.over_groups(self._place, self.first)
+        self._first: Column = running_totals(self._counts)
+        first, total = memoryview(self._first), self._first[count]
+        cuts = cut_points(first, PIECES_PER_WAVE)
+        waves = list(zip(cuts, cuts[1:], strict=False))  # noqa: RUF007
+        largest = max([first[end] - first[start] for start, end in waves], default=0)
+        self._names: Names = Names(data, largest, total)  # its rows are those of one wave
+        self._id: Ints = new_ints(total)
+        self._stays: MutableBytes = new_bytes(total)
+        self._home: Column = sparse_column(total)  # by id: its section << 32 | its offset there
+        self._keeper: Column = new_column(largest)  # by the wave's new ids: the best bid to stay
+        self._wave: i64 = 0  # its first section
+        self._first_new_id: i64 = 0
+        for start, end in waves:
+            self._wave, self._first_new_id = start, self._names.id_count()
+            self._names.reserve(first[end] - first[start], pool)
+            pool.over_groups(self._intern, first[start : end + 1], PIECES_PER_TASK)
+            pool.over_groups(self._place, first[start : end + 1], 4 * PIECES_PER_TASK)
 
-    @inline
-    def _end_of_piece(self, section: i64, start: i64) -> i64:
-        width = self.sections.width[section]
-        end = self.sections.start[section] + self.sections.size[section]
-        if not self.sections.holds_strings[section]:
-            return start + width
-        if width == 1:
-            return min(find_byte(self.data, 0, start, end) + 1, end)
-        while start < end:
-            character = 0
-            for at in range(start, start + width):
-                character |= self.data[at]
-            start += width
-            if not character:
-                break
-        return start
-
-    def _count(self, first: i64, last: i64) -> None:
+    def _mark(self, first: i64, last: i64) -> None:
         with cython.nogil:
             for section in range(first, last):
-                start = self.sections.start[section]
-                end = start + self.sections.size[section]
-                count = 0
-                while start < end:
-                    start = self._end_of_piece(section, start)
-                    count += 1
-                self._counts[section] = count
-                self._strides[section] = (self.sections.size[section] >> STRIDE_BITS) + 1
-
-    def _split(self, first: i64, last: i64) -> None:
-        with cython.nogil:
-            for section in range(first, last):
-                self._split_section(section)
-            self.names.intern(self.first[first], self.first[last])
-            for piece in range(self.first[first], self.first[last]):
-                store_max(self._keeper, self.names.id[piece], ROW_LIMIT - piece)
+                prefetch_span(self.data, self.sections.start[min(section + LOOKAHEAD, last - 1)], HEAD_START)
+                if self.sections.holds_strings[section] and self.sections.width[section] == 1:
+                    self._mark_strings(section)
+                else:
+                    self._mark_characters(section)
+                self._count(section)
 
     @native
-    def _split_section(self, section: i64) -> None:
-        origin = self.sections.start[section]
-        start = origin
-        stride = 0
-        for piece in range(self.first[section], self.first[section + 1]):
-            end = self._end_of_piece(section, start)
-            self.names.describe(piece, start, end - start, self.sections.scope[section])
-            while stride << STRIDE_BITS < end - origin:
-                self.piece_at_stride[self.first_stride[section] + stride] = piece
-                stride += 1
-            start = end
+    def _mark_strings(self, section: i64) -> None:
+        at = self.sections.start[section]
+        end, entry, follows_zero = at + self.sections.size[section], self._first_entry[section], 1
+        while at + STRIDE <= end:
+            prefetch_span(self.data, at + 4 * HEAD_START, 1)
+            zeros = 0
+            for word in range(8):
+                zeros |= _zero_bytes(load64(self.data, at + 8 * word)) << 8 * word
+            self._index[entry] = wrap(zeros << 1 | follows_zero)
+            at, entry, follows_zero = at + STRIDE, entry + 2, zeros >> 63 & 1
+        if at < end:
+            starts = follows_zero
+            for byte in range(1, end - at):
+                starts |= (self.data[at + byte - 1] == 0) << byte
+            self._index[entry] = starts
+
+    @native
+    def _mark_characters(self, section: i64) -> None:
+        """For constants, and for strings of wide characters."""
+        start, width = self.sections.start[section], self.sections.width[section]
+        offset, is_start = 0, 1
+        while offset < self.sections.size[section]:
+            entry = self._first_entry[section] + 2 * (offset >> STRIDE_BITS)
+            self._index[entry] |= wrap(is_start << (offset & STRIDE - 1))
+            character = 0
+            for at in range(
+                start + offset, start + offset + width * (self.sections.holds_strings[section] != 0)
+            ):
+                character |= self.data[at]
+            offset, is_start = offset + width, character == 0
 
     @inline
-    def _stays(self, piece: i64) -> bool:
-        return self._keeper[self.names.id[piece]] == ROW_LIMIT - piece
+    def _count(self, section: i64) -> None:
+        count = latest = offset = 0
+        for entry in range(self._first_entry[section], self._first_entry[section + 1], 2):
+            starts = self._index[entry]
+            self._index[entry + 1] = count << 32 | latest
+            count += _count_bits(starts)
+            latest = offset + highest_bit(starts) if starts else latest
+            offset += STRIDE
+        self._counts[section] = count
+
+    def _intern(self, first: i64, last: i64) -> None:
+        """Sections count from the start of the wave, here and in `_place`."""
+        with cython.nogil:
+            first, last = first + self._wave, last + self._wave
+            origin = self._first[self._wave]
+            done = self._first[first] - origin
+            for section in range(first, last):
+                prefetch_span(self.data, self.sections.start[min(section + LOOKAHEAD, last - 1)], HEAD_START)
+                done = self._describe(section, self._first[section] - origin, done)
+            self._names.intern(done, self._first[last] - origin)
+            for piece in range(self._first[first], self._first[last]):
+                name = self._id[piece] = self._names.id[piece - origin]
+                if name >= self._first_new_id:
+                    store_max(self._keeper, name - self._first_new_id, self._bid(piece))
+
+    @native
+    def _describe(self, section: i64, row: i64, done: i64) -> i64:
+        """Fill rows from `row` on. Those before `done` are interned; return what that has become."""
+        start = at = self.sections.start[section]
+        end, scope = start + self.sections.size[section], self.sections.scope[section]
+        for entry in range(self._first_entry[section], self._first_entry[section + 1], 2):
+            prefetch_span(self.data, at + 4 * HEAD_START, 1)
+            starts = self._index[entry] & (-2 if entry == self._first_entry[section] else -1)
+            while starts:
+                following = at + trailing_zeros(starts)
+                self._names.describe(row, start, following - start, scope)
+                row, start, starts = row + 1, following, wrap(starts & starts - 1)
+            at += STRIDE
+            if row - done >= PIECES_AT_ONCE:
+                self._names.intern(done, row)
+                done = row
+        self._names.describe(row, start, end - start, scope)
+        return done
+
+    @inline
+    def _bid(self, piece: i64) -> i64:
+        """The first piece wins, and beats what earlier waves have left behind."""
+        return self._wave << 32 | ROW_LIMIT - piece
 
     def _place(self, first: i64, last: i64) -> None:
         with cython.nogil:
-            for section in range(first, last):
+            for section in range(first + self._wave, last + self._wave):
                 size = 0
-                for piece in range(self.first[section], self.first[section + 1]):
-                    if self._stays(piece):
+                for piece in range(self._first[section], self._first[section + 1]):
+                    name = self._id[piece]
+                    if name >= self._first_new_id and self._keeper[name - self._first_new_id] == self._bid(
+                        piece
+                    ):
                         size = align_up(size, self.sections.alignment[section])
-                        self.home[self.names.id[piece]] = self.sections.section[section] << 32 | size
-                        size += self.names.length[piece]
+                        self._stays[piece], self._home[name] = (
+                            True,
+                            self.sections.section[section] << 32 | size,
+                        )
+                        size += self._names.length_of_id[name]
                 if size > OFFSET_MASK:
                     raise MemoryError
                 self.merged_size[section] = size
 
     @inline
-    def piece_at(self, section: i64, offset: i64) -> i64:
-        """The piece that holds an offset in a section, or else is nearest to it."""
+    def _locate(self, section: i64, offset: i64) -> i64:
+        """Of the piece that holds an offset, or else is nearest to it: its id << 32 | where it starts."""
         inside = max(0, min(offset, self.sections.size[section] - 1))
-        origin = self.sections.start[section]
-        piece = self.piece_at_stride[self.first_stride[section] + (inside >> STRIDE_BITS)]
-        while self.names.start[piece] + self.names.length[piece] <= origin + inside:
-            piece += 1
-        return piece
+        entry = self._first_entry[section] + 2 * (inside >> STRIDE_BITS)
+        starts, earlier = wrap(self._index[entry] << 63 - (inside & STRIDE - 1)), self._index[entry + 1]
+        name = self._id[self._first[section] + (earlier >> 32) + _count_bits(starts) - 1]
+        return name << 32 | (inside - 63 + highest_bit(starts) if starts else earlier & OFFSET_MASK)
 
     @inline
-    def offset_in(self, piece: i64, section: i64, offset: i64) -> i64:
-        return self.sections.start[section] + offset - self.names.start[piece]
+    def identity(self, section: i64, offset: i64) -> i64:
+        """A number that equal pieces share, for the one at an offset."""
+        return self._locate(section, offset) >> 32
+
+    @inline
+    def offset_in_piece(self, section: i64, offset: i64) -> i64:
+        return offset - (self._locate(section, offset) & OFFSET_MASK)
 
     @inline
     def address(self, section: i64, offset: i64) -> i64:
         """The final address of what was at `offset` in a section."""
-        piece = self.piece_at(section, offset)
-        home = self.home[self.names.id[piece]]
-        return self.addresses[home >> 32] + (home & OFFSET_MASK) + self.offset_in(piece, section, offset)
+        piece = self._locate(section, offset)
+        home = self._home[piece >> 32]
+        return self.addresses[home >> 32] + (home & OFFSET_MASK) + offset - (piece & OFFSET_MASK)
+
+    @inline
+    def fetch(self, section: i64, references: i64) -> None:
+        """Start to fetch what `address` reads about a section, if that pays for so many references."""
+        if 8 * references > self._first_entry[section + 1] - self._first_entry[section]:
+            prefetch_rows(self._index, self._first_entry[section], self._first_entry[section + 1])
+            prefetch_int_rows(self._id, self._first[section], self._first[section + 1])
 
     @native
     def write(self, section: i64, out: MutableBytes, at: i64) -> None:
         """Copy the pieces that stay in a section to zeroed memory."""
-        for piece in range(self.first[section], self.first[section + 1]):
-            if self._stays(piece):
-                offset = self.home[self.names.id[piece]] & OFFSET_MASK
-                copy(out, at + offset, self.data, self.names.start[piece], self.names.length[piece])
+        for piece in range(
+            self._first[section], self._first[section + 1] if self.merged_size[section] else 0
+        ):
+            if self._stays[piece]:
+                name = self._id[piece]
+                start, length = self._names.start_of_id[name], self._names.length_of_id[name]
+                copy(out, at + (self._home[name] & OFFSET_MASK), self.data, start, length)

@@ -4,16 +4,20 @@ Symbol names, section names, mergeable strings and unwind records all go through
 describes a string in the input space. Interning gives it an id: the row that reached the hash table
 first with the same bytes. Which row that is depends on timing, so an id is good for indexing columns
 and must never decide an order.
+
+Where most rows repeat others, ids can be *dense* instead: small numbers, handed out as new strings come.
+Columns that they index are then a fraction of the size, and stay in the cache.
 """
 
 import cython
 
-from ligate.core.buffers import new_column, new_ints, read_bytes
+from ligate.core.buffers import column_of, new_column, new_ints, read_bytes, sparse_column, sparse_ints
 from ligate.core.native import (
     Bytes,
     Column,
     Ints,
     claim,
+    count_up,
     i64,
     inline,
     load32,
@@ -23,13 +27,18 @@ from ligate.core.native import (
     prefetch,
     prefetch_column,
     prefetch_ints,
+    prefetch_span,
     same_bytes,
     table,
 )
+from ligate.core.threads import Pool
 
 ROW_LIMIT = (1 << 31) - 1
 HASH_MASK = (1 << 31) - 1
 BATCH = 32  # rows whose cache misses overlap
+IDS_AT_ONCE = 16
+SLOTS_PER_TASK = 1 << 16
+THREE_LINES = 128  # the most bytes that never span more cache lines
 
 # Arbitrary odd numbers with well-spread bits.
 SEED = 0x243F6A8885A308D3
@@ -57,14 +66,37 @@ def hash_bytes(data: Bytes, start: i64, length: i64) -> i64:
 
 @table
 class Names:
-    def __init__(self, data: Bytes, rows: i64) -> None:
-        if rows >= ROW_LIMIT:
+    def __init__(self, data: Bytes, rows: i64, dense_ids: i64 = 0) -> None:
+        """`dense_ids` asks for those, and limits the rows that are interned. Each needs `reserve` first."""
+        if max(rows, dense_ids) >= ROW_LIMIT:
             raise MemoryError
         self.data: Bytes = data
         self.start: Column = new_column(rows)
         self.length: Ints = new_ints(rows)
         self.id: Ints = new_ints(rows)  # between `describe` and `intern`, the hash
-        self._slots: Column = new_column(rows + rows // 8 + 8)  # hash << 32 | row + 1; zero is free
+        self.start_of_id: Column = sparse_column(dense_ids) if dense_ids else self.start
+        self.length_of_id: Ints = sparse_ints(dense_ids) if dense_ids else self.length
+        self._is_dense: bool = dense_ids != 0
+        self._taken: Column = column_of([0 if dense_ids else rows])  # ids; a few of them stay unused
+        self._slots: Column = new_column(8 if dense_ids else rows + rows // 8 + 8)  # hash << 32 | id + 1
+
+    def id_count(self) -> int:
+        """All ids so far are below this."""
+        return self._taken[0]
+
+    def reserve(self, rows: int, pool: Pool) -> None:
+        """Make room to intern this many more rows. No thread may be using the table."""
+        taken, old = self.id_count(), self._slots
+        if len(old) <= taken + max(rows, taken):
+            self._slots = new_column(min(3 * taken + rows + rows // 8 + 8, HASH_MASK))
+            pool.over_rows(lambda first, last: self._move(old, first, last), len(old), SLOTS_PER_TASK)
+
+    def _move(self, old: Column, first: i64, last: i64) -> None:
+        with cython.nogil:
+            for row in range(first, last):
+                slot = self._home(old[row] >> 32)
+                while old[row] and claim(self._slots, slot, old[row]):
+                    slot = self._after(slot)
 
     @inline
     def describe(self, row: i64, start: i64, length: i64, scope: i64) -> None:
@@ -78,47 +110,88 @@ class Names:
         return hashed * len(self._slots) >> 31
 
     @inline
-    def _likely_match(self, row: i64) -> i64:
-        entry = self._slots[self._home(self.id[row])]
-        return (entry & HASH_MASK) - 1 if entry >> 32 == self.id[row] else -1
+    def _after(self, slot: i64) -> i64:
+        return slot + 1 if slot + 1 < len(self._slots) else 0
 
     @native
     def intern(self, first: i64, last: i64) -> None:
         """Give ids to a range of described rows.
 
-        An insertion waits in turn for a slot, for the row that it names and for that row's bytes.
+        An insertion waits in turn for a slot, for the id that it names and for that id's bytes.
         Fetching each for a whole batch lets the waits overlap.
         """
+        fresh = fresh_end = 0  # dense ids that are taken but not given
         while first < last:
             end = min(first + BATCH, last)
             for row in range(first, end):
                 prefetch_column(self._slots, self._home(self.id[row]))
             for row in range(first, end):
-                match = self._likely_match(row)
-                prefetch_column(self.start, match)
-                prefetch_ints(self.length, match)
+                self._find_slot(row)
             for row in range(first, end):
-                match = self._likely_match(row)
-                if match >= 0:
-                    prefetch(self.data, self.start[match])
-                    prefetch(self.data, self.start[match] + self.length[match] - 1)
+                if self.id[row] < 0:
+                    self._fetch_bytes((self._slots[~self.id[row]] & HASH_MASK) - 1)
             for row in range(first, end):
-                self.id[row] = self._probe(self.data, self.start[row], self.length[row], self.id[row], row)
+                if self._confirm(row):
+                    continue
+                if not self._is_dense:
+                    fresh = row
+                else:
+                    if fresh == fresh_end:
+                        fresh = count_up(self._taken, 0, min(IDS_AT_ONCE, last - row))
+                        fresh_end = fresh + min(IDS_AT_ONCE, last - row)
+                    self.start_of_id[fresh], self.length_of_id[fresh] = self.start[row], self.length[row]
+                self.id[row] = self._probe(self.data, self.start[row], self.length[row], self.id[row], fresh)
+                fresh += self.id[row] == fresh
             first = end
 
     @inline
-    def _probe(self, data: Bytes, start: i64, length: i64, hashed: i64, row: i64) -> i64:
-        """The id of a string. If it is new, that is `row`, which is entered unless it is -1."""
+    def _find_slot(self, row: i64) -> None:
+        """If a slot has the row's hash, put the slot's complement in its place."""
+        slot = self._home(self.id[row])
+        while self._slots[slot] and self._slots[slot] >> 32 != self.id[row]:
+            slot = self._after(slot)
+        entry = claim(self._slots, slot, 0) if self._slots[slot] else 0
+        if entry and entry >> 32 == self.id[row]:
+            self.id[row] = ~slot
+            prefetch_column(self.start_of_id, (entry & HASH_MASK) - 1)
+            prefetch_ints(self.length_of_id, (entry & HASH_MASK) - 1)
+
+    @inline
+    def _fetch_bytes(self, other: i64) -> None:
+        start, length = self.start_of_id[other], self.length_of_id[other]
+        prefetch(self.data, start)
+        prefetch(self.data, start + (length >> 1))
+        prefetch(self.data, start + length - 1)
+        if length > THREE_LINES:
+            prefetch_span(self.data, start, length)
+
+    @inline
+    def _confirm(self, row: i64) -> bool:
+        """Give a row the id in the slot that was found for it, if the bytes agree. Else restore its hash."""
+        if self.id[row] >= 0:
+            return False
+        entry = self._slots[~self.id[row]]
+        is_same = self._holds((entry & HASH_MASK) - 1, self.data, self.start[row], self.length[row])
+        self.id[row] = (entry & HASH_MASK) - 1 if is_same else entry >> 32
+        return is_same
+
+    @inline
+    def _holds(self, other: i64, data: Bytes, start: i64, length: i64) -> bool:
+        if self.length_of_id[other] != length:
+            return False
+        return same_bytes(data, start, self.data, self.start_of_id[other], length)
+
+    @inline
+    def _probe(self, data: Bytes, start: i64, length: i64, hashed: i64, fresh: i64) -> i64:
+        """The id of a string. If it is new, that is `fresh`, which is entered unless it is -1."""
         slot = self._home(hashed)
         while True:
-            entry = claim(self._slots, slot, hashed << 32 | row + 1 if row >= 0 else 0)
+            entry = claim(self._slots, slot, hashed << 32 | fresh + 1 if fresh >= 0 else 0)
             if not entry:
-                return row
-            other = (entry & HASH_MASK) - 1
-            alike = entry >> 32 == hashed and self.length[other] == length
-            if alike and same_bytes(data, start, self.data, self.start[other], length):
-                return other
-            slot = slot + 1 if slot + 1 < len(self._slots) else 0
+                return fresh
+            if entry >> 32 == hashed and self._holds((entry & HASH_MASK) - 1, data, start, length):
+                return (entry & HASH_MASK) - 1
+            slot = self._after(slot)
 
     @inline
     def look_up(self, data: Bytes, start: i64, length: i64) -> i64:
@@ -134,3 +207,6 @@ class Names:
 
     def text(self, row: i64) -> bytes:
         return read_bytes(self.data, self.start[row], self.length[row])
+
+    def text_of_id(self, name: i64) -> bytes:
+        return read_bytes(self.data, self.start_of_id[name], self.length_of_id[name])

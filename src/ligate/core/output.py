@@ -1,12 +1,14 @@
-"""The output file: written under another name, then renamed.
+"""The output file: written without a name, which it gets when it is whole.
 
 Writing in place would crash a running copy of the program, change its hard links, and leave half a
-file after a failure.
+file after a failure. A file without a name vanishes with the process, however that ends. Where the system
+has no such files, a temporary name stands in.
 """
 
 import errno
 import os
 import stat
+import sys
 
 from ligate.core.errors import LinkError, printable
 
@@ -14,15 +16,21 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import TracebackType
 
+LARGE = 4 << 20
+
 
 class OutputFile:
     """A context in which any thread can write any part of the file. Unwritten parts are zero."""
+
+    # Freeing a large file takes a while, so the last one that was replaced is kept open: see `teardown`.
+    _replaced: "list[int]" = []  # noqa: RUF012
 
     def __init__(self, path: str, size: int, executable: bool) -> None:
         self.path, self.size = path, size
         self.mode = 0o777 if executable else 0o666
         self.temporary = ""
         self.descriptor = -1
+        self._handle = -1  # on a file without a name; unlike `descriptor`, it does not keep it from running
 
     def __enter__(self) -> "OutputFile":
         try:
@@ -40,8 +48,9 @@ class OutputFile:
         except OSError as cause:
             raise LinkError(f"cannot write {printable(self.path)}: {cause.strerror}") from None
         finally:
-            if self.descriptor >= 0:
-                os.close(self.descriptor)
+            for descriptor in (self.descriptor, self._handle):
+                if descriptor >= 0:
+                    os.close(descriptor)
             if self.temporary:
                 os.unlink(self.temporary)
 
@@ -66,8 +75,8 @@ class OutputFile:
 
             self.descriptor, name = tempfile.mkstemp()
             os.unlink(name)
-        else:
-            name = os.path.join(os.path.dirname(self.path), f".ligate-{os.urandom(6).hex()}")
+        elif not self._create_unnamed():
+            name = self._temporary_name()
             self.descriptor = os.open(name, os.O_RDWR | os.O_CREAT | os.O_EXCL, self.mode)
             self.temporary = name
         os.ftruncate(self.descriptor, self.size)
@@ -82,17 +91,62 @@ class OutputFile:
                 if failure.errno not in (errno.EOPNOTSUPP, errno.EINVAL):
                     raise
 
-    def _publish(self) -> None:
-        if self.temporary:
-            descriptor, self.descriptor = self.descriptor, -1
+    def _temporary_name(self) -> str:
+        return os.path.join(os.path.dirname(self.path), f".ligate-{os.urandom(6).hex()}")
+
+    def _create_unnamed(self) -> bool:
+        """That needs Linux, most of its file systems, and /proc."""
+        if sys.platform != "linux":
+            return False
+        try:
+            self.descriptor = os.open(os.path.dirname(self.path) or ".", os.O_RDWR | os.O_TMPFILE, self.mode)
+            self._handle = os.open(f"/proc/self/fd/{self.descriptor}", os.O_PATH)
+        except OSError:
+            self._close()
+        return self._handle >= 0
+
+    def _close(self) -> None:
+        descriptor, self.descriptor = self.descriptor, -1
+        if descriptor >= 0:
             os.close(descriptor)
-            os.replace(self.temporary, self.path)
-            self.temporary = ""
-        else:
+
+    def _name(self, path: str) -> None:
+        # Given a folder, which it ignores here, Python calls the form of `link` that follows the entry.
+        os.link(f"/proc/self/fd/{self._handle}", path, src_dir_fd=self._handle)
+
+    def _publish(self) -> None:
+        if not self.temporary and self._handle < 0:
             import shutil
 
             with open(self.descriptor, "rb", closefd=False) as source, open(self.path, "wb") as stream:
                 shutil.copyfileobj(source, stream)
+            return
+        self._close()
+        if self._handle >= 0:
+            try:
+                self._name(self.path)
+                return
+            except FileExistsError:  # only a file that has a name can replace another
+                self._hold_replaced()
+                self._name(name := self._temporary_name())
+                self.temporary = name
+        os.replace(self.temporary, self.path)
+        self.temporary = ""
+
+    def _hold_replaced(self) -> None:
+        if self.size > LARGE and sys.platform == "linux":
+            self.drop_replaced()
+            try:
+                self._replaced.append(os.open(self.path, os.O_PATH | os.O_NOFOLLOW))
+            except FileNotFoundError:
+                pass
+
+    @classmethod
+    def drop_replaced(cls) -> None:
+        try:
+            os.close(cls._replaced.pop())
+        except IndexError:
+            pass
 
 
 def write_file(path: str, contents: bytes) -> None:

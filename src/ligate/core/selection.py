@@ -13,6 +13,7 @@ The walk is serial, since its order is its meaning, but it handles only integers
 import cython
 
 from ligate.core.buffers import new_bytes, new_ints
+from ligate.core.names import Names
 from ligate.core.native import Column, Ints, MutableBytes, i64, inline, native, table
 
 # What a symbol says about its name. A name's state is the union of what loaded files have said.
@@ -30,19 +31,20 @@ BEATS_COMMON = 128  # a definition that is not weak
 class Selection:
     """File `f` owns the symbols from `first[f]` up to `last[f]`; `says` is filled by the caller."""
 
-    def __init__(self, first: Column, last: Column, is_lazy: Ints, name: Ints, says: MutableBytes) -> None:
+    def __init__(self, first: Column, last: Column, is_lazy: Ints, names: Names, says: MutableBytes) -> None:
+        count = names.id_count()
         self._first: Column = first
         self._last: Column = last
         self._is_lazy: Ints = is_lazy
-        self._name: Ints = name
+        self._name: Ints = names.id
         self._says: MutableBytes = says
-        self._state: MutableBytes = new_bytes(len(name))
-        self._offer: Ints = new_ints(len(name))  # 1 + the first unloaded file to define each name
+        self._state: MutableBytes = new_bytes(count)
+        self._offer: Ints = new_ints(count)  # 1 + the first unloaded file to define each name
         self._cursor: Ints = new_ints(len(first))  # the next symbol to follow in each file
         self._stack: Ints = new_ints(len(first))
         self._count: i64 = 0
         self.is_optional: Ints = new_ints(len(first))  # set by the caller, and cleared on first use
-        self._library: Ints = new_ints(len(name))  # 1 + the first shared library to define each name
+        self._library: Ints = new_ints(count)  # 1 + the first shared library to define each name
         self.rank: Ints = new_ints(len(first))  # a file's place in load order, from 1; 0 if not loaded
         self.loaded: Ints = new_ints(len(first))  # the files in load order
         self.wanted_name: Ints = new_ints(len(first))  # the name that loaded a member
@@ -50,7 +52,7 @@ class Selection:
         self._first_wanter: Ints = new_ints(0)  # by name: 1 + a file
 
     def run(self, tells_who: bool = False) -> None:
-        self._first_wanter = new_ints(len(self._name) * tells_who)
+        self._first_wanter = new_ints(len(self._state) * tells_who)
         with cython.nogil:
             for file in range(len(self._first)):
                 if not self._is_lazy[file] or self._offer_or_want(file):

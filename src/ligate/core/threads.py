@@ -9,6 +9,7 @@ from _thread import LockType, allocate_lock, start_new_thread
 
 from ligate.core.buffers import COMPILED
 from ligate.core.columns import cut_points
+from ligate.core.memory import back_small_pages
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -28,7 +29,10 @@ def available_cores() -> int:
 class Pool:
     """The calling thread and up to `threads - 1` others, which start when there is work for them."""
 
+    latest: "Pool | None" = None  # for the end of the process
+
     def __init__(self, threads: int) -> None:
+        Pool.latest = self
         self.threads = threads if COMPILED else 1
         self._workers: list[_Worker] = []
 
@@ -40,12 +44,14 @@ class Pool:
         """Call `function` on every item. If calls fail, raise the first item's exception."""
         helpers = min(self.threads, len(items)) - 1
         if helpers <= 0:
+            back_small_pages()
             return [function(item) for item in items]
         results: dict[int, R] = {}
         failures: dict[int, BaseException] = {}
         pending: Iterator[int] = iter(range(len(items)))
 
         def work() -> None:
+            back_small_pages()
             for index in pending:
                 try:
                     results[index] = function(items[index])

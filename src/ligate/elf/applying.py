@@ -2,7 +2,7 @@
 
 import cython
 
-from ligate.core.buffers import lies_within, require
+from ligate.core.buffers import require
 from ligate.core.native import (
     Ints,
     MutableBytes,
@@ -12,21 +12,24 @@ from ligate.core.native import (
     inline,
     native,
     prefetch,
+    prefetch_rows,
+    prefetch_span,
     table,
     wrap,
 )
 from ligate.elf import actions as act
+from ligate.elf import relocations as plans
 from ligate.elf import sections as sec
 from ligate.elf import symbols as sym
 from ligate.elf.addresses import Addresses
 from ligate.elf.arch import base as kinds
-from ligate.elf.arch.base import Architecture
+from ligate.elf.arch.base import Architecture, store_field
 from ligate.elf.relocations import Relocations
 from ligate.elf.sections import Sections
 from ligate.elf.symbols import Symbols
 from ligate.formats.elf.records import Records
 
-LOOKAHEAD = 4
+LOOKAHEAD = 6
 
 
 @table
@@ -74,9 +77,12 @@ class Applier:
         """Fill `out` with a run of members."""
         with cython.nogil:
             origin = self._sections.offset[self._members[first]]
-            end = 0
+            end, file = 0, -1
+            for member in range(first, min(first + LOOKAHEAD, last)):
+                file = self._fetch(self._members[member], file)
             for member in range(first, last):
-                self._fetch(self._members[min(member + LOOKAHEAD, last - 1)])
+                if member + LOOKAHEAD < last:
+                    file = self._fetch(self._members[member + LOOKAHEAD], file)
                 section = self._members[member]
                 at = self._sections.offset[section] - origin
                 if at > end:
@@ -88,9 +94,22 @@ class Applier:
             fill(out, end, len(out) - end, padding)
 
     @inline
-    def _fetch(self, section: i64) -> None:
-        prefetch(self._elf.data, self._sections.start[section])
-        prefetch(self._elf.data, self._sections.relocations[section])
+    def _fetch(self, section: i64, fetched: i64) -> i64:
+        """Start to fetch what a section needs. Take and return the last file whose symbols were fetched."""
+        prefetch_span(
+            self._elf.data, self._sections.start[section], min(self._sections.size[section], sec.HEAD_START)
+        )
+        self._sections.fetch_relocations(section)
+        file = self._sections.file[section]
+        if file <= fetched or not self._sections.relocation_count[section]:
+            return fetched
+        self._symbols.fetch_for_relocating(file)
+        prefetch_rows(
+            self._symbols.address,
+            self._symbols.files.first_symbol[file],
+            self._symbols.files.first_symbol[file + 1],
+        )
+        return file
 
     @inline
     def _copy(self, out: MutableBytes, at: i64, section: i64) -> None:
@@ -103,57 +122,88 @@ class Applier:
 
     @inline
     def _relocate(self, out: MutableBytes, at: i64, section: i64) -> None:
-        context = self._relocations.context(section)
+        context, file = self._relocations.context(section), self._sections.file[section]
+        first, last = self._symbols.files.first_symbol[file], self._symbols.files.first_symbol[file + 1]
         size, address = self._sections.size[section], self._sections.address[section]
         relocation, end = self._sections.relocations[section], self._sections.relocations_end(section)
+        strings = (
+            tombstone
+        ) = -1  # the last symbol whose pieces were fetched, and a value that is looked up once
         while relocation < end:
-            symbol, r_type = self._sections.symbol_of(section, relocation), self._relocations.type(relocation)
-            action = self._relocations.action(section, context, relocation, r_type, symbol)
+            prefetch(self._elf.data, relocation + sec.HEAD_START)
+            symbol = self._sections.symbol_among(section, first, last, relocation)
+            r_type = self._relocations.type(relocation)
+            plan = self._relocations.plan(context, r_type, symbol)
             offset, addend = self._elf.r_offset(relocation), self._elf.r_addend(relocation)
-            inside = lies_within(offset, self._arch.field_size[r_type], size)
-            require(inside, self._sections.header[section], b"damaged: a relocation lies outside its section")
+            if not 0 <= offset <= size - (plan >> plans.SIZE_SHIFT & plans.SIZE):
+                require(
+                    False, self._sections.header[section], b"damaged: a relocation lies outside its section"
+                )
 
-            if action <= act.LAST_ADDRESS_ACTION:
-                value = self._addresses.referent(symbol, addend)
+            if plan & plans.TO_ADDRESS:
+                value = self._symbols.address[symbol] + addend
+            elif plan & plans.TO_PIECE:
+                if symbol > strings and context == act.NOT_LOADED:
+                    strings = symbol
+                    self._addresses.fetch_pieces(symbol, self._sections.relocation_count[section])
+                value = self._addresses.in_piece(symbol, addend)
+            elif plan & plans.ACTION == act.VIA_PLT:
+                value = self._addresses.plt_entry(self._symbols.target[symbol]) + addend
+            elif plan & plans.ACTION == act.TOMBSTONE:  # debug information about code that is gone
+                value = tombstone = self._sections.tombstone(section) if tombstone < 0 else tombstone
             else:
-                value = self._other_target(section, action, self._symbols.target[symbol], addend)
-                if action == act.BIND:  # the field holds the bare addend
-                    value += self._base(r_type, address + offset)
-            if action < act.NOTHING:
-                value = wrap(value - self._base(r_type, address + offset))
-                problem = self._store(out, at + offset, r_type, value, addend)
-                if problem:
-                    self._report(section, relocation, problem, value)
-            elif action >= act.FIRST_REPORT:
-                self._relocations.report(section, relocation, action, 0)
-            elif action != act.NOTHING and not self._arch.rewrite(
-                out, at + offset, r_type, action, value, address + offset
-            ):
-                self._report(section, relocation, act.REPORT_OVERFLOW, value - address - offset)
-            relocation += self._relocations.step(action, r_type)
+                relocation += self._apply_other(out, at + offset, section, relocation, plan)
+                continue
+            value = wrap(value - self._base(plan, address + offset))
+            self._store(out, at + offset, section, relocation, r_type, plan, value)
+            relocation += self._elf.relocation_size
+
+    @native
+    def _apply_other(self, out: MutableBytes, at: i64, section: i64, relocation: i64, plan: i64) -> i64:
+        """Carry out one of the rarer actions. Return the distance to the next relocation."""
+        symbol, r_type = self._sections.symbol_of(section, relocation), self._relocations.type(relocation)
+        action = self._relocations.action(
+            section, self._relocations.context(section), relocation, r_type, symbol
+        )
+        place, addend = (
+            self._sections.address[section] + self._elf.r_offset(relocation),
+            self._elf.r_addend(relocation),
+        )
+        if action <= act.LAST_ADDRESS_ACTION:
+            value = self._addresses.referent(symbol, addend)
+        else:
+            value = self._other_target(action, self._symbols.target[symbol], addend)
+        if action < act.NOTHING:  # under BIND, the field holds the bare addend
+            value = wrap(value - (0 if action == act.BIND else self._base(plan, place)))
+            self._store(out, at, section, relocation, r_type, plan, value)
+        elif action >= act.FIRST_REPORT:
+            self._relocations.report(section, relocation, action, 0)
+        elif action != act.NOTHING and not self._arch.rewrite(out, at, r_type, action, value, place):
+            self._report(section, relocation, act.REPORT_OVERFLOW, value - place)
+        return self._relocations.step(action, r_type)
 
     @inline
-    def _base(self, r_type: i64, place: i64) -> i64:
-        base = self._arch.base[r_type]
+    def _base(self, plan: i64, place: i64) -> i64:
+        base = plan >> plans.BASE_SHIFT & plans.BASE
         if base < kinds.GOT:
-            return place if base == kinds.PLACE else 0
+            return place & -(base == kinds.PLACE)
         if base == kinds.GOT:
             return self._addresses.got_base
         return (place if base == kinds.PAGE else self._addresses.got_base) & kinds.PAGE_MASK
 
     @inline
-    def _store(self, out: MutableBytes, at: i64, r_type: i64, value: i64, addend: i64) -> i64:
-        """Return zero, or the action that reports a problem."""
+    def _store(
+        self, out: MutableBytes, at: i64, section: i64, relocation: i64, r_type: i64, plan: i64, value: i64
+    ) -> None:
         problem = 0
-        if self._arch.is_encoded[r_type]:
-            problem = self._arch.encode(out, at, r_type, value, addend)
+        if plan & plans.IS_ENCODED:
+            problem = self._arch.encode(out, at, r_type, value, self._elf.r_addend(relocation))
         else:
-            self._arch.store_addend(out, at, r_type, value)
-        return (
-            problem
-            if self._arch.lowest[r_type] <= value <= self._arch.highest[r_type]
-            else act.REPORT_OVERFLOW
-        )
+            store_field(out, at, plan >> plans.SIZE_SHIFT & plans.SIZE, value)
+        if not self._arch.lowest[r_type] <= value <= self._arch.highest[r_type]:
+            problem = act.REPORT_OVERFLOW
+        if problem:
+            self._report(section, relocation, problem, value)
 
     @native
     def _report(self, section: i64, relocation: i64, problem: i64, value: i64) -> None:
@@ -162,8 +212,8 @@ class Applier:
         if not (is_absent and self._arch.absent_is_always_in_range):
             self._relocations.report(section, relocation, problem, value)
 
-    @native
-    def _other_target(self, section: i64, action: i64, target: i64, addend: i64) -> i64:
+    @inline
+    def _other_target(self, action: i64, target: i64, addend: i64) -> i64:
         """The target plus the addend, for an action whose target is not the symbol's address."""
         if action == act.VIA_PLT:
             return self._addresses.plt_entry(target) + addend
@@ -177,8 +227,6 @@ class Applier:
             return self._addresses.got_base + addend
         if action == act.SYMBOL_SIZE:
             return self._symbols.size(target) + addend
-        if action == act.TOMBSTONE:
-            return self._sections.tombstone(section)
         return self._thread_local_target(action, target, addend)
 
     @inline

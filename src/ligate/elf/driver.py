@@ -64,7 +64,7 @@ def link(settings: Settings, diagnostics: Diagnostics, finished: "Callable[[], N
 
 def _run_passes(inputs: Inputs, pool: Pool, clock: Stopwatch, finish: "Callable[[], None]") -> None:
     settings, lap = inputs.settings, clock.lap
-    inputs.open_all()
+    inputs.open_all(pool)
     refuse_impossible_output(settings, inputs.target.format)
     if not settings.shared and not settings.relocatable:
         add_indirect_libraries(inputs)
@@ -123,7 +123,7 @@ def _run_passes(inputs: Inputs, pool: Pool, clock: Stopwatch, finish: "Callable[
     lap("scan relocations")
     if recorder:
         recorder.note_relocations(relocations, replacements)
-    tables = Tables(program, catalog, relocations, addresses, uses_gnu_extensions)
+    tables = Tables(program, catalog, relocations, addresses, uses_gnu_extensions, pool)
     checks = Checks(program, relocations)
     checks.check_symbols(arrangement.kinds)
     tables.define(scan, frames, members, versions, pool)

@@ -22,6 +22,8 @@ from ligate.core.native import (
     inline,
     load32,
     native,
+    prefetch,
+    prefetch_span,
     store32,
     store_max,
     table,
@@ -38,6 +40,7 @@ IS_CIE = -1
 TERMINATOR_SIZE = 4
 INDEX_HEADER_SIZE, INDEX_ENTRY_SIZE = 12, 8
 RECORDS_PER_TASK = 8192
+LOOKAHEAD = 32
 
 
 @table
@@ -48,10 +51,12 @@ class Frames:
         self._sections: Sections = sections
         self._symbols: Symbols = symbols
         self._elf: Records = sections.files.elf
-        self._section: Ints = rows_with(sections.traits, sec.FRAMES)
+        self._section: Ints = rows_with(sections.traits, sec.FRAMES, pool)
         parts = len(self._section)
         self._counts: Column = new_column(parts)
-        pool.over_rows(self._count, parts, 256)
+        self._cie_counts: Column = new_column(parts)
+        pool.over_rows(self._count, parts, 64)
+        self._first_cie: Column = running_totals(self._cie_counts)
         self._first: Column = running_totals(self._counts)
 
         count = self._first[parts]
@@ -60,15 +65,15 @@ class Frames:
         self.relocations: Column = new_column(count)
         self.relocations_end: Column = new_column(count)
         self.cie: Ints = new_ints(count)  # an FDE's, or IS_CIE
-        self.function: Ints = new_ints(count)  # the section that an FDE describes, or something negative
+        self.function: Ints = new_ints(count)  # the section that an FDE describes, or -1; see `_number`
         self.first_of_section: Ints = new_ints(sections.count)  # 1 + one of its FDEs
         self.next_of_section: Ints = new_ints(count)  # 1 + another
         pool.over_groups(self._read, self._first, RECORDS_PER_TASK)
 
         self._is_kept: MutableBytes = new_bytes(count)
-        self._names: Names = Names(self._elf.data, count)  # only CIEs are interned
-        self._keeper: Column = new_column(count)  # by a CIE's id: ROW_LIMIT - the copy that stays
-        self._new_offset: Column = new_column(count)  # within its part
+        self._names: Names = Names(self._elf.data, self._first_cie[parts])
+        self._keeper: Column = new_column(self._first_cie[parts])  # by id: ROW_LIMIT - the copy that stays
+        self._new_offset: Ints = new_ints(count)  # within its part
         self._sizes: Column = new_column(parts)
         self._relocation_sizes: Column = new_column(parts)
         self._new_start: Column = new_column(0)
@@ -87,17 +92,35 @@ class Frames:
     def _size_at(self, start: i64) -> i64:
         return 4 + load32(self._elf.data, start)
 
+    @inline
+    def _number(self, cie: i64) -> i64:
+        """A CIE describes no function, so that column holds the complement of its number among the CIEs."""
+        return ~self.function[cie]
+
+    @inline
+    def _fetch(self, part: i64) -> None:
+        section = self._section[part]
+        prefetch_span(self._elf.data, self._sections.start[section], self._sections.size[section])
+        relocations = self._sections.relocations[section]
+        prefetch_span(self._elf.data, relocations, self._sections.relocations_end(section) - relocations)
+
     def _count(self, first: i64, last: i64) -> None:
         with cython.nogil:
             for part in range(first, last):
                 section = self._section[part]
                 start = self._sections.start[section]
                 end = start + self._sections.size[section]
+                require(
+                    end - start < ROW_LIMIT, self._sections.header[section], b"its .eh_frame exceeds 2 GiB"
+                )
+                prefetch_span(self._elf.data, start, end - start)
                 while start + 4 <= end:
                     size = self._size_at(start)
                     whole = start + size <= end and (size == TERMINATOR_SIZE or size >= PC_BEGIN)
                     require(whole, self._sections.header[section], b"damaged: a bad record in .eh_frame")
-                    self._counts[part] += size != TERMINATOR_SIZE
+                    if size != TERMINATOR_SIZE:
+                        self._counts[part] += 1
+                        self._cie_counts[part] += not load32(self._elf.data, start + CIE_POINTER)
                     start += size
 
     def _read(self, first: i64, last: i64) -> None:
@@ -107,7 +130,8 @@ class Frames:
 
     @native
     def _read_part(self, part: i64) -> None:
-        section = self._section[part]
+        section, cies = self._section[part], self._first_cie[part]
+        self._fetch(part)
         origin = start = self._sections.start[section]
         relocation, end = self._sections.relocations[section], self._sections.relocations_end(section)
         for record in range(self._first[part], self._first[part + 1]):
@@ -124,6 +148,8 @@ class Frames:
             self.cie[record], self.function[record] = IS_CIE, -1
             if load32(self._elf.data, start + CIE_POINTER):
                 self._read_fde(section, record, start - origin)
+            else:
+                self.function[record], cies = ~cies, cies + 1
             start += self._size_at(start)
 
     @inline
@@ -185,18 +211,21 @@ class Frames:
             scope = ROW_LIMIT - record
             if is_simple and not self._elf.r_addend(relocation):
                 scope = 1 + self._symbols.target[self._sections.symbol_of(self.section(record), relocation)]
-        self._names.describe(record, self.start[record], self._size_at(self.start[record]), scope)
-        self._names.intern(record, record + 1)
-        store_max(self._keeper, self._names.id[record], ROW_LIMIT - record)
+        row = self._number(record)
+        self._names.describe(row, self.start[record], self._size_at(self.start[record]), scope)
+        self._names.intern(row, row + 1)
+        store_max(self._keeper, self._names.id[row], ROW_LIMIT - record)
 
     @inline
     def _kept_copy(self, cie: i64) -> i64:
-        return ROW_LIMIT - self._keeper[self._names.id[cie]]
+        return ROW_LIMIT - self._keeper[self._names.id[self._number(cie)]]
 
     def _measure(self, first: i64, last: i64) -> None:
         with cython.nogil:
             for part in range(first, last):
                 size = relocation_size = fdes = 0
+                section = self._section[part]
+                prefetch_span(self._elf.data, self._sections.start[section], self._sections.size[section])
                 for record in range(self._first[part], self._first[part + 1]):
                     if self.cie[record] == IS_CIE and self._is_kept[record]:
                         self._is_kept[record] = self._kept_copy(record) == record
@@ -219,6 +248,7 @@ class Frames:
     @native
     def _copy_part(self, part: i64) -> None:
         section = self._section[part]
+        self._fetch(part)
         first_relocation = at = self._new_start[len(self._section)] + self._new_relocations[part]
         for record in range(self._first[part], self._first[part + 1]):
             if self._is_kept[record]:
@@ -251,7 +281,9 @@ class Frames:
     def _connect(self, first: i64, last: i64) -> None:
         with cython.nogil:
             fde = self._first_fde[first]
+            last_record = self._first[last] - 1
             for record in range(self._first[first], self._first[last]):
+                prefetch(self._elf.data, self.relocations[min(record + LOOKAHEAD, last_record)])
                 if self._is_kept[record] and self.cie[record] != IS_CIE:
                     distance = self._address(record) - self._address(self._kept_copy(self.cie[record]))
                     at = self._new_start[self.part[record]] + self._new_offset[record]

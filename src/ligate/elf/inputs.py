@@ -5,6 +5,7 @@ import os
 from ligate.core.buffers import InputSpace
 from ligate.core.errors import Diagnostics, LinkError, printable
 from ligate.core.text import decode
+from ligate.core.threads import Pool
 from ligate.elf.arch import TARGETS, Target, find_target
 from ligate.elf.options.inputs import InputState, Request
 from ligate.elf.paths import Paths
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from ligate.elf.version_scripts import Node
 
 SCRIPT_DEPTH_LIMIT = 64
+MANY_FILES = 500
 BITCODE_SIGNATURES = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
 
 
@@ -77,8 +79,14 @@ class Inputs:
     def choose_target(self, target: Target) -> None:
         self._target = target
 
-    def open_all(self) -> None:
+    def open_all(self, pool: Pool) -> None:
         self.script.read_options(self)
+        if len(self.settings.requests) > MANY_FILES:
+            from ligate.core.reading_ahead import read_ahead
+
+            read_ahead(
+                self.space, [each.name for each in self.settings.requests if not each.is_library], pool
+            )
         self.add_requests(self.settings.requests)
         self.diagnostics.stop_on_errors()
         self._protect_inputs()

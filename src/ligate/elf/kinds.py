@@ -15,6 +15,7 @@ from ligate.core.native import (
     find_byte,
     i64,
     inline,
+    load32,
     native,
     prefetch,
     same_bytes,
@@ -29,6 +30,7 @@ from ligate.formats.elf.files import section_name
 
 DOT = 0x2E
 LOOKAHEAD = 12
+ROWS_AT_ONCE = 64  # are interned while their names are in the cache
 KIND_FLAGS = (
     abi.SHF_WRITE | abi.SHF_ALLOC | abi.SHF_EXECINSTR | abi.SHF_MERGE | abi.SHF_STRINGS | abi.SHF_TLS
 ) | abi.SHF_X86_64_LARGE
@@ -59,6 +61,7 @@ class _Stemmer:
         self._files: Files = sections.files
         self._stems: Bytes = memoryview(b"".join(STEMS))
         self._starts: Column = running_totals(column_of([len(stem) for stem in STEMS]))
+        self._heads: Column = column_of([int.from_bytes(stem[:4], "little") for stem in STEMS])
 
     def run(self, first: i64, last: i64) -> None:
         with cython.nogil:
@@ -70,7 +73,8 @@ class _Stemmer:
                     start = section_name(self._files, file, self._sections.header[section])
                     length = self._stem_length(start, self._files.section_names_end[file])
                 self._sections.stems.describe(section, start, length, self._scope(section))
-            self._sections.stems.intern(first, last)
+                if (section - first) % ROWS_AT_ONCE == ROWS_AT_ONCE - 1 or section == last - 1:
+                    self._sections.stems.intern(section - (section - first) % ROWS_AT_ONCE, section + 1)
 
     @inline
     def _fetch(self, near: i64, far: i64) -> None:
@@ -78,16 +82,20 @@ class _Stemmer:
         prefetch(self._files.elf.data, self._sections.header[far])
         if self._sections.header[near]:
             names = self._files.section_names[self._sections.file[near]]
-            prefetch(self._files.elf.data, names + self._files.elf.sh_name(self._sections.header[near]))
+            name = names + self._files.elf.sh_name(self._sections.header[near])
+            prefetch(self._files.elf.data, name)
+            prefetch(self._files.elf.data, name + 32)  # the C library compares this much at once
 
     @native
     def _stem_length(self, name: i64, limit: i64) -> i64:
-        for stem in range(len(self._starts) - 1):
-            start = self._starts[stem]
-            length = self._starts[stem + 1] - start
-            could_match = name + length < limit and self._files.elf.data[name + length] in (0, DOT)
-            if could_match and same_bytes(self._files.elf.data, name, self._stems, start, length):
-                return length
+        head = load32(self._files.elf.data, name) if name + 4 < limit else 0
+        for stem in range(len(self._heads)):
+            if self._heads[stem] == head:
+                start = self._starts[stem]
+                length = self._starts[stem + 1] - start
+                could_match = name + length < limit and self._files.elf.data[name + length] in (0, DOT)
+                if could_match and same_bytes(self._files.elf.data, name, self._stems, start, length):
+                    return length
         return find_byte(self._files.elf.data, 0, name, limit) - name
 
     @inline
@@ -103,9 +111,10 @@ class _Stemmer:
 
 def find_kinds(sections: Sections, pool: Pool) -> list[Kind]:
     """Number the kinds in the order of their first sections."""
+    sections.stems.reserve(sections.count, pool)
     pool.over_rows(_Stemmer(sections).run, sections.count)
     kinds = []
-    numbers: Ints = new_ints(sections.count)
+    numbers: Ints = new_ints(sections.stems.id_count())
     count: i64 = 0
     for section in range(sections.count):
         stem = sections.stems.id[section]

@@ -8,7 +8,20 @@ import cython
 
 from ligate.core.buffers import log2, new_column, new_ints, require
 from ligate.core.columns import running_totals
-from ligate.core.native import Column, Ints, find_byte, i64, inline, load32, native, store_max, table
+from ligate.core.native import (
+    Column,
+    Ints,
+    find_byte,
+    i64,
+    inline,
+    load32,
+    native,
+    prefetch_column,
+    prefetch_int_rows,
+    prefetch_span,
+    store_max,
+    table,
+)
 from ligate.core.threads import Pool
 from ligate.elf import sections as sec
 from ligate.elf import symbols as sym
@@ -28,6 +41,7 @@ from ligate.formats.elf.records import Records
 LAST_RANK = (1 << 30) - 1
 LOW_32 = (1 << 32) - 1
 KEPT_FLAGS = 0x7FFFFFFF
+LOOKAHEAD = 16
 
 # While objects are read, each section header maps to 1 + its row, or to one of these.
 NO_ROW = 0
@@ -47,6 +61,12 @@ def _holds_contents(section_type: i64) -> bool:
     )
 
 
+@inline
+def _claim(place: i64, group: i64) -> i64:
+    """The earliest group makes the highest claim."""
+    return LAST_RANK - place << 32 | LOW_32 - group
+
+
 @table
 class _Loader:
     """Its loops run over places in load order."""
@@ -58,13 +78,18 @@ class _Loader:
         self._keeps_excluded: bool = self._files.inputs.settings.relocatable
         count = len(self._files.loaded)
         self._counts: Column = new_column(count)
+        signatures: i64 = 0  # at most this many are local symbols, and have no name id yet
         for place in range(count):
             file = self._files.loaded[place]
             self._counts[place] = self._files.header_count[file] * self._files.is_loaded_object(file)
+            signatures += min(self._counts[place], self._files.local_count[file])
         self._first_header: Column = running_totals(self._counts)
         self._row_of_header: Ints = new_ints(self._first_header[count])
-        self._winner: Column = new_column(symbols.count)  # by name id: the claim of the first group
+        symbols.names.reserve(signatures, pool)
+        # By name id: the claim of the first group
+        self._winner: Column = new_column(symbols.names.id_count() + signatures)
         pool.over_groups(self._claim_groups, self._first_header)
+        pool.over_groups(self._drop_losing_groups, self._first_header)
 
         self.sections: Sections = Sections(self._files, running_totals(self._counts))
         pool.over_groups(self._read_sections, self._first_header)
@@ -74,16 +99,27 @@ class _Loader:
         """Enter each group's claim, and count the rows that each object can need."""
         with cython.nogil:
             for place in range(first, last):
-                file = self._files.loaded[place]
+                file, base = self._files.loaded[place], self._first_header[place]
                 count = self._files.has_commons[file]
-                for index in range(1, self._first_header[place + 1] - self._first_header[place]):
+                self._fetch_headers(place)
+                for index in range(1, self._first_header[place + 1] - base):
                     header = section_header(self._files, file, index)
                     count += _holds_contents(self._elf.sh_type(header))
                     if self._is_comdat(file, header):
                         name_id = self._signature(file, header)
-                        self._row_of_header[self._first_header[place] + index] = name_id + 1
-                        store_max(self._winner, name_id, LAST_RANK - place << 32 | LOW_32 - index)
+                        self._row_of_header[base + index] = name_id + 1
+                        prefetch_column(self._winner, name_id)
+                for index in range(1, self._first_header[place + 1] - base):
+                    if self._row_of_header[base + index]:
+                        store_max(self._winner, self._row_of_header[base + index] - 1, _claim(place, index))
                 self._counts[place] = count
+
+    @inline
+    def _fetch_headers(self, place: i64) -> None:
+        """With them comes the start of the file, where groups list their members."""
+        file, count = self._files.loaded[place], self._first_header[place + 1] - self._first_header[place]
+        prefetch_span(self._elf.data, self._files.headers[file], count * self._elf.section_header_size)
+        prefetch_span(self._elf.data, self._files.start[file], count * 4)
 
     @inline
     def _is_comdat(self, file: i64, header: i64) -> bool:
@@ -91,53 +127,66 @@ class _Loader:
             return False
         return load32(self._elf.data, section_contents(self._files, file, header)) & abi.GRP_COMDAT != 0
 
-    @native
+    @inline
     def _signature(self, file: i64, header: i64) -> i64:
         index = self._elf.sh_info(header)
         require(index < self._files.symbol_count[file], header, b"damaged: a group has no signature")
         row = self._files.first_symbol[file] + index
-        if index < self._files.local_count[file]:
-            entry = self._files.symbols[file] + index * self._elf.symbol_size
-            start, limit = symbol_name(self._files, file, entry), self._files.symbol_names_end[file]
-            if self._elf.st_info(entry) & sym.TYPE == abi.STT_SECTION:
-                named = section_header(self._files, file, self._section_index(file, entry))
-                start, limit = section_name(self._files, file, named), self._files.section_names_end[file]
-            self._symbols.names.describe(row, start, find_byte(self._elf.data, 0, start, limit) - start, 0)
-            self._symbols.names.intern(row, row + 1)
+        if index < self._files.local_count[file] and not self._symbols.names.start[row]:
+            self._name_local(file, row, self._files.symbols[file] + index * self._elf.symbol_size)
         return self._symbols.names.id[row]
+
+    @native
+    def _name_local(self, file: i64, row: i64, entry: i64) -> None:
+        start, limit = symbol_name(self._files, file, entry), self._files.symbol_names_end[file]
+        if self._elf.st_info(entry) & sym.TYPE == abi.STT_SECTION:
+            named = section_header(self._files, file, self._section_index(file, entry))
+            start, limit = section_name(self._files, file, named), self._files.section_names_end[file]
+        self._symbols.names.describe(row, start, find_byte(self._elf.data, 0, start, limit) - start, 0)
+        self._symbols.names.intern(row, row + 1)
 
     def _read_sections(self, first: i64, last: i64) -> None:
         with cython.nogil:
             for place in range(first, last):
-                self._drop_losing_groups(place)
+                self._fetch_headers(place)
                 self._add_sections(place)
                 self._attach_tables(place)
 
-    @native
-    def _drop_losing_groups(self, place: i64) -> None:
-        base = self._first_header[place]
-        for index in range(1, self._first_header[place + 1] - base):
-            name_id = self._row_of_header[base + index] - 1
-            if name_id >= 0:
-                self._row_of_header[base + index] = NO_ROW
-                winner = self._winner[name_id]
-                if winner != LAST_RANK - place << 32 | LOW_32 - index:
-                    self._drop_group(place, index, LAST_RANK - (winner >> 32), LOW_32 - (winner & LOW_32))
+    def _drop_losing_groups(self, first: i64, last: i64) -> None:
+        with cython.nogil:
+            for place in range(first, last):
+                base, end = self._first_header[place], self._first_header[place + 1]
+                self._fetch_headers(place)
+                for index in range(1, end - base):
+                    prefetch_column(
+                        self._winner, self._row_of_header[min(base + index + LOOKAHEAD, end - 1)] - 1
+                    )
+                    name_id = self._row_of_header[base + index] - 1
+                    if name_id >= 0:
+                        self._row_of_header[base + index] = NO_ROW
+                        if self._winner[name_id] != _claim(place, index):
+                            self._drop_group(place, index, self._winner[name_id])
 
-    @native
-    def _drop_group(self, place: i64, group: i64, winning_place: i64, winning_group: i64) -> None:
-        file = self._files.loaded[place]
+    @inline
+    def _drop_group(self, place: i64, group: i64, winner: i64) -> None:
+        file, base = self._files.loaded[place], self._first_header[place]
         for position in range(1, self._elf.sh_size(section_header(self._files, file, group)) >> 2):
             index = self._member(place, group, position)
             header = section_header(self._files, file, index)
             outcome = LOST
-            if not self._elf.sh_flags(header) & abi.SHF_ALLOC and _holds_contents(self._elf.sh_type(header)):
-                # Debug information, such as a header's macros, is still referred to: use the winner's.
-                twin = self._member(winning_place, winning_group, position)
-                outcome -= self._first_header[winning_place] + twin if twin else 0
-            self._row_of_header[self._first_header[place] + index] = outcome
+            if _holds_contents(self._elf.sh_type(header)):
+                self._counts[place] -= index != 0 and self._row_of_header[base + index] == NO_ROW
+                if not self._elf.sh_flags(header) & abi.SHF_ALLOC:
+                    outcome -= self._twin(LAST_RANK - (winner >> 32), LOW_32 - (winner & LOW_32), position)
+            self._row_of_header[base + index] = outcome
 
     @native
+    def _twin(self, place: i64, group: i64, position: i64) -> i64:
+        """Debug information, such as a header's macros, is still referred to: the winner's header, or 0."""
+        index = self._member(place, group, position)
+        return self._first_header[place] + index if index else 0
+
+    @inline
     def _member(self, place: i64, group: i64, position: i64) -> i64:
         """The index of a group's member, or 0 if it has fewer."""
         file = self._files.loaded[place]
@@ -230,7 +279,7 @@ class _Loader:
             )
             self.sections.has_compact_relocations = True
 
-    @native
+    @inline
     def _join_group(self, place: i64, group: i64, header: i64) -> None:
         first = previous = -1
         section_contents(self._files, self._files.loaded[place], header)
@@ -248,10 +297,15 @@ class _Loader:
                 file = self._files.loaded[place]
                 if self._files.is_loaded_object(file):
                     entry = self._files.symbols[file]
-                    for row in range(self._files.first_symbol[file], self._files.first_symbol[file + 1]):
-                        if row < self._files.first_global[file]:
-                            self._read_local(place, row, entry)
-                        elif self._symbols.section[row] >= 0:
+                    self._symbols.fetch_entries(file)
+                    prefetch_int_rows(
+                        self._row_of_header, self._first_header[place], self._first_header[place + 1]
+                    )
+                    for row in range(self._files.first_symbol[file], self._files.first_global[file]):
+                        self._read_local(place, row, entry)
+                        entry += self._elf.symbol_size
+                    for row in range(self._files.first_global[file], self._files.first_symbol[file + 1]):
+                        if self._symbols.section[row] >= 0:
                             section = self._row(place, self._section_index(file, entry), entry)
                             self._symbols.section[row] = section if section >= 0 else sym.DISCARDED
                         entry += self._elf.symbol_size

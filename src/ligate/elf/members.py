@@ -76,7 +76,7 @@ class Members:
 
 def merge_sections(sections: Sections, pool: Pool) -> Pieces:
     """Shrink the mergeable sections to the strings and constants that no earlier section holds."""
-    rows: Ints = rows_with(sections.traits, sec.MERGEABLE)
+    rows: Ints = rows_with(sections.traits, sec.MERGEABLE, pool)
     count: i64 = 0
     with cython.nogil:
         for index in range(len(rows)):

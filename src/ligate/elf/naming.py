@@ -3,7 +3,17 @@
 import cython
 
 from ligate.core.buffers import new_bytes, require
-from ligate.core.native import Column, MutableBytes, find_byte, i64, inline, load16, native, table
+from ligate.core.native import (
+    Column,
+    MutableBytes,
+    find_byte,
+    i64,
+    inline,
+    load16,
+    native,
+    prefetch_span,
+    table,
+)
 from ligate.core.selection import (
     BEATS_COMMON,
     DEFINES,
@@ -24,6 +34,7 @@ from ligate.formats.elf.files import symbol_name
 from ligate.formats.elf.records import Records
 
 AT_SIGN = 0x40
+ROWS_AT_ONCE = 1024
 IN_SECTION = 0  # stands for a symbol's section until sections have rows
 
 
@@ -37,12 +48,26 @@ class _Reader:
     def read(self, first: i64, last: i64) -> None:
         with cython.nogil:
             for file in range(first, last):
-                entry = self._files.symbols[file] + self._files.local_count[file] * self._elf.symbol_size
-                for row in range(self._files.first_global[file], self._files.first_symbol[file + 1]):
-                    self._read_symbol(file, row, entry)
-                    self._read_name(file, row, entry)
-                    entry += self._elf.symbol_size
-                self._symbols.names.intern(self._files.first_global[file], self._files.first_symbol[file + 1])
+                if self._files.first_global[file] < self._files.first_symbol[file + 1]:
+                    self._read_file(file)
+
+    @native
+    def _read_file(self, file: i64) -> None:
+        first, last = self._files.first_global[file], self._files.first_symbol[file + 1]
+        entry = self._files.symbols[file] + self._files.local_count[file] * self._elf.symbol_size
+        prefetch_span(self._elf.data, entry, (last - first) * self._elf.symbol_size)
+        names, end = self._files.symbol_names[file], self._files.symbol_names_end[file]
+        prefetch_span(self._elf.data, names, end - names)
+        spells_versions = (
+            not self._files.is_library(file) and find_byte(self._elf.data, AT_SIGN, names, end) < end
+        )
+        while first < last:  # a name is interned while it is in the cache
+            for row in range(first, min(first + ROWS_AT_ONCE, last)):
+                self._read_symbol(file, row, entry)
+                self._read_name(file, row, entry, spells_versions)
+                entry += self._elf.symbol_size
+            self._symbols.names.intern(first, min(first + ROWS_AT_ONCE, last))
+            first += ROWS_AT_ONCE
 
     @inline
     def _read_symbol(self, file: i64, row: i64, entry: i64) -> None:
@@ -88,12 +113,13 @@ class _Reader:
         return sym.OLD_VERSION if version & abi.VERSYM_HIDDEN or version == abi.VER_NDX_LOCAL else 0
 
     @inline
-    def _read_name(self, file: i64, row: i64, entry: i64) -> None:
+    def _read_name(self, file: i64, row: i64, entry: i64, spells_versions: bool) -> None:
         start = symbol_name(self._files, file, entry)
         end = find_byte(self._elf.data, 0, start, self._files.symbol_names_end[file])
-        at_sign = find_byte(self._elf.data, AT_SIGN, start, end)
-        if start < at_sign < end and not self._files.is_library(file):
+        at_sign = find_byte(self._elf.data, AT_SIGN, start, end) if spells_versions else end
+        if start < at_sign < end:
             self._symbols.flags[row] |= sym.VERSIONED
+            self._symbols.has_spelled_versions = True
             if self._elf.data[at_sign + 1] == AT_SIGN:
                 end = at_sign  # the default version also answers to the plain name
         self._symbols.names.describe(row, start, end - start, 0)
@@ -112,11 +138,12 @@ def read_symbols(files: Files, pool: Pool) -> Symbols:
     """Read the global symbols of all files, loaded or not. An archive's index is never consulted."""
     files.number_symbols()
     symbols = Symbols(files)
+    symbols.names.reserve(symbols.count - sum(files.local_count), pool)
     pool.over_groups(_Reader(symbols).read, files.first_symbol)
     return symbols
 
 
-@native
+@inline
 def _what_it_says(section: i64, flags: i64) -> i64:
     if section == sym.UNDEFINED and flags & sym.OLD_VERSION:
         return 0 if flags & sym.WEAK else WANTS_SHARED
@@ -136,11 +163,11 @@ def select_files(symbols: Symbols, optional: list[int], pool: Pool) -> Selection
     """Decide which files are loaded, and in what order. `optional` are the --as-needed libraries."""
     files: Files = symbols.files
     says = new_bytes(symbols.count)
-    pool.over_rows(lambda first, last: _translate(symbols, says, first, last), symbols.count, 1 << 17)
+    pool.over_groups(lambda first, last: _translate(symbols, says, first, last), files.first_symbol, 1 << 16)
     if files.is_second_round:
         _withdraw_settled_offers(symbols, says)
     ends: Column = files.first_symbol[1:]
-    selection = Selection(files.first_global, ends, files.is_lazy, symbols.names.id, says)
+    selection = Selection(files.first_global, ends, files.is_lazy, symbols.names, says)
     for file in optional:
         selection.is_optional[file] = True
     selection.run(tells_who=bool(files.inputs.settings.explain or files.inputs.settings.why_extract))
@@ -152,8 +179,8 @@ def select_files(symbols: Symbols, optional: list[int], pool: Pool) -> Selection
 
 def _translate(symbols: Symbols, says: MutableBytes, first: i64, last: i64) -> None:
     with cython.nogil:
-        for row in range(first, last):
-            if symbols.flags[row] & sym.GLOBAL:
+        for file in range(first, last):
+            for row in range(symbols.files.first_global[file], symbols.files.first_symbol[file + 1]):
                 says[row] = _what_it_says(symbols.section[row], symbols.flags[row])
 
 

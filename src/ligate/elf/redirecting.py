@@ -16,7 +16,7 @@ def wrap_symbols(symbols: Symbols, names: list[str]) -> None:
     """Turn references to NAME into references to `__wrap_NAME`, and `__real_NAME` into NAME.
 
     As in GNU ld, an object that defines NAME keeps its own uses. The linker's own object mentions NAME
-    and `__wrap_NAME`, so both have ids, and a row that spells them.
+    and `__wrap_NAME`, so both have ids.
     """
     files: Files = symbols.files
     replacement: Ints = new_ints(symbols.count)  # by name id: 1 + the new id

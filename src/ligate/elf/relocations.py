@@ -2,8 +2,8 @@
 
 import cython
 
-from ligate.core.buffers import ints_of, new_bytes
-from ligate.core.native import Ints, MutableBytes, i64, inline, native, table
+from ligate.core.buffers import ints_of, sparse_ints
+from ligate.core.native import Ints, i64, inline, native, table
 from ligate.elf import actions as act
 from ligate.elf import policy
 from ligate.elf.arch import base as kinds
@@ -17,10 +17,21 @@ from ligate.formats.elf.records import Records
 # A relocation that cannot be done: its section and position, a REPORT action, and any value.
 Problem = tuple[int, int, int, int]
 
+CATEGORIES = 16  # with room to spare, since a power of two is quick to multiply by
+
+# A *plan* is all that the loops need to know about a relocation, in one word. The action is in its low byte.
+ACTION = 0xFF
+SIZE_SHIFT, SIZE = 8, 0xF  # of the field, in bytes
+BASE_SHIFT, BASE = 12, 0x7
+IS_ENCODED = 1 << 15
+TO_ADDRESS = 1 << 16  # its target is the symbol's address plus the addend
+TO_PIECE = 1 << 17  # or else, a piece of a mergeable section
+IS_MADE = 1 << 18
+
 
 @inline
-def _cell(context: i64, kind: i64, category: i64) -> i64:
-    return (context * kinds.KIND_COUNT + kind) * act.CATEGORY_COUNT + category
+def _cell(context: i64, r_type: i64, category: i64) -> i64:
+    return (r_type * act.CONTEXT_COUNT + context) * CATEGORIES + category
 
 
 @table
@@ -34,9 +45,7 @@ class Relocations:
         arch.is_pic = settings.pic
         settings.adapt_to_addends(sections.files.inputs.target.explicit_addends)
         self.problems: list[Problem] = []
-        self._actions: MutableBytes = new_bytes(
-            act.CONTEXT_COUNT * kinds.KIND_COUNT * act.CATEGORY_COUNT
-        )  # 1 +
+        self._plans: Ints = sparse_ints((kinds.TYPE_LIMIT + 1) * act.CONTEXT_COUNT * CATEGORIES)
         self._unrelaxed: Ints = ints_of(
             [policy.unrelaxed(kind, settings) for kind in range(kinds.KIND_COUNT)]
         )
@@ -55,28 +64,42 @@ class Relocations:
         return min(self.elf.r_type(relocation), kinds.TYPE_LIMIT)
 
     @inline
+    def plan(self, context: i64, r_type: i64, symbol: i64) -> i64:
+        plan = self._plans[_cell(context, r_type, self.symbols.category[symbol])]
+        return plan if plan else self._make_plan(context, r_type, self.symbols.category[symbol])
+
+    @native
+    def _make_plan(self, context: i64, r_type: i64, category: i64) -> i64:
+        action: i64 = 0
+        with cython.gil:
+            action = policy.decide(self.arch.kind[r_type], category, context, self.arch, self.settings)
+        plan = (
+            IS_MADE
+            | action
+            | self.arch.field_size[r_type] << SIZE_SHIFT
+            | self.arch.base[r_type] << BASE_SHIFT
+        )
+        plan |= IS_ENCODED if self.arch.is_encoded[r_type] else 0
+        if action <= act.LAST_ADDRESS_ACTION:
+            plan |= TO_PIECE if category == act.MERGED else TO_ADDRESS
+        self._plans[_cell(context, r_type, category)] = plan
+        return plan
+
+    @inline
     def action(self, section: i64, context: i64, relocation: i64, r_type: i64, symbol: i64) -> i64:
-        kind, category = self.arch.kind[r_type], self.symbols.category[symbol]
-        cell = _cell(context, kind, category)
-        action = self._actions[cell] - 1
-        if action < 0:
-            action = self._ask_policy(cell, kind, category, context)
-        if act.FIRST_RELAXATION <= action < act.FIRST_REPORT:
-            offset = self.elf.r_offset(relocation)
-            at, after = self.sections.start[section] + offset, self.sections.size[section] - offset
-            if not self.arch.can_rewrite(
-                self.elf.data, at, offset, after, r_type, self.elf.r_addend(relocation)
-            ):
-                return self._unrelaxed[kind]
+        """The planned action, unless that would rewrite code of a form that is not known."""
+        action = self.plan(context, r_type, symbol) & ACTION
+        if act.FIRST_RELAXATION <= action < act.FIRST_REPORT and not self._can_rewrite(
+            section, relocation, r_type
+        ):
+            return self._unrelaxed[self.arch.kind[r_type]]
         return action
 
     @native
-    def _ask_policy(self, cell: i64, kind: i64, category: i64, context: i64) -> i64:
-        action: i64 = 0
-        with cython.gil:
-            action = policy.decide(kind, category, context, self.arch, self.settings)
-        self._actions[cell] = action + 1
-        return action
+    def _can_rewrite(self, section: i64, relocation: i64, r_type: i64) -> bool:
+        offset = self.elf.r_offset(relocation)
+        at, after = self.sections.start[section] + offset, self.sections.size[section] - offset
+        return self.arch.can_rewrite(self.elf.data, at, offset, after, r_type, self.elf.r_addend(relocation))
 
     @inline
     def step(self, action: i64, r_type: i64) -> i64:
@@ -93,9 +116,10 @@ class Relocations:
 
     def has_met(self, kind: i64, category: i64) -> bool:
         """Whether a loaded section that has been scanned has this combination."""
-        for context in range(act.NOT_LOADED):
-            if self._actions[_cell(context, kind, category)]:
-                return True
+        for r_type in range(kinds.TYPE_LIMIT):
+            for context in range(act.NOT_LOADED if self.arch.kind[r_type] == kind else 0):
+                if self._plans[_cell(context, r_type, category)]:
+                    return True
         return False
 
     def describe(self, section: i64, relocation: i64) -> tuple[int, int, int]:

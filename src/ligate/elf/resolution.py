@@ -9,8 +9,19 @@ BLOCK DATA reaches a program.
 
 import cython
 
-from ligate.core.buffers import align_up, log2, new_column, new_ints, require
-from ligate.core.native import Column, Ints, i64, inline, native, prefetch_column, set_bits, store_max, table
+from ligate.core.buffers import align_up, log2, new_column, new_ints, require, sparse_column
+from ligate.core.native import (
+    Column,
+    Ints,
+    i64,
+    inline,
+    native,
+    prefetch_column,
+    prefetch_ints,
+    set_bits,
+    store_max,
+    table,
+)
 from ligate.core.threads import Pool
 from ligate.elf import sections as sec
 from ligate.elf import symbols as sym
@@ -45,10 +56,12 @@ class Resolver:
         self._symbols: Symbols = symbols
         self._files: Files = symbols.files
         # By name id
-        self._best: Column = new_column(symbols.count)
-        self._mentions: Ints = new_ints(symbols.count)  # flags
-        self._shared: Ints = new_ints(symbols.count)  # 1 + the row of the first library definition
-        self._common_size: Column = new_column(symbols.count)  # the largest
+        count = symbols.names.id_count()
+        symbols.chosen = new_ints(count)
+        self._best: Column = new_column(count)
+        self._mentions: Ints = new_ints(count)  # flags
+        self._shared: Ints = new_ints(count)  # 1 + the row of the first library definition
+        self._common_size: Column = sparse_column(count)  # the largest
         self.duplicates: list[int] = []  # strong definitions that lost
 
     def bid(self, first: i64, last: i64) -> None:
@@ -57,8 +70,13 @@ class Resolver:
                 if self._files.is_loaded_object(file):
                     end = self._files.first_symbol[file + 1]
                     for row in range(self._files.first_global[file], end):
-                        prefetch_column(self._best, self._symbols.names.id[min(row + LOOKAHEAD, end - 1)])
+                        self._fetch(self._symbols.names.id[min(row + LOOKAHEAD, end - 1)])
                         self._bid(row, LAST_RANK - self._files.rank[file])
+
+    @inline
+    def _fetch(self, name: i64) -> None:
+        prefetch_column(self._best, name)
+        prefetch_ints(self._mentions, name)
 
     @inline
     def _bid(self, row: i64, earliness: i64) -> None:
@@ -146,7 +164,7 @@ class Resolver:
                 if self._files.rank[file]:
                     end = self._files.first_symbol[file + 1]
                     for row in range(self._files.first_global[file], end):
-                        prefetch_column(self._best, self._symbols.names.id[min(row + LOOKAHEAD, end - 1)])
+                        self._fetch(self._symbols.names.id[min(row + LOOKAHEAD, end - 1)])
                         self._bind(row)
 
     @inline
@@ -248,7 +266,8 @@ def _allocate_common(symbols: Symbols, sections: Sections, target: i64, rows: li
         while alignment < wanted:
             alignment *= 2
         largest = row if symbols.size(row) > symbols.size(largest) else largest
-    symbols.sized_as[target], symbols.value[target] = largest + 1, alignment
+    symbols.size_as(target, largest)
+    symbols.value[target] = alignment
     if not place:
         return
     section = sections.first[symbols.files.rank[symbols.file[target]] - 1]

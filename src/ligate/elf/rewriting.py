@@ -13,14 +13,14 @@ from ligate.formats.elf.records import Records
 
 
 def rewrite_sections(sections: Sections, pool: Pool) -> None:
-    if compressed := rows_with(sections.traits, sec.COMPRESSED):
+    if compressed := rows_with(sections.traits, sec.COMPRESSED, pool):
         _refuse_bombs(sections, compressed)
         pool.map(lambda section: _decompress(sections, section), compressed)
     if sections.has_compact_relocations:
         from ligate.elf.expanding import expand_relocations
 
         expand_relocations(sections, pool)
-    for section in rows_with(sections.traits, sec.REVERSED):
+    for section in rows_with(sections.traits, sec.REVERSED, pool):
         _reverse(sections, section)
 
 

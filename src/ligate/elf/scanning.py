@@ -3,8 +3,8 @@
 import cython
 
 from ligate.core.buffers import ints_of, new_column, new_ints
-from ligate.core.columns import running_totals
-from ligate.core.native import Column, Ints, i64, inline, native, prefetch, set_bits, table
+from ligate.core.columns import rows_with, running_totals
+from ligate.core.native import Column, Ints, i64, inline, native, set_bits, table
 from ligate.core.threads import Pool
 from ligate.elf import actions as act
 from ligate.elf import policy, words
@@ -59,11 +59,15 @@ class Scan:
         rebases: i64 = 0
         binds: i64 = 0
         with cython.nogil:
+            file = -1
             for section in range(first, last):
                 ahead = min(section + LOOKAHEAD, last - 1)
-                if self._sections.is_live(ahead):
-                    prefetch(self._relocations.elf.data, self._sections.relocations[ahead])
-                if self._sections.is_live(section) and self._sections.flags[section] & abi.SHF_ALLOC:
+                if self._is_scanned(ahead):
+                    self._sections.fetch_relocations(ahead)
+                    if self._sections.file[ahead] != file:
+                        file = self._sections.file[ahead]
+                        self._symbols.fetch_for_relocating(file)
+                if self._is_scanned(section):
                     counts = self._scan_section(section)
                     self._has_pointers[section] = counts != 0
                     rebases += counts & COUNT_MASK
@@ -74,23 +78,33 @@ class Scan:
         )
 
     @inline
+    def _is_scanned(self, section: i64) -> bool:
+        is_loaded = self._sections.flags[section] & abi.SHF_ALLOC != 0
+        return is_loaded and self._sections.is_live(section) and self._sections.relocation_count[section] != 0
+
+    @inline
     def _scan_section(self, section: i64) -> i64:
         """Returns its number of binds << COUNT_BITS | its number of rebases."""
         counts = 0
-        context = self._relocations.context(section)
+        context, file = self._relocations.context(section), self._sections.file[section]
+        first, last = self._symbols.files.first_symbol[file], self._symbols.files.first_symbol[file + 1]
         relocation, end = self._sections.relocations[section], self._sections.relocations_end(section)
         while relocation < end:
-            symbol, r_type = self._sections.symbol_of(section, relocation), self._relocations.type(relocation)
+            symbol = self._sections.symbol_among(section, first, last, relocation)
+            r_type = self._relocations.type(relocation)
             action = self._relocations.action(section, context, relocation, r_type, symbol)
-            if action != act.DIRECT:
-                if self._needs[action]:
-                    set_bits(self._symbols.flags, self._symbols.target[symbol], self._needs[action])
-                    if self._needs[action] & self._bars_addend:
-                        self._check_addend(section, relocation, r_type)
-                if _is_for_loader(action):
-                    counts += 1 << COUNT_BITS if action == act.BIND else 1
-                elif action >= act.FIRST_REPORT:
-                    self._relocations.report(section, relocation, action, 0)
+            if action <= act.REBASE:  # the two commonest, which need nothing of the symbol
+                counts += action == act.REBASE
+                relocation += self._relocations.elf.relocation_size
+                continue
+            if self._needs[action]:
+                set_bits(self._symbols.flags, self._symbols.target[symbol], self._needs[action])
+                if self._needs[action] & self._bars_addend:
+                    self._check_addend(section, relocation, r_type)
+            if _is_for_loader(action):
+                counts += 1 << COUNT_BITS if action == act.BIND else 1
+            elif action >= act.FIRST_REPORT:
+                self._relocations.report(section, relocation, action, 0)
             relocation += self._relocations.step(action, r_type)
         return counts
 
@@ -101,10 +115,12 @@ class Scan:
             self._relocations.report(section, relocation, act.REPORT_GOT_ADDEND, 0)
 
     def _list_pointers(self, first: i64, last: i64) -> None:
+        sections: Ints = rows_with(self._has_pointers[first:last], 1)
         with cython.nogil:
-            for section in range(first, last):
-                if self._has_pointers[section]:
-                    self._list_section(section, first // SECTIONS_PER_TASK)
+            for index in range(len(sections)):
+                ahead = first + sections[min(index + LOOKAHEAD, len(sections) - 1)]
+                self._sections.fetch_relocations(ahead)
+                self._list_section(first + sections[index], first // SECTIONS_PER_TASK)
 
     @native
     def _list_section(self, section: i64, task: i64) -> None:

@@ -38,13 +38,13 @@ def enclosing_symbol(symbols: Symbols, file: i64, section: i64, offset: i64) -> 
 def unmet_references(symbols: Symbols, users: list[int], providers: list[int]) -> list[int]:
     """The references of the libraries `users` that neither `providers` nor the output's exports satisfy."""
     files: Files = symbols.files
-    provided: MutableBytes = new_bytes(symbols.count)
+    provided: MutableBytes = new_bytes(symbols.names.id_count())
     file: i64
     for file in providers:
         for row in range(files.first_global[file], files.first_symbol[file + 1]):
             if symbols.section[row] != sym.UNDEFINED:
                 name = symbols.names.id[row]
-                if symbols.flags[name] & sym.VERSIONED:  # it may have been given the id of NAME@VERSION
+                if symbols.names.length_of_id[name] != symbols.names.length[row]:  # that of NAME@VERSION
                     name = symbols.names.find(symbols.names.text(row))
                 provided[name] = True
     unmet = []

@@ -6,7 +6,18 @@ groups and relocation tables get none.
 
 from ligate.core.buffers import new_bytes, new_column, new_ints, read_string, require
 from ligate.core.names import Names
-from ligate.core.native import Column, Ints, MutableBytes, Text, i64, inline, native, starts_with, table
+from ligate.core.native import (
+    Column,
+    Ints,
+    MutableBytes,
+    Text,
+    i64,
+    inline,
+    native,
+    prefetch_span,
+    starts_with,
+    table,
+)
 from ligate.elf.files import Files
 from ligate.formats.elf.files import section_name
 
@@ -24,6 +35,7 @@ NAME_LIST = 1 << 12  # read for .gdb_index, and not linked
 NO_KIND = -1
 SIZE_LIMIT = 1 << 46
 ALIGNMENT_LIMIT = 1 << 32
+HEAD_START = 4096  # bytes of a section to fetch ahead; the processor goes on from there
 
 
 @table
@@ -49,7 +61,7 @@ class Sections:
         )  # for SHF_LINK_ORDER, 1 + the section it describes; -1 if that is gone
         self.next_in_group: Ints = new_ints(count)  # 1 + the next in a ring of a group's loaded members
 
-        self.stems: Names = Names(files.elf.data, count)
+        self.stems: Names = Names(files.elf.data, count, dense_ids=count)
         self.kind: Ints = new_ints(count)  # sections of a kind have the same stem, type and flags
         self.traits: Ints = new_ints(count)
         self.merged: Ints = new_ints(count)  # 1 + its row among the mergeable sections
@@ -70,10 +82,23 @@ class Sections:
     def symbol_of(self, section: i64, relocation: i64) -> i64:
         """The row of the symbol that one of a section's relocations names."""
         file = self.file[section]
-        row = self.files.first_symbol[file] + self.files.elf.r_sym(relocation)
-        known = row < self.files.first_symbol[file + 1]
-        require(known, self.files.start[file], b"damaged: a relocation names a symbol that does not exist")
+        return self.symbol_among(
+            section, self.files.first_symbol[file], self.files.first_symbol[file + 1], relocation
+        )
+
+    @inline
+    def symbol_among(self, section: i64, first: i64, last: i64, relocation: i64) -> i64:
+        """The same, for a loop that keeps the rows of the section's file at hand."""
+        row = first + self.files.elf.r_sym(relocation)
+        if row >= last:
+            start = self.files.start[self.file[section]]
+            require(False, start, b"damaged: a relocation names a symbol that does not exist")
         return row
+
+    @inline
+    def fetch_relocations(self, section: i64) -> None:
+        size = self.relocation_count[section] * self.files.elf.relocation_size
+        prefetch_span(self.files.elf.data, self.relocations[section], min(size, HEAD_START))
 
     @inline
     def is_named(self, section: i64, prefix: Text) -> bool:

@@ -5,9 +5,18 @@ Rows that share a global name have the same `target`: the row that resolution ch
 What is decided about a symbol is recorded on that row. A local symbol is its own target.
 """
 
-from ligate.core.buffers import new_bytes, new_column, new_ints
+from ligate.core.buffers import new_bytes, new_column, new_ints, sparse_ints
 from ligate.core.names import Names
-from ligate.core.native import Column, Ints, MutableBytes, i64, inline, table
+from ligate.core.native import (
+    Column,
+    Ints,
+    MutableBytes,
+    i64,
+    inline,
+    prefetch_int_rows,
+    prefetch_span,
+    table,
+)
 from ligate.elf.files import Files
 
 # `section` is a row of the table of sections, or one of these.
@@ -61,25 +70,30 @@ NEEDS = (1 << 29) - NEEDS_GOT
 class Symbols:
     def __init__(self, files: Files) -> None:
         count = files.first_symbol[files.count]
+        settings = files.inputs.settings
+        for_exports = new_ints if settings.shared or settings.export_dynamic else sparse_ints
         self.files: Files = files
         self.count: i64 = count
-        self.names: Names = Names(files.elf.data, count)
+        self.names: Names = Names(files.elf.data, count, dense_ids=count)
         self.file: Ints = new_ints(count)
         self.flags: Ints = new_ints(count)
         self.section: Ints = new_ints(count)
         self.value: Column = new_column(count)  # its offset in `section`; for a common, its alignment
-        self.version: Ints = new_ints(count)  # as in .gnu.version: the library's index, or else the output's
-        self.sized_as: Ints = new_ints(count)  # for a common, 1 + the largest of that name
+        self.version: Ints = for_exports(
+            count
+        )  # as in .gnu.version: the library's index, or else the output's
+        self.sized_as: Ints = new_ints(0)  # see `size_as`
+        self.has_spelled_versions: bool = False  # whether any row is VERSIONED
         self.target: Ints = new_ints(count)
-        self.chosen: Ints = new_ints(count)  # by name id: 1 + its target
+        self.chosen: Ints = new_ints(0)  # by name id, after resolution: 1 + its target
 
         # These two are copied from the target, which saves relocation a cache miss.
         self.category: MutableBytes = new_bytes(count)
         self.address: Column = new_column(count)
 
-        self.got_index: Ints = new_ints(count)  # its first entry
-        self.plt_index: Ints = new_ints(count)
-        self.dynamic_index: Ints = new_ints(count)
+        self.got_index: Ints = sparse_ints(count)  # its first entry
+        self.plt_index: Ints = for_exports(count)
+        self.dynamic_index: Ints = for_exports(count)
 
     @inline
     def first_loaded(self, file: i64) -> i64:
@@ -98,7 +112,29 @@ class Symbols:
     def size(self, row: i64) -> i64:
         if self.section[row] == BOUNDARY:
             return 0
-        return self.files.elf.st_size(self.entry(self.sized_as[row] - 1 if self.sized_as[row] else row))
+        is_borrowed = len(self.sized_as) != 0 and self.sized_as[row] != 0
+        return self.files.elf.st_size(self.entry(self.sized_as[row] - 1 if is_borrowed else row))
+
+    def size_as(self, row: i64, model: i64) -> None:
+        """Give a symbol the size that another has now: a common, that of the largest of its name."""
+        if not len(self.sized_as):
+            self.sized_as = sparse_ints(self.count)  # 1 + a row
+        self.sized_as[row] = self.sized_as[model] or model + 1
+
+    @inline
+    def fetch_for_relocating(self, file: i64) -> None:
+        """Start to fetch what relocations read about a file's symbols, which they name in no order."""
+        first, last = self.files.first_symbol[file], self.files.first_symbol[file + 1]
+        prefetch_span(self.category, first, last - first)
+        prefetch_int_rows(self.target, first, last)
+
+    @inline
+    def fetch_entries(self, file: i64) -> None:
+        prefetch_span(
+            self.files.elf.data,
+            self.files.symbols[file],
+            self.files.symbol_count[file] * self.files.elf.symbol_size,
+        )
 
     @inline
     def is_defined_here(self, row: i64) -> bool:

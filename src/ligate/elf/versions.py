@@ -24,6 +24,10 @@ class Version:
         self.name, self.parents = name, parents
 
 
+def _spelled_rows(symbols: Symbols) -> list[int]:
+    return list(rows_with(symbols.flags, sym.VERSIONED)) if symbols.has_spelled_versions else []
+
+
 def spelled_version(symbols: Symbols, row: i64) -> tuple[bytes, bytes, bool]:
     """The name and version of a VERSIONED symbol, and whether that is the default version."""
     files: Files = symbols.files
@@ -36,7 +40,7 @@ def spelled_version(symbols: Symbols, row: i64) -> tuple[bytes, bytes, bool]:
 
 def connect_versioned_references(symbols: Symbols, libraries: dict[int, Library]) -> None:
     """Give each NAME@VERSION the same name id as the definition that it asks for, or competes with."""
-    spelled = {row: spelled_version(symbols, row) for row in rows_with(symbols.flags, sym.VERSIONED)}
+    spelled = {row: spelled_version(symbols, row) for row in _spelled_rows(symbols)}
     defaults = {spelled[row] for row in spelled if not symbols.files.is_lazy[symbols.file[row]]}
     references: dict[tuple[int, bytes], list[int]] = {}
     for row, (name, version, is_default) in spelled.items():
@@ -97,7 +101,7 @@ def _is_overridden(symbols: Symbols, rivals: list[int], match: i64) -> bool:
 def spelled_definitions(symbols: Symbols) -> dict[int, tuple[bytes, bytes, bool]]:
     """What `spelled_version` says of each target that the output defines with `.symver`."""
     found = {}
-    for row in rows_with(symbols.flags, sym.VERSIONED):
+    for row in _spelled_rows(symbols):
         if symbols.files.rank[symbols.file[row]] and symbols.is_defined_here(row):
             target, spelling = symbols.target[row], spelled_version(symbols, row)
             if spelling[2] and symbols.is_defined_here(
@@ -166,7 +170,7 @@ def assign_spelled_versions(symbols: Symbols, defined: list[Version], may_add: b
 
 def keep_spelled_versions(symbols: Symbols) -> None:
     """Under -r, have each `NAME@@VERSION` definition written whole, for the next link to read."""
-    for row in rows_with(symbols.flags, sym.VERSIONED):
+    for row in _spelled_rows(symbols):
         if (
             symbols.files.rank[symbols.file[row]]
             and symbols.is_defined_here(row)

@@ -62,6 +62,18 @@ TYPE_LIMIT = 1280  # this row stands for every greater type
 HIGHEST = (1 << 63) - 1
 
 
+@inline
+def store_field(out: MutableBytes, at: i64, size: i64, value: i64) -> None:
+    if size == 4:
+        store32(out, at, value)
+    elif size == 8:
+        store64(out, at, value)
+    elif size == 2:
+        store16(out, at, value)
+    elif size == 1:
+        out[at] = value & 0xFF
+
+
 class DynamicTypes:
     """The relocation types that the loader applies."""
 
@@ -161,15 +173,7 @@ class Architecture:
     @inline
     def store_addend(self, out: MutableBytes, at: i64, r_type: i64, value: i64) -> None:
         """Fill a field that is a whole number of bytes."""
-        size = self.field_size[r_type]
-        if size == 4:
-            store32(out, at, value)
-        elif size == 8:
-            store64(out, at, value)
-        elif size == 2:
-            store16(out, at, value)
-        elif size == 1:
-            out[at] = value & 0xFF
+        store_field(out, at, self.field_size[r_type], value)
 
     @native
     def encode(self, out: MutableBytes, at: i64, r_type: i64, value: i64, addend: i64) -> i64:

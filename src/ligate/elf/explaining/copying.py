@@ -37,7 +37,7 @@ class Copier:
         self._elf: Records = program.files.elf
         self._draft: Draft = draft
         self._file_traits: Ints = file_traits
-        self._first_offer: Column = new_column(program.symbols.count)  # by name id: ROW_LIMIT - a row
+        self._first_offer: Column = new_column(len(program.symbols.chosen))  # by name id: ROW_LIMIT - a row
         self._is_dynamic: bool = program.is_dynamic
         self._is_shared: bool = settings.shared
         self._exports_all: bool = settings.export_dynamic
@@ -133,9 +133,11 @@ class Copier:
         if row < self._files.first_global[file]:
             start = symbol_name(self._files, file, self._symbols.entry(row))
             length = find_byte(self._elf.data, 0, start, self._files.symbol_names_end[file]) - start
+        elif self._symbols.section[row] >= 0:
+            start, length = self._symbols.names.start[row], self._symbols.names.length[row]
         else:  # --wrap and versions can give a reference another name than it spells
-            named = row if self._symbols.section[row] >= 0 else self._symbols.names.id[row]
-            start, length = self._symbols.names.start[named], self._symbols.names.length[named]
+            name = self._symbols.names.id[row]
+            start, length = self._symbols.names.start_of_id[name], self._symbols.names.length_of_id[name]
         self._draft.name_symbol(symbol, row, start, length)
 
     @inline

@@ -21,7 +21,10 @@ def extractions(program: Program) -> dict[int, tuple[bytes, int]]:
     wanters, wanted = memoryview(selection.wanted_by), memoryview(selection.wanted_name)
     for file in memoryview(program.files.loaded):
         if is_lazy[file]:
-            found[file] = program.symbols.names.text(wanted[file]), max(wanters[file] - 1, INTERNAL_FILE)
+            found[file] = (
+                program.symbols.names.text_of_id(wanted[file]),
+                max(wanters[file] - 1, INTERNAL_FILE),
+            )
     return found
 
 

@@ -50,7 +50,7 @@ class Recorder:
         self.copier.copy_symbols(pool)
         self.notes.rows["kinds"] = [(kind.stem, _contents(kind)) for kind in kinds]
 
-        draft, graph = self.notes.draft, SectionGraph(sections, program.symbols, frames)
+        draft, graph = self.notes.draft, SectionGraph(sections, program.symbols, frames, pool)
         wanted = wanted_symbols(program)
         draft.list_roots(graph, len(wanted), lambda: graph.roots(wanted, self.settings.gc_keep_exported))
         names = dict.fromkeys([self.settings.init, self.settings.fini], codes.INITIALIZER)

@@ -191,9 +191,10 @@ class Comparison:
             if flags & sym.TYPE == abi.STT_SECTION:  # the addend says which piece is meant
                 value, addend = value + addend, 0
             merged = self._sections.merged[section] - 1
-            piece = self._pieces.piece_at(merged, value)
-            within = self._pieces.offset_in(piece, merged, value)
-            identity: i64 = self._pieces.names.id[piece]
+            identity, within = (
+                self._pieces.identity(merged, value),
+                self._pieces.offset_in_piece(merged, value),
+            )
             return self._shapes.put(item, field, identity << 2 | PIECE, within, addend, NO_NODE)
         if self._candidates.node[section]:
             return self._shapes.put(item, field, NODE, value, addend, self._candidates.node[section] - 1)

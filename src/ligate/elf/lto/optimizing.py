@@ -169,7 +169,7 @@ class _Optimizer:
         files, symbols = program.files, program.symbols
         late = [file for file in memoryview(files.loaded) if _place(files, file) in self.stand_ins]
         self.late_members.update(_place(files, file) for file in late)
-        missing = {symbols.names.text(program.selection.wanted_name[file]) for file in late}
+        missing = {symbols.names.text_of_id(program.selection.wanted_name[file]) for file in late}
         for resolutions, _ in self.rounds:
             for name, before in resolutions.definitions(LDPR_PREVAILING_DEF_IRONLY).items():
                 if (row := symbols.find(name)) >= 0 and _is_missed(program, row, before):

@@ -80,7 +80,7 @@ class Definitions:
             row = self.rows.pop(name)
             symbols.section[row], symbols.value[row] = symbols.section[target], symbols.value[target]
             symbols.flags[row] |= symbols.flags[target] & sym.TYPE
-            symbols.sized_as[row] = symbols.sized_as[target] or target + 1
+            symbols.size_as(row, target)
 
     def keep_sections(self) -> None:
         """Make garbage collection keep what expressions refer to."""

@@ -8,6 +8,7 @@ from ligate.core.buffers import align_up, log2, require
 from ligate.core.columns import rows_with
 from ligate.core.errors import Diagnostics, demangle
 from ligate.core.native import i64
+from ligate.core.threads import Pool
 from ligate.elf import actions as act
 from ligate.elf import sections as sec
 from ligate.elf import symbols as sym
@@ -21,10 +22,12 @@ from ligate.formats.elf import abi
 from ligate.formats.elf.shared import is_read_only, symbol_alignment
 
 
-def make_copies(symbols: Symbols, catalog: Catalog, copy_type: i64, diagnostics: Diagnostics) -> Words:
+def make_copies(
+    symbols: Symbols, catalog: Catalog, copy_type: i64, diagnostics: Diagnostics, pool: Pool
+) -> Words:
     """Give room to the variables that need it, and return their relocations."""
     wanted: dict[int, dict[int, list[int]]] = {}  # by library and address: all names
-    rows = rows_with(symbols.flags, sym.NEEDS_COPY | sym.NEEDS_CANONICAL_PLT)
+    rows = rows_with(symbols.flags, sym.NEEDS_COPY | sym.NEEDS_CANONICAL_PLT, pool)
     for row in rows:
         if symbols.section[row] == sym.UNDEFINED:
             symbols.category[row] = act.ABSENT  # code has zero built in, so its GOT entry must agree

@@ -76,7 +76,7 @@ class DynamicSymbols:
         self._records: SymbolRecords = records
         self._symbols: Symbols = records.symbols
         self._elf: Records = records.symbols.files.elf
-        self.rows: Ints = self._select(sym.NEEDS | (sym.USED if lists_unused_imports else 0))
+        self.rows: Ints = self._select(sym.NEEDS | (sym.USED if lists_unused_imports else 0), pool)
         count = len(self.rows)
         self._name_size: Column = new_column(count)
         self._hash: Column = new_column(count)
@@ -100,8 +100,8 @@ class DynamicSymbols:
         for index in range(count):
             self._symbols.dynamic_index[self.rows[self._order[index]]] = index + 1
 
-    def _select(self, reasons: i64) -> memoryview:
-        candidates = rows_with(self._symbols.flags, sym.EXPORTED | sym.PREEMPTIBLE)
+    def _select(self, reasons: i64, pool: Pool) -> memoryview:
+        candidates = rows_with(self._symbols.flags, sym.EXPORTED | sym.PREEMPTIBLE, pool)
         rows: Ints = candidates
         count: i64 = 0
         for index in range(len(rows)):

@@ -11,6 +11,7 @@ from ligate.core.buffers import new_ints
 from ligate.core.columns import rows_with
 from ligate.core.native import Ints, MutableBytes, i64, inline, table
 from ligate.core.parts import partial_writer
+from ligate.core.threads import Pool
 from ligate.elf import actions as act
 from ligate.elf import symbols as sym
 from ligate.elf import words
@@ -26,7 +27,9 @@ EXECUTABLE_MODULE = 1
 
 @table
 class Got:
-    def __init__(self, symbols: Symbols, catalog: Catalog, arch: Architecture, settings: Settings) -> None:
+    def __init__(
+        self, symbols: Symbols, catalog: Catalog, arch: Architecture, settings: Settings, pool: Pool
+    ) -> None:
         self._symbols: Symbols = symbols
         self._arch: Architecture = arch
         self._catalog: Catalog = catalog
@@ -39,7 +42,7 @@ class Got:
         self._fills_relocated_words: bool = settings.fills_relocated_words
         self.needs: i64 = 0  # of all symbols together
 
-        needy: Ints = rows_with(symbols.flags, sym.NEEDS)
+        needy: Ints = rows_with(symbols.flags, sym.NEEDS, pool)
         capacity = 2 + self._reserved
         for index in range(len(needy)):
             flags = symbols.flags[needy[index]]

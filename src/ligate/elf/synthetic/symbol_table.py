@@ -17,6 +17,7 @@ from ligate.core.native import (
     inline,
     native,
     prefetch,
+    prefetch_span,
     starts_with,
     store32,
     table,
@@ -44,7 +45,7 @@ if TYPE_CHECKING:
 OMITTED, LOCAL, GLOBAL = range(3)
 ROWS_PER_BLOCK = 32768
 STRING_TABLE_LIMIT = 1 << 32
-LOOKAHEAD = 8
+LOOKAHEAD = 16
 
 
 @table
@@ -72,6 +73,7 @@ class SymbolTable:
 
         self._cuts: list[int] = cut_points(self._files.first_symbol, ROWS_PER_BLOCK)
         counts = pool.map(self._count, range(len(self._cuts) - 1))
+        self._rows: list[memoryview] = [each[3] for each in counts]  # those that each block lists
         self._first_local: Column = running_totals(column_of([each[0] for each in counts]))
         self._first_global: Column = running_totals(column_of([each[1] for each in counts]))
         self._first_name: Column = running_totals(column_of([each[2] for each in counts]))
@@ -92,12 +94,14 @@ class SymbolTable:
                     self._is_referenced[self._symbols.target[sections.symbol_of(section, relocation)]] = True
                     relocation += self._files.elf.relocation_size
 
-    def _count(self, block: i64) -> tuple[int, int, int]:
+    def _count(self, block: i64) -> tuple[int, int, int, memoryview]:
         first: i64 = self._cuts[block]
         last: i64 = self._cuts[block + 1]
         local_count = global_count = name_size = 0
         with cython.nogil:
             for file in range(first, last):
+                if self._files.is_loaded_object(file):
+                    self._fetch_locals(file)
                 for row in range(self._symbols.first_loaded(file), self._files.first_symbol[file + 1]):
                     if self._is_listed(file, row):
                         is_local = self._records.is_local(row)
@@ -105,7 +109,26 @@ class SymbolTable:
                         local_count += is_local
                         global_count += not is_local
                         name_size += self._symbols.names.length[row] + 1
-        return local_count, global_count, name_size
+        return local_count, global_count, name_size, self._listed_rows(first, local_count + global_count)
+
+    def _listed_rows(self, file: i64, count: i64) -> memoryview:
+        result = new_ints(count)
+        rows: Ints = result
+        with cython.nogil:
+            row, found = self._files.first_symbol[file], 0
+            while found < count:
+                rows[found] = row
+                row, found = row + 1, found + (self._listing[row] != OMITTED)
+        return result
+
+    @inline
+    def _fetch_locals(self, file: i64) -> None:
+        """Their names tend to come first in the string table."""
+        count, names = self._files.local_count[file], self._files.symbol_names[file]
+        prefetch_span(self._files.elf.data, self._files.symbols[file], count * self._files.elf.symbol_size)
+        prefetch_span(
+            self._files.elf.data, names, min(self._files.symbol_names_end[file] - names, 16 * count)
+        )
 
     @inline
     def _is_listed(self, file: i64, row: i64) -> bool:
@@ -162,16 +185,17 @@ class SymbolTable:
         return slices(1, self._first_name, 1, self._write_names)
 
     def _write_records(self, out: MutableBytes, block: i64, listing: i64) -> None:
-        first: i64 = self._files.first_symbol[self._cuts[block]]
-        last: i64 = self._files.first_symbol[self._cuts[block + 1]]
+        rows: Ints = self._rows[block]
         with cython.nogil:
             at, name = 0, 1 + self._first_name[block]
-            for row in range(first, last):
+            for index in range(len(rows)):
+                row, ahead = rows[index], rows[min(index + LOOKAHEAD, len(rows) - 1)]
+                if self._listing[ahead] == listing:
+                    prefetch(self._files.elf.data, self._symbols.entry(ahead))
                 if self._listing[row] == listing:
                     self._records.put(out, at, row, name, False)
                     at += self.entry_size
-                if self._listing[row]:
-                    name += self._symbols.names.length[row] + 1
+                name += self._symbols.names.length[row] + 1
 
     def write_extended_indices(self, out: MutableBytes) -> None:
         index: Ints = self.indices()
@@ -181,18 +205,17 @@ class SymbolTable:
                     store32(out, 4 * index[row], self._records.section_index(row))
 
     def _write_names(self, out: MutableBytes, block: i64) -> None:
-        first: i64 = self._files.first_symbol[self._cuts[block]]
-        last: i64 = self._files.first_symbol[self._cuts[block + 1]]
+        rows: Ints = self._rows[block]
         with cython.nogil:
             at = 0
-            for row in range(first, last):
-                ahead = min(row + LOOKAHEAD, last - 1)
-                if self._listing[ahead]:
-                    prefetch(self._files.elf.data, self._symbols.names.start[ahead])
-                if self._listing[row]:
-                    length = self._symbols.names.length[row]
-                    copy(out, at, self._files.elf.data, self._symbols.names.start[row], length)
-                    at += length + 1
+            for index in range(len(rows)):
+                row, ahead = rows[index], rows[min(index + LOOKAHEAD, len(rows) - 1)]
+                prefetch_span(
+                    self._files.elf.data, self._symbols.names.start[ahead], self._symbols.names.length[ahead]
+                )
+                length = self._symbols.names.length[row]
+                copy(out, at, self._files.elf.data, self._symbols.names.start[row], length)
+                at += length + 1
 
 
 def define_symbol_table(

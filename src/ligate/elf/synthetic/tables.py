@@ -40,6 +40,7 @@ class Tables:
         relocations: Relocations,
         addresses: Addresses,
         uses_gnu_extensions: bool,
+        pool: Pool,
     ) -> None:
         symbols, arch, settings = program.symbols, relocations.arch, relocations.settings
         self.program, self.catalog, self.relocations, self.addresses = (
@@ -53,8 +54,8 @@ class Tables:
             each[2] == act.REPORT_TEXT_RELOCATION for each in relocations.problems
         )
         self.packer = Packer(symbols.files.machine, symbols.files.elf.wide)
-        self.copies = make_copies(symbols, catalog, arch.dynamic.copy, program.files.inputs.diagnostics)
-        self.got = Got(symbols, catalog, arch, settings)
+        self.copies = make_copies(symbols, catalog, arch.dynamic.copy, program.files.inputs.diagnostics, pool)
+        self.got = Got(symbols, catalog, arch, settings, pool)
         self.records = SymbolRecords(addresses)
         self.build_id = BuildId(settings.build_id)
         self.symbol_table: SymbolTable | None = None
