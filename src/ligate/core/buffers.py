@@ -84,7 +84,7 @@ class InputSpace:
                 size //= 2
         if size < INPUT_LIMIT:  # that may have been all that the limit leaves
             self._mapping.close()
-            self._mapping = _reserve(size // 2)
+            self._mapping = new_region(size // 2, reserve_only=True)
         self._memory = memoryview(self._mapping)
         self.data = self._memory.toreadonly()
         self._mapping.used = HUGE_PAGE  # position 0 stands for "none"
