@@ -155,7 +155,10 @@ class Applier:
                 relocation += self._apply_other(out, at + offset, section, relocation, plan)
                 continue
             value = wrap(value - self._base(plan, address + offset))
-            self._store(out, at + offset, section, relocation, r_type, plan, value)
+            if not plan & plans.IS_ENCODED and self._fits(r_type, value):
+                store_field(out, at + offset, plan >> plans.SIZE_SHIFT & plans.SIZE, value)
+            else:
+                self._store(out, at + offset, section, relocation, r_type, value)
             relocation += self._elf.relocation_size
 
     @native
@@ -175,7 +178,7 @@ class Applier:
             value = self._other_target(action, self._symbols.target[symbol], addend)
         if action < act.NOTHING:  # under BIND, the field holds the bare addend
             value = wrap(value - (0 if action == act.BIND else self._base(plan, place)))
-            self._store(out, at, section, relocation, r_type, plan, value)
+            self._store(out, at, section, relocation, r_type, value)
         elif action >= act.FIRST_REPORT:
             self._relocations.report(section, relocation, action, 0)
         elif action != act.NOTHING and not self._arch.rewrite(out, at, r_type, action, value, place):
@@ -192,18 +195,22 @@ class Applier:
         return (place if base == kinds.PAGE else self._addresses.got_base) & kinds.PAGE_MASK
 
     @inline
+    def _fits(self, r_type: i64, value: i64) -> bool:
+        return self._arch.lowest[r_type] <= value <= self._arch.highest[r_type]
+
+    @native
     def _store(
-        self, out: MutableBytes, at: i64, section: i64, relocation: i64, r_type: i64, plan: i64, value: i64
+        self, out: MutableBytes, at: i64, section: i64, relocation: i64, r_type: i64, value: i64
     ) -> None:
         problem = 0
-        if plan & plans.IS_ENCODED:
+        if self._arch.is_encoded[r_type]:
             problem = self._arch.encode(out, at, r_type, value, self._elf.r_addend(relocation))
         else:
-            store_field(out, at, plan >> plans.SIZE_SHIFT & plans.SIZE, value)
-        if not self._arch.lowest[r_type] <= value <= self._arch.highest[r_type]:
-            problem = act.REPORT_OVERFLOW
-        if problem:
-            self._report(section, relocation, problem, value)
+            self._arch.store_addend(out, at, r_type, value)
+        if problem or not self._fits(r_type, value):
+            self._report(
+                section, relocation, problem if self._fits(r_type, value) else act.REPORT_OVERFLOW, value
+            )
 
     @native
     def _report(self, section: i64, relocation: i64, problem: i64, value: i64) -> None:
