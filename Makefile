@@ -104,7 +104,10 @@ conformance-macho: build
 
 conformance-differential: build
 	@scripts/install-packages $(TEST_PACKAGES)
-	$(BIN)/python -m bench.differential --count 2500 $(DIFFERENTIAL_FLAGS)
+	@bench/install-apple "$(WORKLOADS)"
+	$(BIN)/python scripts/macos_sysroot.py build/macos
+	$(BIN)/python -m bench.differential x86-64 i386 aarch64 macos-x86_64 macos-arm64 --count 2000 \
+		--ld64 "$(WORKLOADS)/bin/ld64" --keep "$(WORKLOADS)/differential" $(DIFFERENTIAL_FLAGS)
 
 conformance-audit: build
 	@scripts/install-packages $(TEST_PACKAGES)

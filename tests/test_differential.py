@@ -4,12 +4,14 @@ import sys
 
 import pytest
 from commands import run_command
-from mac_toolchain import ROOT
+from mac_toolchain import ROOT, sysroot_stamp
 
 pytestmark = pytest.mark.ligate_only
 
 
-@pytest.mark.parametrize("name", ["x86-64", "i386", "aarch64"])
+@pytest.mark.parametrize("name", ["x86-64", "i386", "aarch64", "macos-x86_64", "macos-arm64"])
 def test_generated_programs_agree_with_the_peers(name):
-    result = run_command(ROOT, sys.executable, "-m", "bench.differential", name, "--count=25").check()
-    assert f"{name}: 25 programs" in result.stdout
+    sysroot_stamp()
+    options = name, "--count=20", "--ld64=ld64.lld-19"
+    result = run_command(ROOT, sys.executable, "-m", "bench.differential", *options).check()
+    assert f"{name}: 20 programs" in result.stdout

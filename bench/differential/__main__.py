@@ -13,9 +13,11 @@ import shutil
 import sys
 import tempfile
 from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
 
-from bench.differential import elf, elf_toolchain
+from bench.differential import elf, elf_toolchain, macho
+from bench.differential.outcomes import Verdict
 from bench.differential.processes import Folder
 
 SHOWN_DIFFERENCES = 6
@@ -24,13 +26,28 @@ SHOWN_DIFFERENCES = 6
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument(
-        "targets", nargs="*", default=list(elf_toolchain.TARGETS), help=", ".join(elf_toolchain.TARGETS)
+        "targets",
+        nargs="*",
+        default=list(elf_toolchain.TARGETS),
+        help=", ".join([*elf_toolchain.TARGETS, *macho.TARGETS]),
     )
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--count", type=int, default=20, help="of programs for each target")
     parser.add_argument("--keep", type=Path, help="a folder for the programs that differ")
     parser.add_argument("--lld", default="ld.lld-19")
+    parser.add_argument("--ld64", default="build/workloads/bin/ld64", help="Apple's, or ld64.lld-19")
+    parser.add_argument("--sdk", type=Path, default=Path("build/macos/sdk"))
     return parser.parse_args()
+
+
+def prepare(target: str, options: argparse.Namespace, shared: Folder) -> Callable[[int, Folder], Verdict]:
+    """The function that tries one seed."""
+    if target in macho.TARGETS:
+        peer = os.path.abspath(shutil.which(options.ld64) or options.ld64)
+        apple = macho.MachOToolchain(target, shared, peer, options.sdk)
+        return lambda seed, folder: macho.MachOTrial(apple, seed, folder).compare()
+    toolchain = elf_toolchain.ElfToolchain(target, shared, options.lld)
+    return lambda seed, folder: elf.ElfTrial(toolchain, seed, folder).compare()
 
 
 def cpu_seconds() -> float:
@@ -38,12 +55,12 @@ def cpu_seconds() -> float:
 
 
 def run_target(target: str, options: argparse.Namespace, scratch: Path) -> bool:
-    toolchain = elf_toolchain.ElfToolchain(target, Folder(scratch), options.lld)
+    compare = prepare(target, options, Folder(scratch))
     start, totals, explained = cpu_seconds(), Counter[str](), Counter[str]()
     for seed in range(options.first, options.first + options.count):
         folder = Folder(scratch / f"{target}-{seed}")
         folder.path.mkdir()
-        verdict = elf.ElfTrial(toolchain, seed, folder).compare()
+        verdict = compare(seed, folder)
         totals.update(
             facts=verdict.facts, refused=int(verdict.was_refused), differ=int(bool(verdict.unexplained))
         )
@@ -55,7 +72,7 @@ def run_target(target: str, options: argparse.Namespace, scratch: Path) -> bool:
             shutil.copytree(folder.path, options.keep / folder.path.name, dirs_exist_ok=True)
         shutil.rmtree(folder.path)
     print(
-        f"{target}: {options.count} programs, {totals['refused']} rightly refused, {totals['facts']} facts, "
+        f"{target}: {options.count} programs, {totals['refused']} refused, {totals['facts']} facts, "
         f"{totals['differ']} with unexplained differences; {cpu_seconds() - start:.0f} s of CPU time"
     )
     for title, count in sorted(explained.items()):

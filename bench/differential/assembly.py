@@ -59,7 +59,8 @@ class Writer(ABC):
     def text(self) -> str:
         unit = self.unit
         for name in self.chance.sample(list(unit.definitions), len(unit.definitions)):
-            self.define(name, unit.definitions[name])
+            if not unit.definitions[name].alias_of:
+                self.define(name, unit.definitions[name])
         for name in unit.references:
             if name not in unit.definitions:
                 self.declare(name)
@@ -83,6 +84,11 @@ class Writer(ABC):
             return self.machine.constant.format(n=definition.number)
         call = self.machine.calls["call"][1].format(s=self.prefix + definition.callee.text)
         return f"{call}; {self.machine.combine.format(n=definition.number)}"
+
+    def aliases(self, name: Name) -> list[str]:
+        return [
+            self.prefix + each.text for each, own in self.unit.definitions.items() if own.alias_of == name
+        ]
 
     def contents(self, definition: Definition) -> str:
         number, size = definition.number, definition.size

@@ -5,6 +5,7 @@ changes everything after it. So each choice of Ligate's is checked against the p
 and the other peer links again from a command line that spells the choice out.
 """
 
+import re
 from dataclasses import replace
 from random import Random
 
@@ -99,7 +100,9 @@ class ElfTrial:
         linked = self._link(LLD, link, inputs)
         if linked.objects == ours.objects:
             return linked
-        if all(each.state != AS_NEEDED for each in link.inputs):
+        if re.search("undefined (hidden|protected) symbol", linked.result.errors):
+            self.verdict.explained.add(deliberate.HIDDEN_REFERENCE)
+        elif all(each.state != AS_NEEDED for each in link.inputs):
             self.verdict.unexplained.append(f"Ligate loads {ours.objects}, lld loads {linked.objects}")
         return self._link(LLD, link, [*_objects(link, ours), *(each for each in inputs if each.is_library)])
 

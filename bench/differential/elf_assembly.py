@@ -31,6 +31,8 @@ SECTIONS = {  # flags and type
     ".tbss": ("awT", "nobits"),
     ".init_array": ("aw", "init_array"),
     ".fini_array": ("aw", "fini_array"),
+    ".ctors": ("aw", "progbits"),
+    ".dtors": ("aw", "progbits"),
     ".preinit_array": ("aw", "preinit_array"),
 }
 PRIORITIES = ["", "", ".00101", ".00200", ".01000", ".65534"]
@@ -91,8 +93,9 @@ class ElfWriter(Writer):
         if self.machine is machines.AARCH64 and self.module.is_executable:
             if self.module.scope.get(name) == PROTECTED:  # GNU ld tries to copy it
                 return {machines.NEAR, machines.FIXED}
-            if name in self.unit.weak_references:  # and gives `adrp` its own page in place of zero
-                return {machines.NEAR}
+            # It gives `adrp` its own page in place of zero, and has no `movk` for an IFUNC.
+            refused = {machines.NEAR: name in self.unit.weak_references, machines.FIXED: is_indirect}
+            return {assumption for assumption, is_refused in refused.items() if is_refused}
         return set()
 
     def section(self, stem: str, suffix: str = "", group: str = "") -> None:
@@ -131,7 +134,12 @@ class ElfWriter(Writer):
         if strength != LOCAL:
             self.lines.append(f".globl {text}" if strength == STRONG else f".weak {text}")
         if name.type != FUNCTION:
-            self.lines.append(f".type {text}, %object; .balign {definition.alignment}")
+            type = "gnu_unique_object" if definition.is_unique else "object"
+            self.lines.append(f".type {text}, %{type}; .balign {definition.alignment}")
+            for alias in self.aliases(name):
+                self.lines.append(
+                    f".weak {alias}; .type {alias}, %object; .size {alias}, {name.size}; {alias}:"
+                )
             self.lines.append(f"{text}: {self.contents(definition)}")
         elif definition.is_indirect:
             chosen = next(self.labels)
@@ -142,6 +150,8 @@ class ElfWriter(Writer):
             self.lines.append(f".type {text}, %function")
             self.function(text, self.body(definition))
         self.lines.append(f".size {text}, . - {text}")
+        if group and self.chance.random() < 0.5:  # as for a template's static member: only one copy's may run
+            self._add_event(".init_array", "", f"for {text}", group=group)
 
     def _stem(self, name: Name, definition: Definition) -> str:
         if name.type == FUNCTION:
@@ -155,6 +165,13 @@ class ElfWriter(Writer):
         stems += [".preinit_array"] * self.module.is_executable
         for index, stem in enumerate([".init_array", *some(self.chance, stems, 0.3)]):
             priority = self.chance.choice(PRIORITIES) if stem != ".preinit_array" else ""
-            function = self.event(f"{stem}{priority} {index}", "" if index else table)
-            self.section(stem, priority)
-            self.lines.append(f".balign {self.machine.word}; .dc.a {function}")
+            self._add_event(stem, priority, str(index), "" if index else table)
+        if self.chance.random() < 0.03:
+            stem, priority = self.chance.choice([".ctors", ".dtors"]), self.chance.choice(["", ".65000"])
+            self._add_event(stem, priority, "first")
+            self._add_event(stem, priority, "second")
+
+    def _add_event(self, stem: str, priority: str, text: str, table: str = "", group: str = "") -> None:
+        function = self.event(f"{stem}{priority} {text}", table)
+        self.section(stem, priority, group)
+        self.lines.append(f".balign {self.machine.word}; .dc.a {function}")

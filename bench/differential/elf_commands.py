@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from random import Random
 
-from bench.differential.programs import Module, Program, some
+from bench.differential.programs import DUPLICATE, Module, Program, some
 
 GNU, LLD, LIGATE = "bfd", "lld", "ligate"
 AS_NEEDED = "--as-needed"
@@ -11,9 +11,14 @@ AS_NEEDED = "--as-needed"
 # An option, or its spelling for each linker that does not take the one under "".
 Option = str | dict[str, str]
 
+# Each row is taken at this rate, and gives one of its options.
+OPTION_RATE = 0.15
 ANY_OUTPUT: list[list[Option]] = [
-    *(["--gc-sections"] for _ in range(3)),
-    *([{"": "--icf=all", GNU: ""}] for _ in range(2)),
+    ["--gc-sections"],
+    ["--gc-sections"],
+    ["--gc-sections"],
+    [{"": "--icf=all", GNU: ""}],
+    [{"": "--icf=all", GNU: ""}, {"": "--icf=safe", GNU: ""}],
     ["-z now"],
     ["-z norelro"],
     ["--hash-style=sysv", "--hash-style=both", "--hash-style=gnu"],
@@ -34,7 +39,6 @@ BY_TARGET: dict[str, list[list[Option]]] = {
     "i386": [[{"": "-z ibt", LLD: "-z force-ibt"}]],
     "aarch64": [["--fix-cortex-a53-843419"], ["-z pac-plt"]],
 }
-OPTION_RATE = 0.15
 
 
 @dataclass
@@ -76,11 +80,16 @@ def plan_link(chance: Random, target: str, kind: str, program: Program, module: 
     options = [chance.choice(rivals) for rivals in some(chance, ANY_OUTPUT + BY_TARGET[target], OPTION_RATE)]
     if kind == "static-pie" and "--no-relax" in options:  # the peers' start-up code would crash
         options[options.index("--no-relax")] = {"": "", LIGATE: "--no-relax"}
-    link = Link(output_name(module), _inputs(chance, module), options)
+    link = Link(output_name(module), _inputs(chance, module, not program.wrapped), options)
     defined = [name for name in program.names if module.defines(name)]
     link.options += [f"-u {name.text}" for name in some(chance, defined, 0.03)]
     if module.is_executable:
-        link.options += ["--export-dynamic"] * (chance.random() < 0.2)
+        link.options += ["--export-dynamic"] * (chance.random() < 0.2 and "static" not in kind)
+        link.options += [f"--wrap={name.text}" for name in program.wrapped]
+        link.options += [f"--defsym={new.text}={old.text}" for new, old in program.equated.items()]
+        link.options += ["-z muldefs"] * (program.mistake == DUPLICATE and chance.random() < 0.5)
+        if kind in ("no-pie", "static") and chance.random() < 0.15:
+            link.options.append({"": "-Ttext-segment=0x20000000", LLD: "--image-base=0x20000000"})
         # Without this, lld 19 leaves a library's version number on the definition that overrides it.
         link.files["all.map"] = "{ global: *; };\n"
         link.options.append({"": "", LLD: "--version-script=all.map"})
@@ -89,9 +98,9 @@ def plan_link(chance: Random, target: str, kind: str, program: Program, module: 
     return link
 
 
-def _inputs(chance: Random, module: Module) -> list[Input]:
+def _inputs(chance: Random, module: Module, may_join: bool) -> list[Input]:
     objects = [Input(f"{unit.name}.o") for unit in module.units if not unit.is_lazy]
-    if len(objects) > 1 and chance.random() < 0.15:
+    if may_join and len(objects) > 1 and chance.random() < 0.15:
         objects[:2] = [Input(f"{module.name}.o", [each.file for each in objects[:2]])]
     archives = [Input(f"{module.name}{letter}.a") for letter in "ab"]
     for unit in chance.sample(module.units, len(module.units)):

@@ -8,12 +8,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from bench.differential.elf_commands import GNU, LLD
-from bench.differential.outcomes import Difference
-from bench.differential.programs import COMMON, FUNCTION, Module, Name, Program
+from bench.differential.outcomes import Difference, events
+from bench.differential.programs import ALIASES, COMMON, FUNCTION, Module, Name, Program
 
 # The peer links again for these: see elf.py.
 LATER_FILES = "Archives and libraries serve later files"
 AS_NEEDED = "`--as-needed` decides before members are loaded"
+HIDDEN_REFERENCE = "A hidden reference loads a member that comes after a library"
+OLD_CONSTRUCTORS = "`.ctors` and `.dtors` run"
 STATIC_PIE = "A static PIE for i386 runs"
 ABORTS = "GNU ld aborts"
 
@@ -68,13 +70,31 @@ def _common_grows(case: Case) -> bool:
 def _common_is_exported(case: Case) -> bool:
     ours, theirs, stem = case.difference.our_facts, case.difference.their_facts, f"{case.name.text} program"
     is_lost = f"{stem} exports" in ours and not {f"{stem} exports", f"{stem} imports"} & set(theirs)
-    return is_lost and case.common_meets_library()
+    is_leaked = any(
+        case.name in library.unexported and f"{case.name.text} {library.name}.so exports" in theirs
+        for library in case.program.libraries
+    )
+    return (is_lost or is_leaked) and case.common_meets_library()
 
 
-def _copy_keeps_binding(case: Case) -> bool:
+def _binding_is_kept(case: Case) -> bool:
     ours, theirs = case.words
     is_binding = case.is_export and (ours[:2], ours[3:]) == (theirs[:2], theirs[3:])
-    return is_binding and ours[0] == "OBJECT" and " program " in case.difference.key
+    is_moved = ours[:1] == ["OBJECT"] or case.name in case.program.wrapped
+    return is_binding and is_moved and " program " in case.difference.key
+
+
+def _equated_symbol_has_size(case: Case) -> bool:
+    ours, theirs = case.words
+    return case.is_export and case.name in case.program.equated and theirs == [ours[0], "0", *ours[2:]]
+
+
+def _alias_is_listed(case: Case) -> bool:
+    aspect = case.difference.key.split()[-1]
+    return case.name in ALIASES and (aspect, case.difference.ours) in (
+        ("imports", None),
+        ("symbol", "OBJECT"),
+    )
 
 
 def _weak_reference_to_unneeded_library(case: Case) -> bool:
@@ -89,17 +109,30 @@ RULES: list[tuple[str, str, Callable[[Case], bool]]] = [
     ("A function has one address", "", _function_has_one_address),
     ("A common symbol is as large as a library's variable", "", _common_grows),
     ("A common symbol yields to a library's initialized variable", LLD, Case.common_meets_library),
-    ("A common symbol that a library defines too is exported", GNU, _common_is_exported),
-    ("A copy keeps the library's binding", LLD, _copy_keeps_binding),
+    ("A common symbol that a library defines too is exported as any other", GNU, _common_is_exported),
+    ("A copied or wrapped symbol keeps its binding", LLD, _binding_is_kept),
+    ("A symbol that `--defsym` equates has the other's size", "", _equated_symbol_has_size),
+    ("A variable's second name is listed only if it is used or copied", GNU, _alias_is_listed),
     ("A library that is not needed satisfies no weak reference", GNU, _weak_reference_to_unneeded_library),
 ]
-TITLES = [LATER_FILES, AS_NEEDED, STATIC_PIE, ABORTS, *(title for title, _, _ in RULES)]
+TITLES = [
+    LATER_FILES,
+    AS_NEEDED,
+    HIDDEN_REFERENCE,
+    OLD_CONSTRUCTORS,
+    STATIC_PIE,
+    ABORTS,
+    *(title for title, _, _ in RULES),
+]
 
 
 def explain(difference: Difference, program: Program, needed: list[str]) -> str:
     if difference.peer == GNU and re.search("internal error|assertion fail", difference.theirs or ""):
         return ABORTS if difference.is_backed else ""
-    for name in program.names:
+    if difference.peer == LLD and difference.key.startswith("event") and difference.is_backed:
+        ours = [event for event in events(difference.our_facts) if not re.search(r"\.[cd]tors", event)]
+        return OLD_CONSTRUCTORS if ours == events(difference.their_facts) else ""
+    for name in [*program.names, *program.equated]:
         if name.text == difference.key.split()[0]:
             case = Case(difference, name, program, needed)
             for title, peer, applies in RULES:

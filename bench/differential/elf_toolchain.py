@@ -122,11 +122,18 @@ class ElfToolchain:
 
 def _symbols(output: str, listing: str) -> dict[str, str]:
     """A weak import matters only if the loader finds it, which the run shows."""
-    dynamic, _, _ = listing.replace("<OS specific>: 10", "IFUNC").partition("Symbol table '.symtab'")
+    # readelf has these two names only for files that are marked as GNU's.
+    listing = listing.replace("OBJECT  <OS specific>: 10", "OBJECT UNIQUE").replace(
+        "<OS specific>: 10", "IFUNC"
+    )
+    dynamic, _, static = listing.partition("Symbol table '.symtab'")
     facts = {}
     for size, type, binding, visibility, section, name, version in SYMBOL.findall(dynamic):
         if section != "UND":
             facts[f"{name} {output} exports"] = f"{type} {size} {binding} {visibility} {version}".strip()
         elif binding != "WEAK":
             facts[f"{name} {output} imports"] = version
+    for _, type, binding, visibility, section, name, _ in SYMBOL.findall(static):
+        if binding != "LOCAL" and visibility != "HIDDEN" and section != "UND":
+            facts[f"{name} {output} symbol"] = type.replace("IFUNC", "FUNC")
     return facts

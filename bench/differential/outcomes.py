@@ -74,3 +74,8 @@ class Verdict:
 
 def _is_backed(key: str, value: str | None, others: list[Outcome]) -> bool:
     return all(each.facts.get(key) == value or (key != "link" and "link" in each.facts) for each in others)
+
+
+def events(facts: dict[str, str]) -> list[str]:
+    """The constructors and destructors, in the order that they ran."""
+    return [value for key, value in facts.items() if key.startswith("event")]

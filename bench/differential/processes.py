@@ -17,6 +17,7 @@ import ligate
 
 CPU_SECONDS = 20  # only there to end a hang
 CRASHED = 99
+TOOLS = {"dyld": "ligate.dyld.command", "ar": "ligate.tools.ar.command"}
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,9 @@ class Result:
 
 def import_ligate(*packages: str) -> None:
     for package in packages:
-        for module in pkgutil.walk_packages(importlib.import_module(package).__path__, package + "."):
+        for module in pkgutil.walk_packages(
+            getattr(importlib.import_module(package), "__path__", []), package + "."
+        ):
             importlib.import_module(module.name)
     gc.freeze()
 
@@ -42,13 +45,12 @@ def _link(arguments: list[str]) -> int:
     return 0
 
 
-def _load(arguments: list[str]) -> int:
-    from ligate.dyld.command import main
+def _tool(arguments: list[str]) -> int:
+    status: int = importlib.import_module(TOOLS[arguments[0]]).main(arguments[1:])
+    return status
 
-    return main(arguments[1:])
 
-
-FORKED: dict[str, Callable[[list[str]], int]] = {"ld.ligate": _link, "ld64.ligate": _link, "ligate": _load}
+FORKED: dict[str, Callable[[list[str]], int]] = {"ld.ligate": _link, "ld64.ligate": _link, "ligate": _tool}
 
 
 class Folder:

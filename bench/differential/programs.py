@@ -9,7 +9,7 @@ sure to define its name. A few programs then get one mistake, which every linker
 """
 
 import itertools
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from random import Random
 from typing import TypeVar
 
@@ -38,6 +38,9 @@ class Name:
     size: int = 16
 
 
+ALIASES = Name("v8", VARIABLE, 8, 24), Name("v9", VARIABLE, 8, 24)
+
+
 @dataclass
 class Definition:
     strength: str
@@ -46,7 +49,9 @@ class Definition:
     size: int
     is_zero: bool = False
     is_indirect: bool = False  # an IFUNC
+    is_unique: bool = False  # STB_GNU_UNIQUE
     callee: Name | None = None  # whose result goes into this function's
+    alias_of: Name | None = None  # it is a second name for that definition of the same unit
 
 
 @dataclass
@@ -88,6 +93,8 @@ class Program:
     names: list[Name]
     modules: list[Module]  # the executable is the last
     mistake: str = ""
+    wrapped: list[Name] = field(default_factory=list)  # in the executable, by --wrap
+    equated: dict[Name, Name] = field(default_factory=dict)  # and by --defsym
 
     @property
     def executable(self) -> Module:
@@ -106,8 +113,9 @@ class Program:
 
 
 class Generator:
-    def __init__(self, chance: Random, is_elf: bool, is_static: bool = False) -> None:
-        self.chance, self.is_elf = chance, is_elf
+    def __init__(self, chance: Random, is_elf: bool, is_static: bool = False, is_tame: bool = False) -> None:
+        """A tame program has no archives, commons or hidden names, and its weak copies are alike."""
+        self.chance, self.is_elf, self.is_tame = chance, is_elf, is_tame
         self.numbers = itertools.count(1)
         self.program = Program(self._names(), [])
         for index in range(0 if is_static else weighted(chance, {0: 2, 1: 5, 2: 3, 3: 1})):
@@ -119,11 +127,16 @@ class Generator:
         for module, name in itertools.product(program.modules, program.names):
             if self.chance.random() < 0.6:
                 self._define(module, name)
+        if self.chance.random() < 0.3:
+            self._add_alias()
         for module in program.modules:
             for unit in module.units:
                 self._refer(module, unit)
         if self.is_elf:
             self._choose_indirect_functions()
+            self._redirect_functions()
+        else:
+            self._make_members_alike()
         if self.chance.random() < MISTAKE_RATE:
             self._make_mistake()
         return program
@@ -138,29 +151,36 @@ class Generator:
         return names
 
     def _add_module(self, name: str, is_executable: bool, count: int) -> None:
-        first = len(self.program.units)
+        first, rate = len(self.program.units), 0 if self.is_tame else 0.5
         units = [
-            Unit(f"u{first + index}", index > 0 and self.chance.random() < 0.5) for index in range(count)
+            Unit(f"u{first + index}", index > 0 and self.chance.random() < rate) for index in range(count)
         ]
         libraries = some(self.chance, self.program.modules, 1 if is_executable else 0.6)
         self.program.modules.append(Module(name, is_executable, units, libraries))
 
     def _define(self, module: Module, name: Name) -> None:
         chance = self.chance
-        scope = weighted(chance, {DEFAULT: 6, HIDDEN: 2, PROTECTED: 2 * self.is_elf})
+        scope = weighted(chance, {DEFAULT: 6, HIDDEN: 2 * (not self.is_tame), PROTECTED: 2 * self.is_elf})
         module.scope[name] = scope
         if scope == DEFAULT and not module.is_executable and chance.random() < 0.08:
             module.unexported.append(name)
-        strengths = {STRONG: 4, WEAK: 4, COMMON: 4 * (name.type == VARIABLE), LOCAL: 1}
-        if any(library.defines(name) for library in module.libraries) and name.type == VARIABLE:
-            strengths[chance.choice([WEAK, COMMON])] = 0  # GNU ld 2.40 can fail on all three together
+        strengths = {STRONG: 4, WEAK: 4, COMMON: 4 * (name.type == VARIABLE and not self.is_tame), LOCAL: 1}
+        # GNU ld 2.40 can fail on both beside a library's definition, and ld64 has no steady rule for both.
+        is_shared = any(library.defines(name) for library in module.libraries)
+        if name.type == VARIABLE and (is_shared or not self.is_elf):
+            strengths[chance.choice([WEAK, COMMON])] = 0
         if chance.random() < 0.2:
             strengths = {COMDAT: 1}
+        is_unique = COMDAT in strengths and name.type == VARIABLE and chance.random() < 0.4
         for unit in chance.sample(module.units, min(len(module.units), chance.randint(1, 3))):
             strength = weighted(chance, strengths)
+            if strength == COMMON and unit.is_lazy and not self.is_elf:
+                continue  # Apple's ranlib leaves commons out of the index
             strengths[STRONG] = strengths.get(STRONG, 0) * (strength != STRONG)
             unit.definitions[name] = self.definition(name, strength)
-            if scope != DEFAULT and strength != LOCAL and chance.random() < 0.7:
+            unit.definitions[name].is_unique = is_unique
+            rate = 1 if strength == COMMON and not self.is_elf else 0.7  # ld64 takes any one common's
+            if scope != DEFAULT and strength != LOCAL and chance.random() < rate:
                 unit.visibility[name] = scope
 
     def definition(self, name: Name, strength: str) -> Definition:
@@ -173,12 +193,22 @@ class Generator:
             alignment = name.alignment
         return Definition(strength, next(self.numbers), alignment, size, is_zero)
 
+    def _add_alias(self) -> None:
+        """A variable with a weak second name, as `environ` has. A copy must move both."""
+        module = self.chance.choice(self.program.modules)
+        first, second = ALIASES
+        definition = self.definition(first, STRONG)
+        module.units[0].definitions[first] = definition
+        module.units[0].definitions[second] = replace(definition, strength=WEAK, alias_of=first)
+        module.scope |= {first: DEFAULT, second: DEFAULT}
+        self.program.names += [first, second]
+
     def _refer(self, module: Module, unit: Unit) -> None:
         chance = self.chance
         for name in some(chance, self.program.names, 0.45):
             if name not in unit.definitions:
                 is_sure = self._is_provided(module, name)
-                if not is_sure and not self._may_be_absent(module, name):
+                if not is_sure and name.type == THREAD_LOCAL:
                     continue
                 if not is_sure or (name.type != THREAD_LOCAL and chance.random() < 0.15):
                     unit.weak_references.add(name)
@@ -199,9 +229,6 @@ class Generator:
         others = self.program.modules if is_open else module.libraries
         return module.defines(name) or any(other.exports(name) for other in others)
 
-    def _may_be_absent(self, module: Module, name: Name) -> bool:
-        return name.type != THREAD_LOCAL
-
     def _choose_indirect_functions(self) -> None:
         for module in self.program.modules:
             for unit in module.units:
@@ -211,6 +238,31 @@ class Generator:
                     is_idle = definition.strength == LOCAL and name not in unit.references  # aborts GNU ld
                     if name.type == FUNCTION and not (module.is_executable and is_shared) and not is_idle:
                         definition.is_indirect = self.chance.random() < 0.2
+
+    def _make_members_alike(self) -> None:
+        """Of equal weak copies in archives, ld64 takes the first loaded, and Ligate the first named."""
+        for module, name in itertools.product(self.program.modules, self.program.names):
+            units = [unit for unit in module.units if unit.is_lazy or self.is_tame]
+            copies = [unit.definitions[name] for unit in units if unit.exposes(name)]
+            copies = [each for each in copies if each.strength in (WEAK, COMDAT)]
+            for each in copies if len(copies) > 1 else []:
+                vars(each).update(vars(copies[0]), callee=None)
+
+    def _redirect_functions(self) -> None:
+        chance, program, units = self.chance, self.program, self.program.executable.units
+        for name in some(chance, [each for each in program.names if each.type == FUNCTION], 0.25):
+            owners = [unit for unit in units if name in unit.definitions]
+            is_plain = program.executable.scope.get(name) == DEFAULT and not program.may_be_indirect(name)
+            if not is_plain or not program.executable.defines(name, surely=True):
+                continue
+            if not program.equated and chance.random() < 0.5:
+                program.equated[Name("f9", FUNCTION)] = name
+                chance.choice(units).references.append(Name("f9", FUNCTION))
+            elif not any(name in unit.references for unit in owners):  # lld would wrap those too
+                wrapper = Name(f"__wrap_{name.text}", FUNCTION)
+                units[0].definitions[wrapper] = self.definition(wrapper, STRONG)
+                units[0].definitions[wrapper].callee = Name(f"__real_{name.text}", FUNCTION)
+                program.wrapped.append(name)
 
     def _make_mistake(self) -> None:
         units = [unit for unit in self.program.executable.units if not unit.is_lazy]

@@ -35,3 +35,11 @@ def test_symbolic_functions_leaves_an_ifunc_open_to_preemption(toolchain):
     library = toolchain.library(source, "-Wl,-Bsymbolic-functions")
     main = toolchain.c("int chosen(void) { return 7; } int value(void); int main() { return value(); }")
     assert toolchain.link(main, library).run().status == 7
+
+
+def test_copy_of_a_unique_variable_is_an_ordinary_global(toolchain):
+    source = ".data; .globl one; .type one, %gnu_unique_object; .size one, 4; one: .long 7"
+    library = toolchain.shared(toolchain.asm(source))
+    fixed = toolchain.using(kind="no-pie")
+    program = fixed.link(fixed.c("extern int one; int main() { return one; }"), library)
+    assert (program.run().status, program.dynamic_symbols["one"].binding) == (7, "STB_GLOBAL")

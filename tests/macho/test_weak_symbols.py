@@ -258,3 +258,9 @@ def test_hidden_tentative_definition_is_not_exported(mac):
 def test_tentative_definition_without_an_alignment_is_aligned_by_its_size(mac):
     program = mac.link(mac.main(), mac.asm(".comm _a, 1\n.comm _block, 240\n.comm _z, 1"))
     assert program.address("_block") % 256 == 0
+
+
+def test_tentative_definition_does_not_override_a_librarys_weak_one(mac):
+    library = mac.library("__attribute__((weak)) int cell = 7; int get(void) { return cell; }")
+    main = mac.c("int cell, get(void); int main(void) { return get() + cell; }", "-fcommon")
+    assert mac.link(main, library).run().status == 7

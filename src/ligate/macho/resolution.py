@@ -99,7 +99,7 @@ class Resolver:
             set_bits(self._symbols.flags, target, 0 if flags & sym.WEAK_IMPORT else sym.REQUIRED)
             self._findings[row] = MISSING if target == row else 0
         elif flags & sym.IMPORTED:
-            if flags & sym.WEAK and winning_class in (TENTATIVE, DEFINITION):
+            if flags & sym.WEAK and winning_class == DEFINITION:
                 set_bits(self._symbols.flags, target, sym.OVERRIDES)
         elif flags & sym.COMMON:
             self._findings[row] = TENTATIVE_MENTION

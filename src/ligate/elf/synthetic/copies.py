@@ -47,7 +47,8 @@ def make_copies(
             copies.count += 1
             for row in names:
                 symbols.section[row], symbols.value[row] = section, offset
-                symbols.flags[row] |= sym.EXPORTED | sym.USED
+                # The loader finds the executable's names first, so a copy need not be marked as unique.
+                symbols.flags[row] = symbols.flags[row] & ~sym.UNIQUE | sym.EXPORTED | sym.USED
     return copies
 
 
