@@ -63,7 +63,7 @@ class BuildKernels(build_ext):
         objects = compiler.objects([RUNTIME, *(module.name for module in longest), INDEX])
         for unused in set(OBJECTS.glob("*")) - set(objects.values()):
             unused.unlink()
-        self.force = True  # the objects' times say nothing
+        self.force = self.compiler.force = True  # the objects' times say nothing
         for extension in self.extensions:
             extension.extra_objects = [str(objects[name]) for name in homes if homes[name] == extension.name]
             self.build_extension(extension)
