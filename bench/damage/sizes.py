@@ -1,6 +1,6 @@
 """Links that are ordinary but for their size: 100,000 inputs, and an output over 4 GiB.
 
-python -m bench.damage.sizes DIR    needs 14 GB there for a while
+python -m bench.damage.sizes DIR    needs 9 GB there for a while
 """
 
 import struct

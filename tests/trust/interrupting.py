@@ -11,7 +11,7 @@ import runpy
 import sys
 
 if os.environ.get("NAMED_TEMPORARY"):
-    del os.O_TMPFILE
+    os.O_TMPFILE = os.O_DIRECTORY  # as a kernel that lacks the flag takes it, and refuses
 
 from ligate.core.output import OutputFile
 

@@ -13,6 +13,7 @@ import cython
 
 from ligate.core.errors import Diagnostics, LinkError, printable
 from ligate.core.native import i64
+from ligate.core.output import remove_temporaries
 
 if cython.compiled:
     from cython.cimports.libc.signal import SIGBUS, signal
@@ -66,6 +67,7 @@ def _on_bus_error(number: cython.int) -> cython.void:
             files.check()
     except LinkError as change:
         message = str(change)
+    remove_temporaries()
     try:
         os.write(2, os.fsencode(_speaker[0].line(message, "error")))
     finally:

@@ -2,9 +2,10 @@
 
 Writing in place would crash a running copy of the program, change its hard links, and leave half a
 file after a failure. A file without a name vanishes with the process, however that ends. Where the system
-has no such files, a temporary name stands in.
+has no such files, a temporary name stands in, and signals that would leave it behind remove it first.
 """
 
+import _signal  # type: ignore[import-not-found]  # `signal` would import `enum`
 import errno
 import os
 import stat
@@ -17,6 +18,9 @@ if TYPE_CHECKING:
     from types import TracebackType
 
 LARGE = 4 << 20
+ENDING_SIGNALS = (_signal.SIGHUP, _signal.SIGTERM)  # SIGINT raises an exception, which unwinds
+
+_temporaries: set[str] = set()
 
 
 class OutputFile:
@@ -30,6 +34,7 @@ class OutputFile:
         self.mode = 0o777 if executable else 0o666
         self.temporary = ""
         self.descriptor = -1
+        self._caught: list[int] = []  # signals
         self._handle = -1  # on a file without a name; unlike `descriptor`, it does not keep it from running
 
     def __enter__(self) -> "OutputFile":
@@ -52,7 +57,8 @@ class OutputFile:
                 if descriptor >= 0:
                     os.close(descriptor)
             if self.temporary:
-                os.unlink(self.temporary)
+                _remove(self.temporary)
+            self._forget_temporary()
 
     def write(self, offset: int, contents: bytes | memoryview) -> None:
         remaining = memoryview(contents)
@@ -76,9 +82,7 @@ class OutputFile:
             self.descriptor, name = tempfile.mkstemp()
             os.unlink(name)
         elif not self._create_unnamed():
-            name = self._temporary_name()
-            self.descriptor = os.open(name, os.O_RDWR | os.O_CREAT | os.O_EXCL, self.mode)
-            self.temporary = name
+            self.descriptor = os.open(self._new_temporary(), os.O_RDWR | os.O_CREAT | os.O_EXCL, self.mode)
         os.ftruncate(self.descriptor, self.size)
         self._allocate(0)
 
@@ -91,8 +95,24 @@ class OutputFile:
                 if failure.errno not in (errno.EOPNOTSUPP, errno.EINVAL):
                     raise
 
-    def _temporary_name(self) -> str:
-        return os.path.join(os.path.dirname(self.path), f".ligate-{os.urandom(6).hex()}")
+    def _new_temporary(self) -> str:
+        """A name, which is noted before there is a file of that name, so that no signal comes between."""
+        self.temporary = os.path.join(os.path.dirname(self.path), f".ligate-{os.urandom(6).hex()}")
+        _temporaries.add(self.temporary)
+        try:
+            for number in ENDING_SIGNALS:
+                if _signal.getsignal(number) == _signal.SIG_DFL:
+                    _signal.signal(number, _end_by_signal)
+                    self._caught.append(number)
+        except ValueError:  # only the main thread can catch them
+            pass
+        return self.temporary
+
+    def _forget_temporary(self) -> None:
+        _temporaries.discard(self.temporary)
+        self.temporary = ""
+        while self._caught:
+            _signal.signal(self._caught.pop(), _signal.SIG_DFL)
 
     def _create_unnamed(self) -> bool:
         """That needs Linux, most of its file systems, and /proc."""
@@ -128,10 +148,9 @@ class OutputFile:
                 return
             except FileExistsError:  # only a file that has a name can replace another
                 self._hold_replaced()
-                self._name(name := self._temporary_name())
-                self.temporary = name
+                self._name(self._new_temporary())
         os.replace(self.temporary, self.path)
-        self.temporary = ""
+        self._forget_temporary()
 
     def _hold_replaced(self) -> None:
         if self.size > LARGE and sys.platform == "linux":
@@ -147,6 +166,25 @@ class OutputFile:
             os.close(cls._replaced.pop())
         except IndexError:
             pass
+
+
+def remove_temporaries() -> None:
+    """For a process that is about to end without unwinding."""
+    for name in list(_temporaries):
+        _remove(name)
+
+
+def _remove(name: str) -> None:
+    try:
+        os.unlink(name)
+    except OSError:  # it was never made, or it has just been renamed
+        pass
+
+
+def _end_by_signal(number: int, _: object) -> None:
+    remove_temporaries()
+    _signal.signal(number, _signal.SIG_DFL)
+    _signal.raise_signal(number)
 
 
 def write_file(path: str, contents: bytes) -> None:

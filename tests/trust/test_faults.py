@@ -1,0 +1,160 @@
+"""Whatever befalls a command, the old output stays whole or the new one is complete. Nothing else stays."""
+
+import os
+import shlex
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from trust.conftest import LD, LD64, Folder, words_of
+
+pytestmark = pytest.mark.ligate_only
+
+# Each writes out/file. Those that read `large.*` map it, and go on reading it as they write.
+READERS = {
+    "ld": f"{LD} -shared large.o -o out/file",
+    "ld -r": f"{LD} -r large.o -o out/file",
+    "ld64": f"{LD64} -dylib large.mo -o out/file",
+    "ld64 -r": f"{LD64} -w -r large.mo -o out/file",
+    "strip": "ligate strip -S large.o -o out/file",
+    "ar": "ligate ar r out/file large.o",
+}
+WRITERS = READERS | {
+    "ld with a debug file": f"{LD} -shared large.o --separate-debug-file=out/debug -o out/file",
+    "ar x": "ligate ar x --output out holder.a",
+    "ranlib": "ligate ranlib out/file",
+}
+every_reader = pytest.mark.parametrize("command", READERS.values(), ids=READERS)
+every_writer = pytest.mark.parametrize("command", WRITERS.values(), ids=WRITERS)
+LARGE = 3 << 20
+
+
+@pytest.fixture(scope="module")
+def large(samples, tmp_path_factory):
+    made = Folder(tmp_path_factory.mktemp("large"))
+    made.write("large.s", f".data\n.globl large\nlarge: .fill {LARGE}, 1, 1\n")
+    for name, triple in (("large.o", "x86_64-linux-gnu"), ("large.mo", "arm64-apple-macos11")):
+        made.run(f"/usr/bin/env clang-19 -c --target={triple} large.s -o {name}").check()
+    made.write("file", made.read("large.o"))
+    made.run("ligate ar qc holder.a file").check()
+    made.run(f"ligate ar qcS old.a {samples}/x86_64-rich.o").check()
+    return made
+
+
+@pytest.fixture
+def folder(folder, large):
+    """out/file is an archive that has no index, so that every command changes it."""
+    for name in ("large.o", "large.mo", "holder.a"):
+        folder.write(name, large.read(name))
+    folder.write("out/file", large.read("old.a"))
+    return folder
+
+
+def interrupted(folder, command, statement, **env):
+    interrupter = sys.executable, str(Path(__file__).with_name("interrupting.py")), statement
+    return folder.run(command, interrupter, **env)
+
+
+def undisturbed(folder, command):
+    """What the command leaves in `out`, which is then as it was."""
+    old = folder.read("out/file")
+    folder.run(command).check()
+    new = folder.contents("out")
+    assert new["file"] != old
+    for name in new:
+        (folder / "out" / name).unlink()
+    folder.write("out/file", old)
+    return new
+
+
+def input_of(command):
+    return "large.mo" if "large.mo" in command else "large.o"
+
+
+@every_writer
+def test_full_disk(folder, command):
+    before = folder.contents("out")
+    assert "cannot write out/file: " in folder.error(command, ["prlimit", "--fsize=1000"])
+    assert folder.contents("out") == before
+
+
+@every_writer
+def test_unwritable_folder(folder, command):
+    before = folder.contents("out")
+    (folder / "out").chmod(0o555)
+    ordinary = ["setpriv", "--bounding-set=-dac_override", "--inh-caps=-all"] * (os.geteuid() == 0)
+    assert "cannot write out/file: Permission denied" in folder.error(command, ordinary)
+    assert folder.contents("out") == before
+
+
+@every_writer
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=lambda n: n.name)
+def test_signal(folder, command, number):
+    before = folder.contents("out")
+    result = interrupted(folder, command, f"os.kill(os.getpid(), {number.value})")
+    assert (result.status, result.stderr) == (130 if number == signal.SIGINT else -number, "")
+    assert folder.contents("out") == before
+
+
+@pytest.mark.parametrize("writer", ["ld with a debug file", "ld64", "strip"])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP], ids=lambda n: n.name)
+def test_signal_where_a_temporary_file_needs_a_name(folder, writer, number):
+    before = folder.contents("out")
+    statement = f"assert len(os.listdir('out')) > 1; os.kill(os.getpid(), {number.value})"
+    result = interrupted(folder, WRITERS[writer], statement, NAMED_TEMPORARY="1")
+    assert (result.status, result.stderr) == (130 if number == signal.SIGINT else -number, "")
+    assert folder.contents("out") == before
+
+
+@every_reader
+def test_input_replaced_by_a_rename_is_read_as_it_was(folder, command):
+    expected = undisturbed(folder, command)
+    interrupted(folder, command, f"os.replace('holder.a', '{input_of(command)}')").check()
+    assert folder.contents("out") == expected
+
+
+@every_reader
+@pytest.mark.parametrize(
+    "change", ["truncate(100)", f"write(bytes({LARGE}))"], ids=["truncated", "rewritten"]
+)
+@pytest.mark.parametrize("named", ["", "1"], ids=["unnamed", "named"])
+def test_input_changed_in_place_is_an_error(folder, command, change, named):
+    before, name = folder.contents("out"), input_of(command)
+    os.utime(folder / name, (1, 1))  # so that no clock is too coarse
+    result = interrupted(folder, command, f"open('{name}', 'r+b', 0).{change}", NAMED_TEMPORARY=named)
+    assert result.status == 1, result
+    assert result.stderr.endswith(f"{name}: it changed while it was being read\n"), result
+    assert folder.contents("out") == before
+
+
+@every_writer
+def test_hard_link_and_open_file_keep_the_old_contents(folder, command):
+    expected, old = undisturbed(folder, command), folder.read("out/file")
+    os.link(folder / "out/file", folder / "twin")
+    with open(folder / "out/file", "rb") as reader:
+        folder.run(command).check()
+        assert reader.read() == folder.read("twin") == old
+    assert folder.contents("out") == expected
+
+
+@every_writer
+def test_two_commands_to_one_path(folder, command):
+    """The other starts later and ends sooner. Each output is whole, and the last to end stays."""
+    expected = undisturbed(folder, command)
+    other = f"{LD} -shared x86_64-member.o -o"
+    folder.run(f"{other} alone").check()
+    line = f"{shlex.join(words_of(other))} out/file && cmp out/file alone"
+    interrupted(folder, command, f"assert os.system({line!r}) == 0").check()
+    assert folder.contents("out") == expected
+
+
+def test_running_program_survives_being_stripped(toolchain):
+    program = toolchain.link(toolchain.c("#include <stdio.h>\nint main() { getchar(); return 7; }", "-g"))
+    with subprocess.Popen([program.path], stdin=subprocess.PIPE) as process:
+        toolchain.run(*words_of("ligate strip"), program).check()
+        process.communicate()
+    assert process.returncode == 7
+    assert ".symtab" not in toolchain.open(program.path.name).sections
