@@ -77,6 +77,18 @@ def test_compressed_debug_sections_are_read(toolchain, compression):
     assert program.sections[".debug_info"].data() == plain.sections[".debug_info"].data()
 
 
+@pytest.mark.ligate_only
+@pytest.mark.parametrize(
+    "option", ["--gdb-index", "--compress-debug-sections=zstd", "--emit-relocs", "-r", "--explain=record"]
+)
+def test_compressed_inputs_give_the_same_output(toolchain, option):
+    padding = "".join(f"struct padding_type_{n} {{ int field; }} padding_{n};" for n in range(50))
+    area = toolchain.c(AREA + padding, "-g", "-ggnu-pubnames", name="area")
+    plain = toolchain.ld_link(area, "-e0", option).path.read_bytes()
+    toolchain.run("objcopy", "--compress-debug-sections=zlib", area).check()
+    assert toolchain.ld_link(area, "-e0", option).path.read_bytes() == plain
+
+
 def test_gdb_expands_macros_that_units_share_through_comdat_groups(toolchain):
     toolchain.write("limits.h", "#define SHARED_LIMIT 42\n")
     main = toolchain.c('#include "limits.h"\n' + MAIN, "-g3", name="main")

@@ -25,6 +25,7 @@ from ligate.elf.addresses import Addresses
 from ligate.elf.arch import base as kinds
 from ligate.elf.arch.base import Architecture, store_field
 from ligate.elf.relocations import Relocations
+from ligate.elf.rewriting import expanded, put_contents
 from ligate.elf.sections import Sections
 from ligate.elf.symbols import Symbols
 from ligate.formats.elf.records import Records
@@ -87,7 +88,10 @@ class Applier:
                 at = self._sections.offset[section] - origin
                 if at > end:
                     fill(out, end, at - end, padding)
-                self._copy(out, at, section)
+                if self._sections.traits[section] & sec.COMPRESSED:
+                    self._expand(out, at, section)
+                else:
+                    self._copy(out, at, section)
                 if self._sections.relocation_count[section]:
                     self._relocate(out, at, section)
                 end = at + self._sections.size[section]
@@ -119,6 +123,11 @@ class Applier:
             fill(out, at, self._sections.size[section], 0)
             if self._sections.merged[section]:
                 self._addresses.pieces.write(self._sections.merged[section] - 1, out, at)
+
+    @native
+    def _expand(self, out: MutableBytes, at: i64, section: i64) -> None:
+        with cython.gil:
+            put_contents(out, at, expanded(self._sections, section))
 
     @inline
     def _relocate(self, out: MutableBytes, at: i64, section: i64) -> None:

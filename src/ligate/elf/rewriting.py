@@ -1,4 +1,8 @@
-"""Replace the contents of input sections that cannot be linked as they stand."""
+"""Replace the contents of input sections that cannot be linked as they stand.
+
+A compressed debug section that only the output needs keeps the trait COMPRESSED, and `start` at its
+compressed bytes. It is expanded as it is written, so that few are in memory at once.
+"""
 
 import cython
 
@@ -9,7 +13,10 @@ from ligate.core.native import Bytes, Ints, MutableBytes, copy, i64
 from ligate.core.threads import Pool
 from ligate.elf import sections as sec
 from ligate.elf.sections import Sections
+from ligate.formats.elf import abi
 from ligate.formats.elf.records import Records
+
+LIKELY_EXPANSION = 64
 
 
 def rewrite_sections(sections: Sections, pool: Pool) -> None:
@@ -46,23 +53,45 @@ def _refuse_bombs(sections: Sections, compressed: Ints) -> None:
 
 
 def _decompress(sections: Sections, section: i64) -> None:
+    elf: Records = sections.files.elf
+    header, stored = sections.start[section], sections.size[section]
+    sections.size[section] = size = elf.ch_size(header)
+    sections.alignment_log2[section] = log2(elf.ch_addralign(header))
+    # Room in the output is taken on the header's word, so that must be modest.
+    if size > stored * LIKELY_EXPANSION or not _can_wait(sections, section):
+        contents = expanded(sections, section)
+        sections.start[section], view = sections.files.inputs.space.allocate(size)
+        put_contents(view, 0, contents)
+        sections.traits[section] &= ~sec.COMPRESSED
+
+
+def _can_wait(sections: Sections, section: i64) -> bool:
+    settings = sections.files.inputs.settings
+    if settings.relocatable or settings.explain or sections.has_compact_relocations:
+        return False
+    if sections.flags[section] & abi.SHF_ALLOC or sections.traits[section] & sec.MERGEABLE:
+        return False
+    is_indexed = settings.gdb_index and sections.is_named(section, b".debug_gnu_pub")
+    return sections.is_named(section, b".debug_") and not is_indexed
+
+
+def expanded(sections: Sections, section: i64) -> bytes:
+    """The contents of a section that is still compressed."""
     from ligate.formats.elf.compression import decompress
 
     elf: Records = sections.files.elf
-    header, stored = sections.start[section], sections.size[section] - elf.compression_header_size
-    size, alignment = elf.ch_size(header), elf.ch_addralign(header)
-    space = sections.files.inputs.space
-    start = header + elf.compression_header_size
-    contents = decompress(elf.ch_type(header), space.data[start : start + stored], size)
+    header, size = sections.start[section], sections.size[section]
+    start, end = header + elf.compression_header_size, header + elf.sh_size(sections.header[section])
+    contents = decompress(elf.ch_type(header), sections.files.inputs.space.data[start:end], size)
     if contents is None or len(contents) != size:
         raise BadInput(header, f"damaged: {printable(sections.name(section))} cannot be decompressed")
-    sections.start[section], view = space.allocate(size)
-    room: MutableBytes = view
-    expanded: Bytes = memoryview(contents)
+    return contents
+
+
+def put_contents(out: MutableBytes, at: i64, contents: bytes) -> None:
+    data: Bytes = memoryview(contents)
     with cython.nogil:
-        copy(room, 0, expanded, 0, len(expanded))
-    sections.size[section] = size
-    sections.alignment_log2[section] = log2(alignment)
+        copy(out, at, data, 0, len(data))
 
 
 def _reverse(sections: Sections, section: i64) -> None:
