@@ -54,6 +54,8 @@ class Reader:
         """Jobs that save `read` some time if other threads do them. The YAML parser lets go of the GIL."""
         stubs = [file for file in files if file.path.endswith(".tbd")]
         self._stub_files = {file.start: _StubFile(self.inputs, file) for file in stubs}
+        if stubs:
+            __import__("yaml12")  # now, or other jobs would run during this import and not during the parse
         return [each.parse_ahead for each in self._stub_files.values()]
 
     def read(self, file: "Input") -> Interface:
