@@ -24,12 +24,15 @@ from ligate.core.native import (
     prefetch_ints,
     table,
 )
-from ligate.core.threads import ROWS_PER_TASK, Pool
+from ligate.core.threads import Pool
 
 KEY_BYTES = 7
 FEW = 24  # rows, for which an insertion sort is the fastest
 BUCKETS = 4096
-AHEAD = 8  # rows by which a prefetch leads
+TASK_ROWS = 4096
+BATCH = 1024  # rows whose strings stay in the cache
+SAMPLES = 16
+AHEAD = 16  # rows by which a prefetch leads
 NO_LIMIT = 1 << 62
 FOURTH_BYTE = 0xFF000000
 
@@ -89,24 +92,35 @@ class _Sorter:
                 if not pieces:
                     self._load_large(first, last, self._common[first + 1] + KEY_BYTES, pool)
                 ranges += pieces or [(first, last)]
-            tasks += [each for each in ranges if self._end[each[0]] - each[0] <= ROWS_PER_TASK]
-            large = [each for each in ranges if self._end[each[0]] - each[0] > ROWS_PER_TASK]
+            tasks += [each for each in ranges if self._end[each[0]] - each[0] <= TASK_ROWS]
+            large = [each for each in ranges if self._end[each[0]] - each[0] > TASK_ROWS]
         pool.map(self._finish, tasks)
 
     def _load_large(self, first: i64, last: i64, depth: i64, pool: Pool) -> None:
-        ranges = [(each, min(each + ROWS_PER_TASK, last)) for each in range(first, last, ROWS_PER_TASK)]
-        shared = min(pool.map(lambda each: self._measure_part(each[0], each[1], first, depth), ranges))
-        pool.map(lambda each: self._load_part(each[0], each[1], shared), ranges)
+        """A sample nearly always tells how much the strings share, so that each is fetched only once."""
+        model: i64 = self._order[first]
+        guess: i64 = NO_LIMIT
+        with cython.nogil:
+            for sample in range(1, SAMPLES + 1):
+                index = first + (last - 1 - first) * sample // SAMPLES
+                guess = min(guess, self._shared_prefix(index, index + 1, model, depth))
+        ranges = [(each, min(each + TASK_ROWS, last)) for each in range(first, last, TASK_ROWS)]
+        shared = min(pool.map(lambda each: self._load_part(each[0], each[1], model, depth, guess), ranges))
+        if shared < guess:
+            pool.map(lambda each: self._load_part(each[0], each[1], model, shared, shared), ranges)
         self._common[first + 1] = shared
 
-    def _measure_part(self, first: i64, last: i64, model: i64, depth: i64) -> int:
+    def _load_part(self, first: i64, last: i64, model: i64, depth: i64, guess: i64) -> int:
+        """Load keys from `guess` on if the strings share that much. Return what they do share, up to it."""
         with cython.nogil:
-            shared = self._shared_prefix(first, last, self._order[model], depth)
+            shared = guess
+            while first < last:
+                end = min(first + BATCH, last)
+                shared = min(shared, self._shared_prefix(first, end, model, depth))
+                if shared == guess:
+                    self._load_keys(first, end, guess)
+                first = end
         return shared
-
-    def _load_part(self, first: i64, last: i64, depth: i64) -> None:
-        with cython.nogil:
-            self._load_keys(first, last, depth)
 
     def _split_large(self, group: tuple[int, int]) -> list[tuple[int, int]]:
         """Ranges of its new groups, in which a large one stands alone. Empty if it needs new keys."""
@@ -119,7 +133,7 @@ class _Sorter:
         end: i64 = first
         while is_split and first < last:
             end = self._end[first]
-            while end < last and self._end[end] - first <= ROWS_PER_TASK:
+            while end < last and self._end[end] - first <= TASK_ROWS:
                 end = self._end[end]
             ranges.append((first, end))
             first = end
@@ -141,6 +155,15 @@ class _Sorter:
                     self._common[first + 1] = depth
 
     @inline
+    def _start_fetching(self, first: i64, last: i64, depth: i64) -> None:
+        """Most groups are too small for a prefetch to lead by much, so the first rows are fetched at once."""
+        for index in range(first, min(first + 2 * AHEAD, last)):
+            prefetch_column(self._start, self._order[index])
+            prefetch_ints(self._length, self._order[index])
+        for index in range(first, min(first + AHEAD, last)):
+            prefetch(self._data, self._start[self._order[index]] + depth)
+
+    @inline
     def _prefetch(self, index: i64, last: i64, depth: i64) -> None:
         if index + 2 * AHEAD < last:
             prefetch_column(self._start, self._order[index + 2 * AHEAD])
@@ -152,6 +175,7 @@ class _Sorter:
     def _shared_prefix(self, first: i64, last: i64, model: i64, depth: i64) -> i64:
         """How much all these strings share with that of the row `model`, which is at least `depth`."""
         shared, other = self._length[model], self._start[model]
+        self._start_fetching(first, last, depth)
         for index in range(first, last):
             if shared == depth:
                 break

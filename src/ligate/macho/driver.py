@@ -116,7 +116,7 @@ def _run_passes(inputs: Inputs, pool: Pool, clock: Stopwatch, finish: "Callable[
     scan.run(pool)
     check_references(program, scan.problems)
     generated = Generated(program, outputs)
-    generated.size()
+    generated.size(pool)
     bindings = Bindings(symbols, settings)
     lap("scan references")
     if recorder:
@@ -173,7 +173,7 @@ def _mark_live(program: Program, wanted: list[int], pool: Pool) -> None:
     settings = program.settings
     if not settings.dead_strips:
         keep_everything(program.atoms, pool)
-        program.unwinding.drop_unused_lsdas()
+        program.unwinding.drop_unused_lsdas(pool)
         return
     graph = Liveness(program.references, program.unwinding)
     roots = graph.mark(wanted, settings.keeps_exports)
@@ -212,6 +212,7 @@ def _lay_out(commands: Commands, boundaries: Boundaries, pool: Pool) -> "list[Pa
         if may_need_islands and not islands and layout.code_span >= BRANCH_REACH:
             from ligate.macho.islands import BranchIslands
 
+            layout.members.has_islands = True
             islands = BranchIslands(layout, generated.slots)
         if not (islands and islands.grow()):
             return [islands.write] if islands else []

@@ -10,10 +10,9 @@ from ligate.formats.archive import Archive
 from ligate.formats.bitcode import is_bitcode
 from ligate.formats.macho import abi
 from ligate.formats.macho.objects import (
-    CPU_SUBTYPE,
-    CPU_TYPE,
     FILE_TYPE,
     ObjectFiles,
+    is_built_for,
     is_macho_64,
     open_object,
     section_header,
@@ -128,9 +127,7 @@ class Files(ObjectFiles):
         start = self.start[file]
         if is_macho_64(self, file):
             require(self.size[file] >= abi.HEADER_SIZE, start, b"truncated: the file ends inside its header")
-            subtype = load32(self.data, start + CPU_SUBTYPE) & ~abi.CPU_SUBTYPE_MASK
-            signs_pointers = self.cpu_type == abi.CPU_TYPE_ARM64 and subtype == abi.CPU_SUBTYPE_ARM64E
-            if load32(self.data, start + CPU_TYPE) != self.cpu_type or signs_pointers:
+            if not is_built_for(self.data, start, self.cpu_type):
                 return FOREIGN
             return OBJECT if load32(self.data, start + FILE_TYPE) == abi.MH_OBJECT else UNKNOWN
         if self.size[file] < 4:
@@ -160,10 +157,11 @@ def read_files(inputs: Inputs, pool: Pool) -> Files:
     archives = [each.archive if isinstance(each, Input) else None for each in inputs.sources]
     pool.map(Archive.read, [each for each in archives if each])
     files: Files = Files(inputs, sum([each.count if each else 1 for each in archives]))
+    no_archive: Archive = Archive(files.data, 0, 0)
     file: i64 = 0
     for index, each in enumerate(inputs.sources):
         if isinstance(each, Input):
-            file = _list_objects(files, file, index, each)
+            file = _list_objects(files, file, index, each, no_archive)
         else:
             files.input[file], files.kind[file] = index, LIBRARY
             files.symbol_count[file] = len(each.name_start)
@@ -172,9 +170,9 @@ def read_files(inputs: Inputs, pool: Pool) -> Files:
     return files
 
 
-def _list_objects(files: Files, file: i64, index: i64, source: Input) -> int:
+def _list_objects(files: Files, file: i64, index: i64, source: Input, no_archive: Archive) -> int:
     """Fill in the rows of one input from `file` on, and return the next free row."""
-    archive: Archive = source.archive or Archive(files.data, 0, 0)
+    archive: Archive = source.archive or no_archive
     is_archive: bool = source.archive is not None
     is_lazy: i64 = source.is_lazy
     is_hidden: i64 = source.is_hidden

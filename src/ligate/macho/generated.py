@@ -1,6 +1,7 @@
 """The sections that the linker makes: their sizes, and how each is written."""
 
 from ligate.core.parts import partial_writer, write_bytes
+from ligate.core.threads import Pool
 from ligate.formats.macho import abi
 from ligate.macho import kinds
 from ligate.macho import symbols as sym
@@ -50,10 +51,10 @@ class Generated:
         flags = self.program.symbols.flags
         flags[row] |= sym.NEEDS_SLOT | (sym.REFERENCED if flags[row] & sym.BOUND else 0)
 
-    def size(self) -> None:
+    def size(self, pool: Pool) -> None:
         """Call this once the references are scanned."""
         symbols, settings, slots = self.program.symbols, self.program.settings, self.slots
-        self._size_unwinding()
+        self._size_unwinding(pool)
         self._binder = symbols.find(BINDER)
         slots.choose_stubs(settings.may_bind_lazily and not symbols.flags[self._binder] & sym.UNDEFINED)
         if settings.may_bind_lazily:
@@ -66,8 +67,8 @@ class Generated:
         self.lazy_pointers.size = 0 if settings.uses_chains else 8 * len(slots.stubbed)
         self.got.size, self.thread_pointers.size = 8 * len(slots.got), 8 * len(slots.thread_pointers)
 
-    def _size_unwinding(self) -> None:
-        self._unwinding = UnwindTables(self.program.unwinding, self.program.settings.has_compact_unwind)
+    def _size_unwinding(self, pool: Pool) -> None:
+        self._unwinding = UnwindTables(self.program.unwinding, self.program.settings.has_compact_unwind, pool)
         self.unwind_info.is_wanted, self.frames.size = self._unwinding.has_info, self._unwinding.frames_size
         check_personalities(self.program, self._unwinding.personalities)
         for row in self._unwinding.personalities:

@@ -2,12 +2,13 @@
 
 import os
 
-from ligate.core.buffers import InputSpace
+from ligate.core.buffers import InputSpace, column_of
 from ligate.core.errors import Diagnostics, LinkError, printable
 from ligate.core.threads import Pool
 from ligate.formats.archive import SIGNATURE, THIN_SIGNATURE, Archive
 from ligate.formats.macho import abi
 from ligate.formats.macho.image import HEADER, MachO, is_macho
+from ligate.formats.macho.objects import find_objects
 from ligate.formats.macho.tbd import SUBSTITUTES, is_tbd
 from ligate.formats.macho.universal import architecture_name, is_universal, read_slices
 from ligate.macho.architectures import Architecture
@@ -36,6 +37,7 @@ if TYPE_CHECKING:
 
 BITCODE_SIGNATURES = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
 THIN_DEPTH_LIMIT = 64
+FILES_PER_TASK = 64
 
 
 class Input:
@@ -93,17 +95,34 @@ class Inputs:
                 self.diagnostics.errors += error.messages
         self.diagnostics.stop_on_errors()
         self.arch = settle_target(self.settings, self.diagnostics, self._targets([file for file, _ in files]))
+        are_objects = self._find_objects([file for file, _ in files], pool)
         parsing = self.libraries.reader.early_jobs([file for file, _ in files])
-        pool.map(lambda job: job(), [*parsing[:1], lambda: self._add_all(files, meanwhile), *parsing[1:]])
+
+        def add_all() -> None:
+            meanwhile()
+            self._add_all(files, are_objects)
+
+        pool.map(lambda job: job(), [*parsing[:1], add_all, *parsing[1:]])
         self.libraries.check_sub_libraries()
         self._protect(found)
         self._settle()
 
-    def _add_all(self, files: list[tuple[Input, int]], first: "Callable[[], None]") -> None:
-        first()
-        for file, traits in files:
+    def _find_objects(self, files: list[Input], pool: Pool) -> list[int]:
+        """The first look at a mapped file is a page fault, so thousands of them are worth the threads."""
+        starts, sizes = column_of([file.start for file in files]), column_of([file.size for file in files])
+
+        def find(first: int, last: int) -> memoryview:
+            return find_objects(self.space.data, starts[first:last], sizes[first:last], self.arch.cpu_type)
+
+        return [each for found in pool.over_rows(find, len(files), FILES_PER_TASK) for each in found]
+
+    def _add_all(self, files: list[tuple[Input, int]], are_objects: list[int]) -> None:
+        for (file, traits), is_object in zip(files, are_objects, strict=True):
             try:
-                self._add(file, traits)
+                if is_object and not traits & BUNDLE_LOADER:
+                    self._listed.append(file)
+                else:
+                    self._add(file, traits)
             except LinkError as error:
                 self.diagnostics.errors += error.messages
 

@@ -3,7 +3,7 @@
 import cython
 
 from ligate.core.buffers import new_bytes, new_column, new_ints, sparse_column
-from ligate.core.columns import gather, group_rows, last_at_most, sorted_rows
+from ligate.core.columns import gather, last_at_most, sorted_rows
 from ligate.core.native import Column, Ints, MutableBytes, i64, table
 from ligate.core.threads import Pool
 from ligate.macho import atoms as atom_is
@@ -15,7 +15,7 @@ from ligate.macho.symbols import Symbols
 
 UNRANKED = 1 << 31
 HUGE_ATOM = 1 << 20
-ATOMS_PER_TASK = 1 << 16
+ATOMS_PER_TASK = 1 << 15
 
 
 @table
@@ -27,12 +27,17 @@ class Members:
         self._atoms: Atoms = atoms
         self._huge_output: i64 = huge_output
         self._group: Ints = new_ints(atoms.count)  # twice the output section, plus one if it is cold
+        self._task_count: i64 = (atoms.count + ATOMS_PER_TASK - 1) // ATOMS_PER_TASK
+        self._group_count: i64 = 2 * output_count
+        self._cursor: Column = new_column(self._task_count * self._group_count)  # by task, then by group
         pool.over_rows(self._assign, atoms.count, ATOMS_PER_TASK)
-        order, starts = group_rows(self._group, 2 * output_count)
+        self.first: Column = new_column(self._group_count + 1)  # by group
+        order = new_ints(self._start_cursors())
         self.atom: Ints = order
-        self.first: Column = starts  # by group
+        pool.over_rows(self._gather, atoms.count, ATOMS_PER_TASK)
         self.offset: Column = new_column(len(order))  # in its output section
         self.room_before: Column = sparse_column(len(order))  # for a branch island
+        self.has_islands: bool = False
         self._bases: Column = new_column(0)
         self._numbers: MutableBytes = new_bytes(0)
 
@@ -53,6 +58,27 @@ class Members:
                     output = self._huge_output if is_plain else output
                 is_cold = flags & (atom_is.COLD | atom_is.GLUED) == atom_is.COLD
                 self._group[atom] = 2 * output + is_cold if self._atoms.is_live[atom] and output >= 0 else -1
+                if self._group[atom] >= 0:
+                    self._cursor[first // ATOMS_PER_TASK * self._group_count + self._group[atom]] += 1
+
+    def _start_cursors(self) -> int:
+        """Turn each task's count of each group into its first member there. Return the total."""
+        member: i64 = 0
+        with cython.nogil:
+            for group in range(self._group_count):
+                for task in range(self._task_count):
+                    cell = task * self._group_count + group
+                    self._cursor[cell], member = member, member + self._cursor[cell]
+                self.first[group + 1] = member
+        return member
+
+    def _gather(self, first: i64, last: i64) -> None:
+        with cython.nogil:
+            for atom in range(first, last):
+                if self._group[atom] >= 0:
+                    cell = first // ATOMS_PER_TASK * self._group_count + self._group[atom]
+                    self.atom[self._cursor[cell]] = atom
+                    self._cursor[cell] += 1
 
     def put_first(self, rank: Ints) -> None:
         """Move the atoms that have a rank, which counts from 1, to the start of their sections."""
@@ -71,7 +97,7 @@ class Members:
         with cython.nogil:
             for member in range(first, last):
                 atom = self.atom[member]
-                size += self.room_before[member]
+                size += self.room_before[member] if self.has_islands else 0
                 size += self._atoms.offset[atom] - size & self._atoms.alignment(atom) - 1
                 self.offset[member] = size
                 size += self._atoms.size[atom]

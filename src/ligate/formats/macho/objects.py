@@ -1,5 +1,7 @@
 """Find the sections and the symbol table of many 64-bit object files, and check that they are whole."""
 
+import cython
+
 from ligate.core.buffers import lies_within, new_column, new_ints, require
 from ligate.core.native import Bytes, Column, Ints, base_table, i64, inline, load32, native
 from ligate.formats.macho import abi
@@ -31,6 +33,27 @@ class ObjectFiles:
         self.has_linker_options: Ints = new_ints(count)
         self.platform: Ints = new_ints(count)  # 0 if it names none
         self.minimum_version: Column = new_column(count)
+
+
+@inline
+def is_built_for(data: Bytes, start: i64, cpu_type: i64) -> bool:
+    """arm64e signs its pointers, and so is another architecture."""
+    subtype = load32(data, start + CPU_SUBTYPE) & ~abi.CPU_SUBTYPE_MASK
+    signs_pointers = cpu_type == abi.CPU_TYPE_ARM64 and subtype == abi.CPU_SUBTYPE_ARM64E
+    return load32(data, start + CPU_TYPE) == cpu_type and not signs_pointers
+
+
+def find_objects(data: Bytes, starts: Column, sizes: Column, cpu_type: i64) -> memoryview:
+    """Tell which files start as objects for an architecture do."""
+    result = new_ints(len(starts))
+    is_object: Ints = result
+    with cython.nogil:
+        for file in range(len(starts)):
+            start = starts[file]
+            if sizes[file] >= abi.HEADER_SIZE and load32(data, start) == abi.MH_MAGIC_64:
+                is_ours = is_built_for(data, start, cpu_type)
+                is_object[file] = is_ours and load32(data, start + FILE_TYPE) == abi.MH_OBJECT
+    return result
 
 
 @inline

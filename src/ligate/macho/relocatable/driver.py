@@ -54,7 +54,7 @@ def combine_objects(symbols: Symbols, resolver: Resolver, pool: Pool) -> None:
     merge_literals(atoms, pool)
     merge_pointer_literals(references, program.unwinding, pool)
     keep_everything(atoms, pool)
-    program.unwinding.drop_unused_lsdas()
+    program.unwinding.drop_unused_lsdas(pool)
     check_duplicates(program)
     program.diagnostics.stop_on_errors()
     choose_symbols(symbols, atoms, settings, pool)
@@ -89,7 +89,7 @@ class _Object:
         self.flags = min([files.flags[file] for file in self.loaded])
         self.symbols = ObjectSymbols(program.references, self.flags != 0)
         self.records, personalities = live_records(program.unwinding)
-        self.frames = FrameSection(program.unwinding, column_of([]), True)
+        self.frames = FrameSection(program.unwinding, column_of([]), True, pool)
 
         self.symbols.mark_tentative(False)
         self.members = Members(program.atoms, len(outputs.sections), -1, pool)

@@ -43,6 +43,7 @@ from ligate.macho.symbols import Symbols
 from ligate.macho.unwind.records import CIE_POINTER, NONE, PC_BEGIN, Frames, Unwinding
 
 RECORDS_PER_TASK = 8192
+BYTES_AHEAD = 1024  # by which a prefetch leads
 SIZE_LIMIT = 1 << 31
 SIGN = 1 << 31
 LETTER_Z, LETTER_P, LETTER_L, LETTER_R = 0x7A, 0x50, 0x4C, 0x52
@@ -77,6 +78,7 @@ def _count(sections: Sections, records: Column, frames: Column, first: i64, last
                 records[file] += size // unwind_info.COMPACT_SIZE
             end = start + size if sections.role[section] & kinds.FRAMES else 0
             while start + 4 <= end:
+                prefetch(sections.files.data, start + BYTES_AHEAD)
                 length = load32(sections.files.data, start)
                 is_whole = length == 0 or 8 <= length <= end - start - 4
                 require(is_whole, header, b"damaged: a bad record in __eh_frame")
@@ -98,6 +100,8 @@ class _Reader:
         is_arm = self._files.cpu_type == abi.CPU_TYPE_ARM64
         self._subtractor: i64 = abi.ARM64_RELOC_SUBTRACTOR if is_arm else abi.X86_64_RELOC_SUBTRACTOR
         self._through_got: i64 = abi.ARM64_RELOC_POINTER_TO_GOT if is_arm else abi.X86_64_RELOC_GOT
+        settings = self._files.inputs.settings
+        self._keeps_frames: bool = bool(settings.is_relocatable or not settings.has_compact_unwind)
         self._record: i64 = record  # the next free rows
         self._frame: i64 = frame
         # Of the section that is being read
@@ -230,7 +234,7 @@ class _Reader:
         self._enter(section)
         for index in range(self._sections.size[section] // unwind_info.COMPACT_SIZE):
             at = self._start + index * unwind_info.COMPACT_SIZE
-            prefetch(self._data, at + 16 * unwind_info.COMPACT_SIZE)
+            prefetch(self._data, at + BYTES_AHEAD)
             length = load32(self._data, at + unwind_info.COMPACT_LENGTH)
             if not length:
                 continue
@@ -268,6 +272,7 @@ class _Reader:
         self._enter(section)
         at, first = self._start, self._frame
         while at + 4 <= self._start + self._sections.size[section]:
+            prefetch(self._data, at + BYTES_AHEAD)
             end = at + 4 + load32(self._data, at)
             if end > at + 4:
                 frame = self._frame
@@ -327,13 +332,28 @@ class _Reader:
         require(is_whole, start, b"damaged: a CIE in __eh_frame lacks some of its fields")
 
     @inline
+    def _is_needless(self, cie: i64, atom: i64, address: i64) -> bool:
+        """On x86-64 every function has an FDE, although a compact record nearly always says as much."""
+        if self._keeps_frames or self._frames.personality[cie] != NONE or self._frames.lsda_width[cie] != 0:
+            return False
+        row = self._table.first[atom] - 1
+        if row < 0:
+            return self._atoms.is_ignored(atom)
+        is_same = self._atoms.original_address(atom) + self._table.offset[row] == address
+        return is_same and self._table.personality[row] == NONE and not self._table.uses_dwarf(row)
+
+    @inline
     def _read_fde(self, frame: i64, cie: i64, end: i64) -> None:
         start, width = self._frames.start[frame], self._frames.function_width[cie]
         self._frames.cie[frame], field = cie, start + PC_BEGIN
         require(field + 2 * width < end, start, b"damaged: an FDE in __eh_frame is too short")
         length = self._value(field + width, width)
         address = wrap(self._address + field - self._start + self._value(field, width))
-        row = self._find_or_add(self._function_at(address), address, length) if length else NONE
+        atom = self._function_at(address) if length else NONE
+        if atom != NONE and self._is_needless(cie, atom, address):
+            self._frames.start[frame], self._frame = 0, frame
+            return
+        row = self._find_or_add(atom, address, length) if length else NONE
         if row == NONE or self._table.frame[row] != NONE:
             return
         self._frames.record[frame], self._table.frame[row] = row, frame

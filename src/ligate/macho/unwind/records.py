@@ -4,6 +4,7 @@ import cython
 
 from ligate.core.buffers import new_column, new_ints
 from ligate.core.native import Bytes, Column, Ints, i64, inline, load32, starts_with, table
+from ligate.core.threads import Pool
 from ligate.formats.macho import abi, unwind_info
 from ligate.macho import atoms as atom_is
 from ligate.macho import symbols as sym
@@ -13,6 +14,7 @@ from ligate.macho.symbols import Symbols
 NONE = -1
 CIE_POINTER, PC_BEGIN = 4, 8  # offsets in an FDE
 ENCODING_MASK = 0xFFFFFFFF
+TASK_ROWS = 1 << 16
 
 
 @table
@@ -22,7 +24,7 @@ class Frames:
     def __init__(self, data: Bytes, count: i64) -> None:
         self.data: Bytes = data
         self.count: i64 = count
-        self.start: Column = new_column(count)
+        self.start: Column = new_column(count)  # 0 in a row that is not used
         self.cie: Ints = new_ints(count)  # NONE for a CIE
         self.record: Ints = new_ints(count)  # of the function that an FDE describes, or NONE
         self.personality: Ints = new_ints(count)  # a CIE's: the row of a symbol, or NONE
@@ -80,14 +82,20 @@ class Unwinding:
             return ~atom
         return self.encoding[record] & ENCODING_MASK
 
-    def drop_unused_lsdas(self) -> None:
+    def drop_unused_lsdas(self, pool: Pool) -> None:
         """Without -dead_strip too, a weak function that lost takes its LSDA with it."""
+        dropped = pool.over_rows(lambda first, last: self._mark_lsdas(first, last, 0), self.count, TASK_ROWS)
+        if any(dropped):  # two functions can share one
+            pool.over_rows(lambda first, last: self._mark_lsdas(first, last, 1), self.count, TASK_ROWS)
+
+    def _mark_lsdas(self, first: i64, last: i64, is_live: i64) -> int:
+        marked: i64 = 0
         with cython.nogil:
-            for is_live in range(2):  # the second round is for one that two functions share
-                for record in range(self.count):
-                    lsda = self.lsda[record] if self.length[record] else NONE
-                    if lsda != NONE and self.is_live(record) == is_live and self._is_only_lsda(lsda):
-                        self.atoms.is_live[lsda] = is_live
+            for record in range(first, last):
+                lsda = self.lsda[record] if self.length[record] else NONE
+                if lsda != NONE and self.is_live(record) == is_live and self._is_only_lsda(lsda):
+                    self.atoms.is_live[lsda], marked = is_live, marked + 1
+        return marked
 
     @inline
     def _is_only_lsda(self, atom: i64) -> bool:

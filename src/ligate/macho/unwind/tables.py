@@ -3,6 +3,7 @@
 import cython
 
 from ligate.core.buffers import column_of, new_column, new_ints, read_bytes, sparse_column
+from ligate.core.columns import rows_with
 from ligate.core.errors import LinkError, printable
 from ligate.core.native import (
     Column,
@@ -16,13 +17,22 @@ from ligate.core.native import (
     store64,
     table,
 )
+from ligate.core.threads import Pool
 from ligate.formats.macho import unwind_info
 from ligate.formats.macho.unwind_info import UnwindInfo
 from ligate.macho import atoms as atom_is
 from ligate.macho import kinds
 from ligate.macho.atoms import Atoms
 from ligate.macho.members import Members
-from ligate.macho.unwind.records import CIE_POINTER, ENCODING_MASK, NONE, PC_BEGIN, Frames, Unwinding
+from ligate.macho.unwind.records import (
+    CIE_POINTER,
+    ENCODING_MASK,
+    NONE,
+    PC_BEGIN,
+    TASK_ROWS,
+    Frames,
+    Unwinding,
+)
 
 REACH = 1 << 32  # of an offset from the header
 
@@ -46,33 +56,39 @@ def _needs_frame(unwinding: Unwinding, record: i64, indexed: Column) -> bool:
 class FrameSection:
     """The FDEs of live functions, in the order of the inputs. Equal CIEs are written once."""
 
-    def __init__(self, unwinding: Unwinding, indexed: Column, keeps_all: bool) -> None:
+    def __init__(self, unwinding: Unwinding, indexed: Column, keeps_all: bool, pool: Pool) -> None:
         """`indexed` are the personalities that compact encodings can name."""
         self._table: Unwinding = unwinding
         self._frames: Frames = unwinding.frames
-        self.offset: Column = new_column(self._frames.count)  # a repeated CIE has that of the first
+        self._indexed: Column = indexed
+        self._keeps_all: bool = keeps_all
+        self._is_kept: Ints = new_ints(self._frames.count)
+        pool.over_rows(self._choose, self._frames.count, TASK_ROWS)
+        kept: Ints = rows_with(self._is_kept, 1)
+        self.offset: Column = sparse_column(self._frames.count)  # a repeated CIE has that of the first
         self.size: i64 = 0
-        self.rows: Ints = new_ints(self._frames.count)  # of those that are written
+        self.rows: Ints = new_ints(2 * len(kept))  # of those that are written
         self._count: i64 = 0
         self.personalities: list[tuple[int, int]] = []  # where a CIE points to one, and its symbol
-        is_placed: Ints = new_ints(self._frames.count)
         copies: dict[tuple[bytes, int], int] = {}
-        frame: i64
-        for frame in range(self._frames.count):
-            record: i64 = self._frames.record[frame]
-            if record == NONE or not unwinding.is_live(record):
-                continue
-            if keeps_all or _needs_frame(unwinding, record, indexed):
-                cie: i64 = self._frames.cie[frame]
-                if not is_placed[cie]:
-                    key = self._cie_key(cie)
-                    if key not in copies:
-                        copies[key] = self._append(cie)
-                        if key[1] != NONE:
-                            self.personalities.append((copies[key] + self._frames.field[cie], key[1]))
-                    self.offset[cie], is_placed[cie] = copies[key], True
-                self.offset[frame] = self._append(frame)
+        for index in range(len(kept)):
+            cie: i64 = self._frames.cie[kept[index]]
+            if not self._is_kept[cie]:
+                key = self._cie_key(cie)
+                if key not in copies:
+                    copies[key] = self._append(cie)
+                    if key[1] != NONE:
+                        self.personalities.append((copies[key] + self._frames.field[cie], key[1]))
+                self.offset[cie], self._is_kept[cie] = copies[key], True
+            self.offset[kept[index]] = self._append(kept[index])
         self.rows = self.rows[: self._count]
+
+    def _choose(self, first: i64, last: i64) -> None:
+        with cython.nogil:
+            for frame in range(first, last):
+                record = self._frames.record[frame] if self._frames.start[frame] else NONE
+                if record != NONE and self._table.is_live(record):
+                    self._is_kept[frame] = self._keeps_all or _needs_frame(self._table, record, self._indexed)
 
     def _cie_key(self, cie: i64) -> tuple[bytes, int]:
         contents = read_bytes(self._frames.data, self._frames.start[cie], self._frames.size(cie))
@@ -130,13 +146,13 @@ def _put_distance(out: MutableBytes, at: i64, distance: i64, width: i64) -> None
 class UnwindTables:
     """Made once it is known what is live. Without `wants_info`, there is only `__eh_frame`."""
 
-    def __init__(self, unwinding: Unwinding, wants_info: bool) -> None:
+    def __init__(self, unwinding: Unwinding, wants_info: bool, pool: Pool) -> None:
         self._table: Unwinding = unwinding
         self._atoms: Atoms = unwinding.atoms
         self.has_info: bool = wants_info and self._has_code()
-        indexed = self._choose_personalities() if wants_info else []
+        indexed = self._choose_personalities(pool) if wants_info else []
         self._indexed: Column = column_of(indexed)  # the personalities that encodings can pick
-        self._frames: FrameSection = FrameSection(unwinding, self._indexed, not wants_info)
+        self._frames: FrameSection = FrameSection(unwinding, self._indexed, not wants_info, pool)
         self.frames_size: i64 = self._frames.size
         rows = indexed + [each[1] for each in self._frames.personalities]
         self.personalities: list[int] = list(dict.fromkeys(rows))  # which need slots in the GOT
@@ -156,17 +172,28 @@ class UnwindTables:
                 return True
         return False
 
-    def _choose_personalities(self) -> list[int]:
+    def _find_personalities(self, first: i64, last: i64) -> list[int]:
+        """Twice the row of each that live records use, plus one where it needs an index. Some repeat."""
+        found: list[int] = []
+        with cython.nogil:
+            latest: i64 = NONE
+            earlier: i64 = NONE
+            for record in range(first, last):
+                if self._table.personality[record] != NONE and self._table.is_live(record):
+                    is_needed = self._table.frame[record] == NONE and not self._table.uses_dwarf(record)
+                    use = 2 * self._table.personality[record] + is_needed
+                    if use != latest and use != earlier:
+                        latest, earlier = use, latest
+                        with cython.gil:
+                            found.append(use)
+        return found
+
+    def _choose_personalities(self, pool: Pool) -> list[int]:
         """An FDE names its own, so a function that has one can do without an index."""
         needs: dict[int, bool] = {}
-        settled: i64 = NONE
-        record: i64
-        for record in range(self._table.count):
-            row: i64 = self._table.personality[record]
-            if row != NONE and row != settled and self._table.is_live(record):
-                is_needed: bool = self._table.frame[record] == NONE and not self._table.uses_dwarf(record)
-                needs[row] = is_needed or needs.get(row, False)
-                settled = row if is_needed else settled
+        for uses in pool.over_rows(self._find_personalities, self._table.count, TASK_ROWS):
+            for use in uses:
+                needs[use >> 1] = bool(use & 1) or needs.get(use >> 1, False)
         if sum(needs.values()) > unwind_info.PERSONALITY_LIMIT:
             symbols = self._table.symbols
             lines = [f">>> {printable(symbols.name(each))}" for each in needs if needs[each]]
