@@ -15,7 +15,7 @@ SOURCE_BUILD_PACKAGES := g++ make dpkg-dev ccache cmake ninja-build meson autoco
 	libmd-dev libsqlite3-dev libssl-dev zlib1g-dev
 LINUX_PACKAGES := linux-source bc bison flex libelf-dev xz-utils qemu-system-x86
 CONFORMANCE_PARTS := conformance-links conformance-packages conformance-linux conformance-self conformance-tools \
-	conformance-macho conformance-dyld conformance-audit conformance-differential
+	conformance-macho conformance-dyld conformance-audit conformance-differential conformance-damage
 
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 export PIP_DISABLE_PIP_VERSION_CHECK := 1
@@ -112,6 +112,12 @@ conformance-differential: build
 conformance-audit: build
 	@scripts/install-packages $(TEST_PACKAGES)
 	$(BIN)/python -m bench.system_audit $(AUDIT_FLAGS)
+
+conformance-damage: build
+	@scripts/install-packages clang-19 lld-19 llvm-19
+	$(BIN)/python -m bench.damage --cases 1000000 $(DAMAGE_FLAGS)
+	$(BIN)/python -m bench.damage.sanitized "$(WORKLOADS)/sanitized" --first 1000000 --cases 30000 $(DAMAGE_FLAGS)
+	$(BIN)/python -m bench.damage.sizes "$(WORKLOADS)"
 
 conformance-dyld: build
 	@scripts/install-packages $(TEST_PACKAGES) dpkg-dev tcl

@@ -14,6 +14,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from textwrap import indent
 
+import ligate
 from bench.damage.batches import Outcome, outcomes, warm_up
 from bench.damage.cases import SOUND, damaged_bytes, scenario_of
 from bench.damage.samples import build_samples
@@ -30,6 +31,7 @@ def main() -> int:
     parser.add_argument("--only", default="", metavar="REGEX", help="of a scenario's sample and command")
     parser.add_argument("--samples", type=Path, metavar="DIR", help="keep the samples here between runs")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="work here, and leave the last case's file")
+    parser.add_argument("--jobs", type=int, default=os.cpu_count())
     parser.add_argument("--lines", type=int, default=12, help="of each kind of failure to show")
     options = parser.parse_args()
     seeds = options.seeds or range(options.first, options.first + options.cases)
@@ -46,7 +48,7 @@ def main() -> int:
         os.chdir(folder)
         warm_up()
         tally = Tally()
-        for outcome in outcomes(seeds):
+        for outcome in outcomes(seeds, options.jobs):
             tally.add(outcome, options.lines)
         Path(DAMAGED).write_bytes(damaged_bytes(seeds[-1]))
     tally.print()
@@ -81,7 +83,7 @@ class Tally:
         for format, counts in sorted(self.verdicts.items(), key=lambda item: item[1].total()):
             numbers = counts.total(), *(counts[each] for each in columns)
             print(f"| {format} |", " | ".join(f"{each:,}" for each in numbers), "|")
-        print(f"{self.seconds:.0f} s of processor time")
+        print(f"{self.seconds:.0f} s of processor time, with the package in {ligate.__path__[0]}")
 
 
 def _title(seed: int) -> str:

@@ -5,11 +5,14 @@ import gc
 import os
 import pickle
 import resource
+import shutil
 import signal
 import sys
 import time
 import traceback
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -55,13 +58,23 @@ def warm_up() -> None:
         sys.exit("\n".join(surprises))
 
 
-def outcomes(seeds: Sequence[int]) -> Iterator[Outcome]:
-    """One for each seed, in order."""
-    done = 0
-    while done < len(seeds):
-        batch = _run_batch(seeds[done : done + BATCH])
-        done += len(batch)
-        yield from batch
+def outcomes(seeds: Sequence[int], jobs: int) -> Iterator[Outcome]:
+    """One for each seed, in order. Each job works in a copy of the working folder."""
+    shares = [seeds[start : start + BATCH] for start in range(0, len(seeds), BATCH)]
+    with ProcessPoolExecutor(min(jobs, len(shares)), get_context("fork"), _move_to_a_copy) as workers:
+        for share in workers.map(_run_share, shares):
+            yield from share
+
+
+def _move_to_a_copy() -> None:
+    os.chdir(shutil.copytree(".", f"job-{os.getpid()}", ignore=shutil.ignore_patterns("job-*")))
+
+
+def _run_share(seeds: Sequence[int]) -> list[Outcome]:
+    found: list[Outcome] = []
+    while len(found) < len(seeds):
+        found += _run_batch(seeds[len(found) :])
+    return found
 
 
 def _run_batch(seeds: Sequence[int]) -> list[Outcome]:

@@ -19,7 +19,7 @@ CASES = 4000
 
 def test_damaged_files_are_read_or_refused(samples):
     assert {scenario_of(seed).format for seed in range(CASES)} == {each.format for each in SCENARIOS}
-    fuzzer = sys.executable, "-m", "bench.damage", f"--samples={samples}", f"--cases={CASES}"
+    fuzzer = sys.executable, "-m", "bench.damage", f"--samples={samples}", f"--cases={CASES}", "--jobs=1"
     table = run_command(ROOT, *fuzzer).check().stdout
     counts = table.partition("| all |")[2].partition("|\n")[0].replace(",", "").split("|")
     total, accepted, named, _, failed = map(int, counts)

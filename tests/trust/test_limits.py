@@ -236,6 +236,16 @@ def test_deeply_nested_name_is_reported(folder, unit, length):
     assert folder.error(f"{SHARED} @name", CAPS)
 
 
+def test_deeply_nested_name_is_listed(folder):
+    name = "_Z1f" + "P" * 1_000_000 + "i"
+    folder.write("name", f"--defsym {name}=member")
+    folder.write("script", '{ global: extern "C++" { f*; }; _Z*; };')
+    folder.run(f"{SHARED} @name --version-script script -Map map --cref", CAPS).check()
+    assert name.encode() in folder.read("map")
+    for tool in ("nm -C", "nm -C --json", "objdump -tC", "readelf -sWC"):
+        assert name in folder.run(f"ligate {tool} a.out", CAPS).check().stdout
+
+
 @pytest.mark.parametrize("megabytes", [300, 540, 1050])
 def test_link_fits_any_limit_on_the_address_space(folder, megabytes):
     folder.run(SHARED, ["prlimit", f"--as={megabytes << 20}"]).check()

@@ -14,6 +14,7 @@ pytestmark = pytest.mark.ligate_only
 HABITS = {
     "CRLF and a BOM": lambda text: b"\xef\xbb\xbf" + text.replace(b"\n", b"\r\n"),
     "blank lines and trailing spaces": lambda text: b"\n" + text.replace(b"\n", b" \t\n \n"),
+    "CR": lambda text: text.replace(b"\n", b"\r"),
     "no final newline": lambda text: text.rstrip(b"\n"),
 }
 TEXTS = [each for each in SCENARIOS if each.is_text and "{}" in each.command]
@@ -40,6 +41,15 @@ def test_mri_script_means_the_same_however_it_is_saved(folder, habit):
     folder.write("script", HABITS[habit](script))
     folder.run("ligate ar -M", ["sh", "-c", 'exec "$@" < script', "sh"]).check()
     assert len(folder.run("ligate ar t merged.a").stdout.split()) == 4
+
+
+def test_version_in_a_stub_is_never_read_as_a_fraction(folder):
+    link = f"{LD64} -dylib arm64-member.mo odd.tbd"
+    folder.write("odd.tbd", folder.read("v4.tbd").replace(b"version: 1.10", b"version:\t1.10"))
+    folder.run(link).check()
+    assert "current version 1.10.0" in folder.run("ligate objdump -m --dylibs-used a.out").stdout
+    folder.write("odd.tbd", folder.read("v4.tbd").replace(b"version: 1.10", b"version : 1.10"))
+    assert "odd.tbd: malformed text stub: the version 1.1 may have lost" in folder.error(link)
 
 
 def test_name_in_a_file_list_may_end_in_a_space(folder):

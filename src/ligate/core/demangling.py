@@ -35,6 +35,8 @@ def llvm_spellings(joined: bytes | memoryview) -> bytes:
     from pycxxfilt import itanium_demangle
 
     names = str(joined, "utf-8", "surrogateescape").split("\0")[:-1]
+    if max(map(len, names)) > LENGTH_LIMIT:
+        return b"".join(llvm_spelling(each) + b"\0" for each in bytes(joined).split(b"\0")[:-1])
     spelled: list[str] = []
     rest = map(itanium_demangle, names)
     while len(spelled) < len(names):

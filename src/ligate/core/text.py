@@ -11,9 +11,15 @@ DYLD_PREFIXES = ("@rpath", "@loader_path", "@executable_path")  # these start pa
 BLANKS = " \t\r\n\f\v"
 
 
+def plain_lines(contents: bytes) -> bytes:
+    """Text without its byte order mark, in which each line ends in a line feed alone."""
+    contents = contents.removeprefix(b"\xef\xbb\xbf")
+    return contents.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in contents else contents
+
+
 def decode(contents: bytes) -> str:
-    """Text without its byte order mark. Bytes that are not UTF-8 survive a trip through `os.fsencode`."""
-    return os.fsdecode(contents.removeprefix(b"\xef\xbb\xbf"))
+    """Bytes that are not UTF-8 survive a trip through `os.fsencode`."""
+    return os.fsdecode(plain_lines(contents))
 
 
 def read_text(path: str) -> str:

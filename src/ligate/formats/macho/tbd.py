@@ -6,6 +6,7 @@ architecture and a platform. Up to version 3, facts name architectures, and the 
 """
 
 from ligate.core.errors import BadInput, printable
+from ligate.core.text import plain_lines
 from ligate.formats.macho import abi
 from ligate.formats.macho.platforms import SIMULATORS, parse_version, platform_number
 
@@ -16,7 +17,6 @@ if TYPE_CHECKING:
 
     Node = dict[str, Any]
 
-BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 NESTING_MARKS, NESTING_LIMIT = bytes.maketrans(b"-?:\t", b"    "), 400  # a block starts after a run of these
 TAGS = {"!tapi-tbd-v1": 1, "!tapi-tbd-v2": 2, "!tapi-tbd-v3": 3, "!tapi-tbd": 4}
 
@@ -60,14 +60,14 @@ class Stub:
 
 def is_tbd(head: bytes) -> bool:
     """Judges by a file's first few thousand bytes."""
-    lines = (line.strip() for line in head.removeprefix(BYTE_ORDER_MARK).splitlines())
+    lines = (line.strip() for line in plain_lines(head).splitlines())
     return next((line for line in lines if line[:1] not in b"#%"), b"").startswith((b"---", b"{"))
 
 
 def read_tbd(contents: bytes, architecture: str, platform: int, origin: int = 0) -> list[Stub]:
     """The libraries of a file, the main one first. `origin` is the position that an error reports."""
     try:
-        text = contents.removeprefix(BYTE_ORDER_MARK).decode()
+        text = plain_lines(contents).decode()
         documents = _json_documents(text) if text.lstrip().startswith("{") else _yaml_documents(text)
         stubs = [_Reader(node, version, architecture, platform).stub for node, version in documents]
         if not stubs:
@@ -94,8 +94,10 @@ def _yaml_documents(text: str) -> "Iterator[tuple[Node, int]]":
     from yaml12 import Yaml, parse_yaml
 
     _refuse_extremes(text)
-    for key in ("\ncurrent-version: ", "\ncompatibility-version: "):
-        text = text.replace(key, key + "!!str ")  # as a number, 1.10 would become 1.1
+    for key in ("\ncurrent-version:", "\ncompatibility-version:"):
+        text = text.replace(key + "\t", key + " ").replace(
+            key + " ", key + " !!str "
+        )  # as a number, 1.10 would become 1.1
     # Without a handler, the parser wraps a tagged document, which takes as long as parsing it.
     handlers = {tag: _tagged(version) for tag, version in TAGS.items()}
     for document in parse_yaml(text, multi=True, handlers=handlers):
@@ -104,7 +106,7 @@ def _yaml_documents(text: str) -> "Iterator[tuple[Node, int]]":
         node, version = document if isinstance(document, tuple) else (document, 1)
         if not isinstance(node, dict):
             raise ValueError("a document is not a mapping")
-        if version == 4 and node.get("tbd-version") != 4:
+        if version == 4 and node.get("tbd-version") not in (4, "4"):
             raise ValueError(f"tbd-version {node.get('tbd-version')} is not supported")
         yield node, version
 
@@ -143,6 +145,8 @@ def _checked(name: object, key: str) -> bytes:
 
 
 def _version(text: object) -> int:
+    if isinstance(text, float):  # its key was so oddly written that it did not get its tag
+        raise ValueError(f"the version {text} may have lost a final zero: put it in quotes")
     return 1 << 16 if text is None else parse_version(str(text), clamps=True)
 
 

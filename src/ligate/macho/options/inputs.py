@@ -75,7 +75,7 @@ def _read_file_list(settings: "Settings", value: str) -> None:
     """Blanks and `#` are part of a name here. Blanks at its end are not, unless there is such a file."""
     path, _, folder = value.rpartition(",") if "," in value and not os.path.exists(value) else (value, "", "")
     settings.list_paths.append(path)
-    lines = (line.removesuffix("\r") for line in read_text(path).split("\n"))
+    lines = read_text(path).split("\n")
     for name in (f"{folder}/{line}" if folder else line for line in lines if line.strip()):
         is_padded = name[-1] in " \t" and not os.path.exists(name)
         settings.requests.append(Request(name.rstrip(" \t") if is_padded else name))

@@ -43,7 +43,7 @@ def pattern(text: str) -> bytes:
 def read_lines(settings: "Settings", path: str) -> "Iterator[tuple[int, str]]":
     """The numbered lines of a list, without surrounding blanks, empty lines and `#` comments."""
     settings.list_paths.append(path)
-    for place, line in enumerate(read_text(path).replace("\r\n", "\n").replace("\r", "\n").split("\n"), 1):
+    for place, line in enumerate(read_text(path).split("\n"), 1):
         if "#" in line:  # inside a name or a string, it starts no comment
             line = line[: _comment_start(line)]
         if line := line.strip(" \t\f\v"):
