@@ -43,6 +43,14 @@ def test_size_of_a_rel_table_is_checked_before_room_is_made_for_it(folder):
     assert "bad.o: " in message and "memory" not in message
 
 
+def test_damage_in_expanded_relocations_is_traced_to_its_file(folder):
+    data = bytearray(folder.read("i386-rich.o"))
+    at = next(each.offset for each in Elf(memoryview(bytes(data))).sections if each.name == b".rel.eh_frame")
+    data[at : at + 24] = data[at + 16 : at + 24] + data[at : at + 16]
+    folder.write("bad.o", bytes(data))
+    assert "bad.o: damaged: the relocations of .eh_frame" in folder.error(f"{LD} -shared bad.o")
+
+
 def test_damaged_thin_archive_is_named(folder):
     folder.write("bad.a", folder.read("thin.a")[:-2] + b"xx")
     assert "bad.a: damaged" in folder.error(f"{LD} -shared bad.a")

@@ -17,7 +17,7 @@ from ligate.formats.elf.identity import IDENTITY_SIZE, identify
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable
+    from collections.abc import Callable, Iterable
 
     from ligate.elf.explaining.recorder import Recorder
     from ligate.elf.version_scripts import Node
@@ -69,6 +69,7 @@ class Inputs:
         self.version_nodes: list[Node] = []
         self.opened_paths: list[str] = []
         self.recorder: Recorder | None = None  # under --explain, once there is something to tell
+        self.origin_of: Callable[[int], int] = int  # traces what the linker derived back to its input
         self._searched_archives: set[int] = set()
 
     @property
@@ -139,7 +140,7 @@ class Inputs:
     def describe_position(self, position: int) -> str:
         from ligate.formats.archive_members import describe_position
 
-        return describe_position(self.files, position)
+        return describe_position(self.files, self.origin_of(position))
 
     def _protect_inputs(self) -> None:
         """An ordinary link names no file but its inputs and its output, and need not look further."""

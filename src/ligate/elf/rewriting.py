@@ -20,6 +20,7 @@ LIKELY_EXPANSION = 64
 
 
 def rewrite_sections(sections: Sections, pool: Pool) -> None:
+    sections.files.inputs.origin_of = lambda position: _origin(sections, position)
     if compressed := rows_with(sections.traits, sec.COMPRESSED, pool):
         _refuse_bombs(sections, compressed)
         pool.map(lambda section: _decompress(sections, section), compressed)
@@ -29,6 +30,17 @@ def rewrite_sections(sections: Sections, pool: Pool) -> None:
         expand_relocations(sections, pool)
     for section in rows_with(sections.traits, sec.REVERSED, pool):
         _reverse(sections, section)
+
+
+def _origin(sections: Sections, position: i64) -> int:
+    """The header of the section whose contents or relocations hold a position, or else that position."""
+    for section in range(sections.count):
+        start, relocations = sections.start[section], sections.relocations[section]
+        table_size = sections.relocation_count[section] * sections.files.elf.relocation_size
+        in_contents = start > 0 and 0 <= position - start < sections.size[section]
+        if sections.header[section] and (in_contents or 0 <= position - relocations < table_size):
+            return sections.header[section]
+    return position
 
 
 def _refuse_bombs(sections: Sections, compressed: Ints) -> None:
