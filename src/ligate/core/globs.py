@@ -213,7 +213,11 @@ class Globs:
                 step += 1
                 if self._steps[step] == END:
                     return True
-                after_star, restart = step, at
+                after_star, restart, tail = step, at, 0
+                while self._steps[step + tail] not in (STAR, END):
+                    tail += 1
+                if self._steps[step + tail] == END:  # the last star takes all but the tail
+                    after_star, at = -1, max(at, end - tail)
             elif wanted in (data[at], ANY) or self._is_in_set(wanted, data[at]):
                 step, at = step + 1, at + 1
             elif after_star < 0:

@@ -22,6 +22,7 @@ from ligate.core.native import (
     load64,
     native,
     prefetch,
+    prefetch_span,
     starts_with,
     table,
     wrap,
@@ -97,7 +98,7 @@ class Listing:
         )
         self._is_listed: Ints = new_ints(symbols.count)
         pool.over_rows(self._choose_symbols, symbols.count, 1 << 16)
-        rows, starts = self._group_symbols(rows_with(self._is_listed, 1))
+        rows, starts = self._group_symbols(rows_with(self._is_listed, 1, pool))
         self._listed: Ints = rows  # by section, and then by address
         self._first_listed: Column = starts
 
@@ -186,8 +187,7 @@ class Listing:
         if index + 2 * LOOKAHEAD < len(self._listed):
             prefetch(self._data, self._symbols.entry(self._listed[index + 2 * LOOKAHEAD]))
             name = self._name(self._listed[index + LOOKAHEAD])
-            prefetch(self._data, name)
-            prefetch(self._data, name + 64)
+            prefetch_span(self._data, name, 128)
 
     def _put_mangled_names(self, page: Page, first: i64, last: i64) -> None:
         with cython.nogil:
@@ -205,12 +205,21 @@ class Listing:
         at: i64 = 0
         with cython.nogil:
             for member in range(first, last):
+                self._fetch_member(member, last - 1)
                 section = self._members[member]
                 low, high = self._first_listed[section], self._first_listed[section + 1]
                 if self._sections.size[section] or low < high:
                     self._put_section(page, section, shift)
                 for index in range(low, high):
                     at = self._put_symbol(page, self._listed[index], shift, spelled, at)
+
+    @inline
+    def _fetch_member(self, member: i64, limit: i64) -> None:
+        prefetch(self._data, self._sections.header[self._members[min(member + 2 * LOOKAHEAD, limit)]])
+        section = self._members[min(member + LOOKAHEAD, limit)]
+        if self._sections.header[section]:
+            name = section_name(self._files, self._sections.file[section], self._sections.header[section])
+            prefetch_span(self._data, name, 128)
 
     @native
     def _put_section(self, page: Page, section: i64, shift: i64) -> None:

@@ -96,7 +96,7 @@ class Detours:
         return self._origin[self._sections.output[section]] + self._sections.offset[section] + offset
 
     def _sections_of_code(self) -> memoryview:
-        candidates = rows_with(self._sections.flags, abi.SHF_EXECINSTR)
+        candidates = rows_with(self._sections.flags, abi.SHF_EXECINSTR, self._pool)
         rows: Ints = candidates
         positions: Column = new_column(len(rows))
         count = 0

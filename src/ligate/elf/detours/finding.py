@@ -4,7 +4,7 @@ import cython
 
 from ligate.core.buffers import lies_within, new_bytes, new_column, new_ints
 from ligate.core.columns import running_totals
-from ligate.core.native import Column, Ints, MutableBytes, i64, inline, load32, native, table, wrap
+from ligate.core.native import Column, Ints, MutableBytes, i64, inline, load32, native, prefetch, table, wrap
 from ligate.core.threads import Pool
 from ligate.elf import actions as act
 from ligate.elf.addresses import Addresses
@@ -26,6 +26,7 @@ from ligate.formats.elf import abi
 
 BTI_J, BTI_JC, PACIASP, PACIBSP = 0xD503249F, 0xD50324DF, 0xD503233F, 0xD503237F
 SECTIONS_PER_TASK = 2048
+LOOKAHEAD = 8
 
 
 @table
@@ -80,6 +81,7 @@ class Finder:
     def _count(self, first: i64, last: i64) -> None:
         with cython.nogil:
             for item in range(first, last):
+                self._fetch(self._code[min(item + LOOKAHEAD, last - 1)])
                 self._counts[item] = self._visit(self._code[item], 0)
 
     def _list(self, first: i64, last: i64) -> None:
@@ -89,11 +91,29 @@ class Finder:
                     self._visit(self._code[item], self.first[item])
 
     @inline
+    def _may_branch_far(self, section: i64) -> bool:
+        start = self._sections.address[section]
+        return (
+            self._checks_branches and not self._safe_start <= start < self._safe_end - self.own_size[section]
+        )
+
+    @inline
+    def _first_risky_word(self, section: i64) -> i64:
+        return FIRST_RISKY_WORD - (self._sections.address[section] & PAGE_SIZE - 1)
+
+    @inline
+    def _fetch(self, section: i64) -> None:
+        if self._may_branch_far(section):
+            self._sections.fetch_relocations(section)
+        if self._fixes_843419 and self._first_risky_word(section) < self.own_size[section]:
+            prefetch(
+                self._relocations.elf.data, self._sections.start[section] + self._first_risky_word(section)
+            )
+
+    @inline
     def _visit(self, section: i64, row: i64) -> i64:
         """This and the methods below take the next free row, and return the new one."""
-        start = self._sections.address[section]
-        is_safe = self._safe_start <= start and start < self._safe_end - self.own_size[section]
-        if self._checks_branches and not is_safe:
+        if self._may_branch_far(section):
             row = self._find_far_branches(section, row)
         if self._fixes_843419:
             row = self._find_843419(section, row)
@@ -167,7 +187,7 @@ class Finder:
     @native
     def _find_843419(self, section: i64, row: i64) -> i64:
         start, size = self._sections.start[section], self.own_size[section]
-        offset = FIRST_RISKY_WORD - (self._sections.address[section] & PAGE_SIZE - 1)
+        offset = self._first_risky_word(section)
         while offset < size:
             for word in range(2):
                 adrp = offset + 4 * word

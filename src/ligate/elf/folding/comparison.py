@@ -37,7 +37,7 @@ class Candidates:
         self._significance: Significance = significance
         self._is_chosen: Ints = new_ints(sections.count)
         pool.over_rows(self._choose_eligible, sections.count)
-        self.section: Ints = rows_with(self._is_chosen, 1)
+        self.section: Ints = rows_with(self._is_chosen, 1, pool)
         self._names: Names = Names(sections.files.elf.data, len(self.section))
         self.contents: Ints = new_ints(sections.count)  # by section: the same for the same bytes
         self._copies: Ints = new_ints(len(self.section))
@@ -46,7 +46,7 @@ class Candidates:
             for row in range(len(self.section)):
                 self._copies[self._names.id[row]] += 1
         pool.over_rows(self._choose_repeated, len(self.section), SECTIONS_PER_TASK)
-        self.section = rows_with(self._is_chosen, 1)
+        self.section = rows_with(self._is_chosen, 1, pool)
         self.node: Ints = self._is_chosen  # by section: 1 + its node
         with cython.nogil:
             for row in range(len(self.section)):

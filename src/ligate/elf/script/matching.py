@@ -9,7 +9,19 @@ import cython
 from ligate.core.buffers import column_of, ints_of, new_bytes, new_column, new_ints
 from ligate.core.columns import last_at_most
 from ligate.core.globs import Globs
-from ligate.core.native import Bytes, Column, Ints, MutableBytes, find_byte, i64, inline, native, table
+from ligate.core.native import (
+    Bytes,
+    Column,
+    Ints,
+    MutableBytes,
+    find_byte,
+    i64,
+    inline,
+    native,
+    prefetch,
+    prefetch_span,
+    table,
+)
 from ligate.core.threads import Pool
 from ligate.elf import sections as sec
 from ligate.elf.addresses import Addresses
@@ -21,6 +33,7 @@ ORPHAN = -1  # the slot of a section that no pattern matches
 BY_NAME = -2  # the slot of a kind whose sections must be told apart
 ANY_FILE = -1
 FEW_FILES = 32
+LOOKAHEAD = 8
 
 # What a slot does to its sections
 KEEPS, DISCARDS, KEEPS_DIRECTION = 1, 2, 4
@@ -93,6 +106,7 @@ class Matcher:
     def _run(self, first: i64, last: i64) -> None:
         with cython.nogil:
             for section in range(first, last):
+                self._fetch_name(section, last - 1)
                 file, header = self._sections.file[section], self._sections.header[section]
                 if self._sections.kind[section] == sec.NO_KIND:
                     self.slots[section] = ORPHAN
@@ -103,6 +117,17 @@ class Matcher:
                     self.slots[section] = self._match(section, start, end - start)
                 else:
                     self.slots[section] = self._match(section, self._common, 6)
+
+    @inline
+    def _fetch_name(self, section: i64, limit: i64) -> None:
+        """First the header of a later section, and then its name."""
+        prefetch(self._sections.files.elf.data, self._sections.header[min(section + 2 * LOOKAHEAD, limit)])
+        section = min(section + LOOKAHEAD, limit)
+        if self._sections.header[section] and self._sections.kind[section] != sec.NO_KIND:
+            name = section_name(
+                self._sections.files, self._sections.file[section], self._sections.header[section]
+            )
+            prefetch_span(self._sections.files.elf.data, name, 128)
 
     @native
     def _match(self, section: i64, start: i64, length: i64) -> i64:

@@ -164,7 +164,7 @@ class Rules:
         effects = ints_of([slot.effects for slot in self.slots])
         matching.apply_effects(self.sections, self.slot_of_section, effects, on_orphans)
         # The records of .eh_frame refer back to each other, so its parts stay together and in order.
-        if frames := rows_with(self.sections.traits, sec.FRAMES).tolist():
+        if frames := rows_with(self.sections.traits, sec.FRAMES, self.pool).tolist():
             slot = max(self.slot_of_section[frames[0]], ORPHAN)
             for section in [*frames, *(kind.first for kind in self.kinds if kind.stem == b".eh_frame")]:
                 self.slot_of_section[section] = slot
