@@ -21,7 +21,7 @@ ELF_INTRODUCTION = """\
   that no other option has is enough. `-oNAME` always names the output.
 - `@FILE` reads more arguments from FILE. Blanks separate them; quotes and backslashes escape.
 - An option is *implemented*, has *no effect* on Ligate's output, or is *refused* by name. Any other is an
-  error, as are GNU ld's options for Windows."""
+  error, as are GNU ld's options for Windows. An unknown `-z` keyword draws a warning."""
 
 MACHO_INTRODUCTION = """\
 # Mach-O options

@@ -216,3 +216,35 @@ def test_unreadable_member_matters_only_if_it_is_needed(toolchain, maker):
     )
     needs_it = toolchain.c("int getpid(); int main() { return getpid(); }")
     assert "libmixed.a(foreign.o)" in toolchain.link_error(needs_it, archive)
+
+
+# Claims any file as defining `shown`, and reports what each version of get_symbols says of that.
+ASKING_PLUGIN = """
+    #include <stdint.h>
+    struct entry { int tag; int (*function)(); };
+    struct file { const char *name; int fd; int64_t offset, size; void *handle; };
+    struct { char *name, *version; int kind, visibility; uint64_t size; char *key; int answer; } symbol;
+    static int (*calls[64])();
+    static void *handle;
+    static int claim(struct file *file, int *claimed) {
+        symbol.name = "shown", *claimed = 1;
+        return calls[8](handle = file->handle, 1, &symbol);
+    }
+    static int ask(void) {
+        calls[9](handle, 1, &symbol);
+        int first = symbol.answer;
+        calls[25](handle, 1, &symbol);
+        return calls[11](3, "answers %d %d", first, symbol.answer);
+    }
+    int onload(struct entry *each) {
+        for (; each->tag; each++) calls[each->tag] = each->function;
+        return calls[5](claim) | calls[6](ask);
+    }
+"""
+
+
+@pytest.mark.parametrize("target", ["x86-64"])
+def test_first_version_of_get_symbols_gets_only_the_answers_that_it_knows(toolchain):
+    plugin = toolchain.shared(toolchain.c(ASKING_PLUGIN, "-fPIC", "-std=gnu17"))
+    message = toolchain.ld_error("-shared", "-plugin", plugin, toolchain.c("int shown;", "-flto"))
+    assert "answers 2 9" in message

@@ -60,7 +60,23 @@ def run(
         raise LinkError("no input files")
     diagnostics.warnings_are_errors = settings.fatal_warnings
     diagnostics.is_silent = not settings.warnings
+    _warn_of_ignored_options(settings, diagnostics)
     link(settings, diagnostics, finished)
+
+
+def _warn_of_ignored_options(settings: Settings, diagnostics: Diagnostics) -> None:
+    for word in settings.unknown_keywords:
+        diagnostics.warn(f"unknown option, which is ignored: -z {printable(word)}")
+    if settings.relocatable:
+        asked = {
+            "--icf": settings.icf != "none",
+            "--gdb-index": settings.gdb_index,
+            "--compress-debug-sections": settings.debug_compression != "none",
+            "--compress-sections": bool(settings.other_compression),
+        }
+        for option in filter(asked.get, asked):
+            diagnostics.warn(f"{option} is ignored with -r: give it to the final link")
+    diagnostics.stop_on_errors()
 
 
 def parse(arguments: list[str], diagnostics: Diagnostics) -> Settings:
@@ -97,7 +113,10 @@ def parse(arguments: list[str], diagnostics: Diagnostics) -> Settings:
 def _apply_keyword(settings: Settings, word: str) -> None:
     name, equals, value = word.partition("=")
     keyword = _COMMON.keywords.get(name) or _Table(all_topics()).keywords.get(name)
-    if keyword is None or (bool(equals) != keyword.takes_value and not keyword.optional):
+    if keyword is None:  # each linker has keywords of its own, and builds pass them without asking
+        settings.unknown_keywords.append(word)
+        return
+    if bool(equals) != keyword.takes_value and not keyword.optional:
         raise LinkError(f"unknown option: -z {printable(word)}")
     keyword.apply(settings, f"-z {name}", value)
     settings.parsed.append((keyword, value))

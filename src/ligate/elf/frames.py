@@ -27,6 +27,7 @@ from ligate.core.native import (
     store32,
     store_max,
     table,
+    wrap,
 )
 from ligate.core.threads import Pool
 from ligate.elf import sections as sec
@@ -41,6 +42,7 @@ TERMINATOR_SIZE = 4
 INDEX_HEADER_SIZE, INDEX_ENTRY_SIZE = 12, 8
 RECORDS_PER_TASK = 8192
 LOOKAHEAD = 32
+MOST_MADE = 2  # FDEs for the PLT
 
 
 @table
@@ -81,7 +83,7 @@ class Frames:
         self._first_fde: Column = new_column(1)
         self._room: MutableBytes = new_bytes(0)
         self._room_start: i64 = 0
-        self._function_address: Column = new_column(0)  # by kept FDE
+        self._index_key: Column = new_column(0)  # by kept FDE: twice its function's address, plus a bit
         self._fde_address: Column = new_column(0)
 
     @inline
@@ -270,8 +272,8 @@ class Frames:
 
     def connect(self, pool: Pool) -> None:
         """Point each FDE at its CIE, now that sections and symbols have addresses."""
-        count = self._first_fde[len(self._section)]
-        self._function_address, self._fde_address = new_column(count), new_column(count)
+        count = self._first_fde[len(self._section)] + MOST_MADE
+        self._index_key, self._fde_address = new_column(count), new_column(count)
         pool.over_groups(self._connect, self._first, RECORDS_PER_TASK)
 
     @inline
@@ -291,26 +293,39 @@ class Frames:
                     relocation = self.relocations[record]
                     symbol = self._sections.symbol_of(self.section(record), relocation)
                     offset = self._symbols.value[symbol] + self._elf.r_addend(relocation)
-                    self._function_address[fde] = self._sections.address[self.function[record]] + offset
+                    # A search finds the last FDE at an address, so that of an empty function must go first.
+                    has_code = offset < self._sections.size[self.function[record]]
+                    address = self._sections.address[self.function[record]] + offset
+                    self._index_key[fde] = wrap(2 * address + has_code)
                     self._fde_address[fde] = self._address(record)
                     fde += 1
 
-    def index_size(self) -> int:
+    def index_size(self, made: int = 0) -> int:
         parts = len(self._section)
-        return INDEX_HEADER_SIZE + INDEX_ENTRY_SIZE * self._first_fde[parts] if parts else 0
+        return INDEX_HEADER_SIZE + INDEX_ENTRY_SIZE * (self._first_fde[parts] + made) if parts else 0
 
-    def write_index(self, out: MutableBytes, address: i64) -> None:
-        """Write `.eh_frame_hdr`: the FDEs in order of their functions, for a binary search."""
-        order: Ints = sorted_rows(self._function_address)
+    def write_index(
+        self, out: MutableBytes, address: i64, made: list[tuple[int, int]] | None = None, start: i64 = 0
+    ) -> None:
+        """Write `.eh_frame_hdr`: the FDEs in order of their functions, for a binary search.
+
+        `made` has the function and address of each FDE that the linker put before all others, at `start`.
+        """
+        count: i64 = self._first_fde[len(self._section)]
+        for function, fde in made or []:
+            self._index_key[count], self._fde_address[count] = 2 * function + 1, fde
+            count += 1
+        start = start if made else self._sections.address[self._section[0]]
+        order: Ints = sorted_rows(self._index_key[:count])
         out[0] = 1  # the version; then how the next two fields and the entries are encoded
         out[1] = abi.DW_EH_PE_pcrel | abi.DW_EH_PE_sdata4
         out[2] = abi.DW_EH_PE_udata4
         out[3] = abi.DW_EH_PE_datarel | abi.DW_EH_PE_sdata4
-        store32(out, 4, self._sections.address[self._section[0]] - (address + 4))
+        store32(out, 4, start - (address + 4))
         store32(out, 8, len(order))
         with cython.nogil:
             for index in range(len(order)):
-                distance = self._function_address[order[index]] - address
+                distance = (self._index_key[order[index]] >> 1) - address
                 if distance >> 31 not in (0, -1):
                     raise LinkError("a function is out of range of .eh_frame_hdr: use --no-eh-frame-hdr")
                 at = INDEX_HEADER_SIZE + index * INDEX_ENTRY_SIZE

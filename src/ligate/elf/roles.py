@@ -1,7 +1,7 @@
 """What the name and type of an input section mean to the linker."""
 
 from ligate.core.buffers import ints_of
-from ligate.core.errors import BadInput, Diagnostics
+from ligate.core.errors import Diagnostics
 from ligate.core.threads import Pool
 from ligate.elf import sections as sec
 from ligate.elf.kinds import Kind, assign_traits
@@ -34,9 +34,10 @@ def decide_roles(sections: Sections, kinds: list[Kind], settings: Settings) -> N
     """Set the traits of each kind."""
     for kind in kinds:
         kind.traits = _traits(kind, settings)
-        if kind.traits and kind.stem.startswith(b".zdebug"):
-            cause = "its .zdebug sections are in an obsolete format: compile with -gz=zlib"
-            raise BadInput(sections.header[kind.first], cause)
+    if any(kind.traits and kind.stem.startswith(b".zdebug") for kind in kinds):
+        from ligate.elf.zdebug import expand_zdebug
+
+        expand_zdebug(sections, kinds)
 
 
 def assign_roles(sections: Sections, kinds: list[Kind], pool: Pool) -> None:

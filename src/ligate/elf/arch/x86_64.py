@@ -59,9 +59,13 @@ RELOCATIONS = [
     (43, "CODE_4_GOTPCRELX", r.GOT_ENTRY, r.PLACE, 32, r.SIGNED),
     (44, "CODE_4_GOTTPOFF", r.TP_SLOT, r.PLACE, 32, r.SIGNED),
     (45, "CODE_4_GOTPC32_TLSDESC", r.DESCRIPTOR, r.PLACE, 32, r.SIGNED),
+    (46, "CODE_5_GOTPCRELX", r.GOT_ENTRY, r.PLACE, 32, r.SIGNED),
+    (47, "CODE_5_GOTTPOFF", r.TP_SLOT, r.PLACE, 32, r.SIGNED),
+    (49, "CODE_6_GOTPCRELX", r.GOT_ENTRY, r.PLACE, 32, r.SIGNED),
     (50, "CODE_6_GOTTPOFF", r.TP_SLOT, r.PLACE, 32, r.SIGNED),
 ]
-CODE_4_GOTTPOFF, CODE_4_GOTPC32_TLSDESC, CODE_6_GOTTPOFF = 44, 45, 50  # for APX's longer prefixes
+# For longer prefixes than REX. Only those of REX2 are rewritten.
+CODE_4_GOTTPOFF, CODE_4_GOTPC32_TLSDESC, CODE_5_GOTTPOFF, CODE_6_GOTTPOFF = 44, 45, 47, 50
 
 DYNAMIC = DynamicTypes(
     copy=5,
@@ -127,7 +131,7 @@ class X86_64(Architecture):
             size = _tls_call_size(data, at, kind)
             lead = 4 if size == 16 else 3
             return size != 0 and before >= lead and after >= size - lead
-        if before < 3 or r_type == CODE_6_GOTTPOFF:
+        if before < 3 or r_type in (CODE_5_GOTTPOFF, CODE_6_GOTTPOFF):
             return False
         has_rex = r_type in (CODE_4_GOTTPOFF, CODE_4_GOTPC32_TLSDESC) or data[at - 3] & ~REX_R == REX_W
         expected = opcode == LEA if kind == r.DESCRIPTOR else opcode in (MOV, ADD)

@@ -19,6 +19,7 @@ from typing import Any, NoReturn
 
 LDPS_OK, LDPS_NO_SYMS, LDPS_BAD_HANDLE, LDPS_ERR = range(4)
 LDPL_INFO, LDPL_WARNING, LDPL_ERROR, LDPL_FATAL = range(4)
+LDPR_PREVAILING_DEF, LDPR_PREVAILING_DEF_IRONLY_EXP = 2, 9
 
 LDPT_NULL, LDPT_API_VERSION, LDPT_GOLD_VERSION, LDPT_LINKER_OUTPUT, LDPT_OPTION = range(5)
 LDPT_REGISTER_CLAIM_FILE_HOOK, LDPT_REGISTER_ALL_SYMBOLS_READ_HOOK, LDPT_REGISTER_CLEANUP_HOOK = range(5, 8)
@@ -152,7 +153,7 @@ class Host:
             ],
             (LDPT_ADD_SYMBOLS, callback(self.add_symbols, *symbols)),
             (LDPT_ADD_SYMBOLS_V2, callback(self.add_symbols, *symbols)),
-            (LDPT_GET_SYMBOLS, callback(self.get_symbols, *symbols)),
+            (LDPT_GET_SYMBOLS, callback(self.get_first_symbols, *symbols)),
             (LDPT_GET_SYMBOLS_V2, callback(self.get_symbols, *symbols)),
             (LDPT_GET_SYMBOLS_V3, callback(self.get_symbols, *symbols)),
             (LDPT_GET_INPUT_FILE, callback(self.get_input_file, c_size_t, POINTER(InputFile))),
@@ -210,6 +211,14 @@ class Host:
         for symbol, resolution in zip(symbols[:count], resolutions, strict=True):
             symbol.resolution = resolution
         return LDPS_OK
+
+    def get_first_symbols(self, handle: int, count: int, symbols: Any) -> int:
+        """The first version of the call is older than one of the answers."""
+        status = self.get_symbols(handle, count, symbols)
+        for symbol in symbols[:count] if status == LDPS_OK else []:
+            if symbol.resolution == LDPR_PREVAILING_DEF_IRONLY_EXP:
+                symbol.resolution = LDPR_PREVAILING_DEF
+        return status
 
     def get_input_file(self, handle: int, file: Any) -> None:
         path, offset, size = self.job["files"][handle - 1]

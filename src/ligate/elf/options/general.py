@@ -21,6 +21,7 @@ class GeneralSettings:
     def __init__(self) -> None:
         super().__init__()
         self.parsed: list[tuple[Option | None, str]] = []  # the whole command line; None marks an input
+        self.unknown_keywords: list[str] = []
 
 
 TITLE = "General"

@@ -17,6 +17,7 @@ class RelocationSettings:
     fix_843419 = False
     fix_835769 = False
     pic_thunks = False
+    unwinds_plt = True
 
     def __init__(self) -> None:
         super().__init__()
@@ -90,8 +91,8 @@ OPTIONS = [
     no_effect("--no-enum-size-warning --no-wchar-size-warning", "Only 32-bit Arm has these warnings"),
     no_effect("-EL", "Every target is little-endian"),
     refused("-EB", "every target is little-endian"),
-    no_effect("--no-ld-generated-unwind-info", "The PLT never has unwind information"),
-    refused("--ld-generated-unwind-info", "the PLT never has unwind information"),
+    flag("--ld-generated-unwind-info", "unwinds_plt", True, "On x86, give the PLT unwind records (default)"),
+    flag("--no-ld-generated-unwind-info", "unwinds_plt", False, "Give it none"),
     refused("--use-android-relr-tags", "Android is not a target"),
     no_effect("--no-use-android-relr-tags", "Packed relocations always have the standard tags"),
 ]

@@ -42,7 +42,7 @@ def placeholders(target: Target) -> list[SectionHeader]:
         SectionHeader(b".relr.dyn", abi.SHT_RELR, READ, word, word),
         SectionHeader(target.relocation_prefix + b".plt", rel_type, READ, word, rel_size),
         SectionHeader(b".eh_frame_hdr", abi.SHT_PROGBITS, READ, 4),
-        SectionHeader(b".eh_frame", abi.SHT_PROGBITS, READ, word),  # only to align the output section
+        SectionHeader(b".eh_frame", abi.SHT_PROGBITS, READ, word),  # the PLT's records
         SectionHeader(b".plt", abi.SHT_PROGBITS, EXECUTE, 16, 16),
         SectionHeader(b".plt.sec", abi.SHT_PROGBITS, EXECUTE, 16, 16),
         SectionHeader(b".dynamic", abi.SHT_DYNAMIC, WRITE, word, 2 * word),

@@ -19,6 +19,7 @@ from ligate.elf.synthetic.dynamic_relocations import define_dynamic_relocations
 from ligate.elf.synthetic.dynamic_symbols import DynamicSymbols
 from ligate.elf.synthetic.got import Got
 from ligate.elf.synthetic.notes import BuildId, Properties
+from ligate.elf.synthetic.plt_frames import PltFrames
 from ligate.elf.synthetic.symbol_records import SymbolRecords
 from ligate.elf.synthetic.symbol_table import SymbolTable, define_symbol_table
 from ligate.elf.synthetic.version_tables import define_version_tables
@@ -87,15 +88,24 @@ class Tables:
         )
         catalog.link(catalog.rel_dyn, b".dynsym")
         catalog.link(catalog.rel_plt, b".dynsym" if is_dynamic else b".symtab", b".got.plt")
-        if settings.eh_frame_hdr:
-            name = b".eh_frame_hdr"
-            catalog.define(
-                name, frames.index_size(), lambda out: frames.write_index(out, catalog.address(name))
-            )
+        self._define_unwinding(frames)
         if not settings.strip_all:
             self.symbol_table = define_symbol_table(catalog, self.records, outputs, pool)
         if is_dynamic:
             self._define_for_loader(outputs, versions, pool)
+
+    def _define_unwinding(self, frames: Frames) -> None:
+        catalog, made = self.catalog, None
+        is_x86 = self.program.files.machine != abi.EM_AARCH64
+        if is_x86 and self.settings.unwinds_plt and catalog.size(b".plt") and frames.index_size():
+            made = PltFrames(catalog, self.got.plt, self.packer.word_size)
+
+        def write(out: memoryview) -> None:
+            address, start = catalog.address(b".eh_frame_hdr"), catalog.address(b".eh_frame")
+            frames.write_index(out, address, made.index() if made else None, start)
+
+        if self.settings.eh_frame_hdr:
+            catalog.define(b".eh_frame_hdr", frames.index_size(made.count if made else 0), write)
 
     def _define_for_loader(self, outputs: list[OutputSection], versions: list[Version], pool: Pool) -> None:
         libraries = self.program.libraries
