@@ -108,6 +108,9 @@ class Program:
     def units(self) -> list[Unit]:
         return [unit for module in self.modules for unit in module.units]
 
+    def is_shared(self, name: Name) -> bool:
+        return any(library.mentions(name) for library in self.libraries)
+
     def may_be_indirect(self, name: Name) -> bool:
         return any(unit.definitions[name].is_indirect for unit in self.units if name in unit.definitions)
 
@@ -234,7 +237,7 @@ class Generator:
             for unit in module.units:
                 for name, definition in unit.definitions.items():
                     # glibc refuses to run an executable's resolver for a library, which it relocates first.
-                    is_shared = any(library.mentions(name) for library in self.program.libraries)
+                    is_shared = self.program.is_shared(name)
                     is_idle = definition.strength == LOCAL and name not in unit.references  # aborts GNU ld
                     if name.type == FUNCTION and not (module.is_executable and is_shared) and not is_idle:
                         definition.is_indirect = self.chance.random() < 0.2
@@ -258,7 +261,8 @@ class Generator:
             if not program.equated and chance.random() < 0.5:
                 program.equated[Name("f9", FUNCTION)] = name
                 chance.choice(units).references.append(Name("f9", FUNCTION))
-            elif not any(name in unit.references for unit in owners):  # lld would wrap those too
+            # lld would wrap an object's uses of its own function too, and GNU ld a library's.
+            elif not any(name in unit.references for unit in owners) and not program.is_shared(name):
                 wrapper = Name(f"__wrap_{name.text}", FUNCTION)
                 units[0].definitions[wrapper] = self.definition(wrapper, STRONG)
                 units[0].definitions[wrapper].callee = Name(f"__real_{name.text}", FUNCTION)

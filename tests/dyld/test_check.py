@@ -81,6 +81,8 @@ RULES = {
     "__DATA_CONST lacks SG_READ_ONLY": segment(b"__DATA_CONST", 68, "<I", lambda _: 0),
     "__DATA has fixups, and is executable or not writable": segment(b"__DATA", 60, "<I", lambda _: 1),
     "__TEXT is not r-x": segment(b"__TEXT", 60, "<I", lambda _: 7),
+    "does not start with a segment __TEXT": segment(b"__TEXT", 8, "<16s", lambda _: b"__CODE"),
+    "__DATA has unknown permissions": segment(b"__DATA", 60, "<I", lambda _: 11),
     "overlap in memory": segment(b"__TEXT", 32, "<Q", lambda size: size + 0x4000),
     "__LINKEDIT does not start on a page": segment(b"__LINKEDIT", 24, "<Q", lambda address: address + 8),
     "__LINKEDIT runs past the end of the file": segment(b"__LINKEDIT", 48, "<Q", lambda size: size + 1),
@@ -96,6 +98,14 @@ def test_each_structural_rule(mac):
         data = bytearray(sound)
         edit(data, MachO(memoryview(sound)))
         assert any(phrase in each for each in violations(MachO(memoryview(data)))), phrase
+
+
+def test_data_must_be_read_write_from_sdk_26_on(mac):
+    def complaints(sdk):
+        options = "-platform_version", "macos", "13.0", sdk, "-segprot", "__DATA", "rwx", "rwx"
+        return violations(MachO(memoryview(mac.link(mac.c("int x = 1; int main() {}"), *options).data)))
+
+    assert (complaints("15.0"), complaints("26.0")) == ([], ["segment __DATA is not rw-"])
 
 
 @arm64_only

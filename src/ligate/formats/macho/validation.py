@@ -30,6 +30,8 @@ LINKEDIT_TABLES = {
     abi.LC_CODE_SIGNATURE: "the code signature",
 }
 FIRST_SDK_WITH_DATA_CONST = 0x0A0F00
+FIRST_SDK_WITH_FIXED_DATA = 0x1A0000
+READ_WRITE = abi.VM_PROT_READ | abi.VM_PROT_WRITE
 
 
 def page_size(image: MachO) -> int:
@@ -149,7 +151,14 @@ def _permissions(image: MachO) -> "Iterator[str]":
         if left.offset + left.file_size > right.offset:
             yield f"segment {_name(right)} is out of order in the file, or overlaps {_name(left)}"
     is_recent = any(sdk >= FIRST_SDK_WITH_DATA_CONST for *_, sdk in image.platforms())
+    has_fixed_data = any(sdk >= FIRST_SDK_WITH_FIXED_DATA for *_, sdk in image.platforms())
+    if not any(each.name == b"__TEXT" and not each.offset for each in segments):
+        yield "it does not start with a segment __TEXT"
     for each in segments:
+        if each.protection & ~(READ_WRITE | abi.VM_PROT_EXECUTE):
+            yield f"segment {_name(each)} has unknown permissions"
+        if each.name in (b"__DATA", b"__DATA_CONST") and has_fixed_data and each.protection != READ_WRITE:
+            yield f"segment {_name(each)} is not rw-"
         if each.name == b"__TEXT" and each.protection != abi.VM_PROT_READ | abi.VM_PROT_EXECUTE:
             yield "segment __TEXT is not r-x"
         if each.name == b"__LINKEDIT" and each.protection != abi.VM_PROT_READ:
