@@ -75,6 +75,10 @@ class _Pager:
 prepare = _Pager().prepare
 
 
+def small_page_tasks() -> int:
+    return len(_unbacked)
+
+
 def back_small_pages() -> None:
     """Ask for the small pages that `prepare` has put off. Any number of threads can share the work."""
     while _unbacked:

@@ -9,7 +9,7 @@ from _thread import LockType, allocate_lock, start_new_thread
 
 from ligate.core.buffers import COMPILED
 from ligate.core.columns import cut_points
-from ligate.core.memory import back_small_pages
+from ligate.core.memory import back_small_pages, small_page_tasks
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ class Pool:
 
     def map(self, function: "Callable[[T], R]", items: "Sequence[T]") -> "list[R]":
         """Call `function` on every item. If calls fail, raise the first item's exception."""
-        helpers = min(self.threads, len(items)) - 1
+        helpers = min(self.threads, max(len(items), small_page_tasks())) - 1
         if helpers <= 0:
             back_small_pages()
             return [function(item) for item in items]
@@ -72,6 +72,10 @@ class Pool:
         if failures:
             raise failures[min(failures)]
         return [results[index] for index in range(len(items))]
+
+    def back_pages(self) -> None:
+        """Have all threads get the memory ready that one alone is about to use."""
+        self.map(id, ())
 
     def over_rows(
         self, kernel: "Callable[[int, int], R]", count: int, step: int = ROWS_PER_TASK
