@@ -50,6 +50,8 @@ C_FLAGS = [
     "-DCYTHON_INLINE=",
     "-DCYTHON_USE_DICT_VERSIONS=0",
 ]
+if sysconfig.get_platform().endswith("x86_64"):
+    C_FLAGS.append("-mprfchw")  # a hint, which processors that lack it pass over
 # Only inlining makes it free to pass a memoryview, and keeps a local one in registers.
 MUST_INLINE = re.compile(
     r"^static CYTHON_INLINE (?=[^(\n]*\b(?:__pyx_f_|__Pyx_(?:(?:XCLEAR|INC)_MEMVIEW|div_|mod_)))",

@@ -9,7 +9,7 @@ import cython
 
 from ligate.core.changes import MappedFiles
 from ligate.core.errors import BadInput, LinkError, printable
-from ligate.core.memory import HUGE_PAGE, allocate, new_region, prepare
+from ligate.core.memory import HUGE_PAGE, allocate, discard, new_region, prepare
 from ligate.core.memory import align as align
 from ligate.core.native import Bytes, MutableBytes, Text, copy, fill, find_byte, i64, inline, map_file, native
 
@@ -88,7 +88,7 @@ class InputSpace:
         self._memory = memoryview(self._mapping)
         self.data = self._memory.toreadonly()
         self._mapping.used = HUGE_PAGE  # position 0 stands for "none"
-        self._mapped = 0
+        self._mapped: dict[int, int] = {}  # sizes, by position
         self.mapped_files = MappedFiles()
         self._extents: dict[tuple[int, int], tuple[int, int]] = {}  # by device and inode
         self.read_ahead: dict[str, tuple[int, int]] = {}  # by path
@@ -139,15 +139,20 @@ class InputSpace:
 
     def add_file(self, descriptor: int, size: int) -> int:
         """Add an open file's contents, and return their position."""
-        if size < SMALL or self._mapped >= MAPPING_LIMIT:
+        if size < SMALL or len(self._mapped) >= MAPPING_LIMIT:
             start, view = self.allocate(size)
             while view and (count := os.readv(descriptor, [view])):
                 view = view[count:]
             return start
-        self._mapped += 1
         start = self._take(align(size, mmap.PAGESIZE), 16 * mmap.PAGESIZE)
         map_file(self._memory, start, size, descriptor)
+        self._mapped[start] = size
         return start
+
+    def set_aside(self, start: int) -> None:
+        """Say that the file at `start` is done with. If it is read all the same, that only takes longer."""
+        if start in self._mapped:
+            discard(self._mapping, start, self._mapped[start])
 
     def add_bytes(self, contents: bytes) -> int:
         start, view = self.allocate(len(contents))

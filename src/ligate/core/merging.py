@@ -25,8 +25,9 @@ from ligate.core.native import (
     inline,
     load64,
     native,
-    prefetch_int_rows,
-    prefetch_rows,
+    prefetch,
+    prefetch_column,
+    prefetch_ints,
     prefetch_span,
     store_max,
     table,
@@ -80,6 +81,17 @@ class Mergeable:
 
 
 @table
+class Lookups:
+    """Questions for `Pieces`, which answers many at once faster than one at a time."""
+
+    def __init__(self, capacity: i64) -> None:
+        self.count: i64 = 0
+        self.section: Ints = new_ints(capacity)
+        self.offset: Column = new_column(capacity)
+        self.address: Column = new_column(capacity)
+
+
+@table
 class Pieces:
     def __init__(self, data: Bytes, sections: Mergeable, addresses: Column, pool: Pool) -> None:
         count = len(sections.start)
@@ -129,7 +141,7 @@ class Pieces:
         at = self.sections.start[section]
         end, entry, follows_zero = at + self.sections.size[section], self._first_entry[section], 1
         while at + STRIDE <= end:
-            prefetch_span(self.data, at + 4 * HEAD_START, 1)
+            prefetch(self.data, at + 4 * HEAD_START)
             zeros = 0
             for word in range(8):
                 zeros |= _zero_bytes(load64(self.data, at + 8 * word)) << 8 * word
@@ -188,7 +200,7 @@ class Pieces:
         start = at = self.sections.start[section]
         end, scope = start + self.sections.size[section], self.sections.scope[section]
         for entry in range(self._first_entry[section], self._first_entry[section + 1], 2):
-            prefetch_span(self.data, at + 4 * HEAD_START, 1)
+            prefetch(self.data, at + 4 * HEAD_START)
             starts = self._index[entry] & (-2 if entry == self._first_entry[section] else -1)
             while starts:
                 following = at + trailing_zeros(starts)
@@ -226,36 +238,53 @@ class Pieces:
                 self.merged_size[section] = size
 
     @inline
+    def _entry(self, section: i64, inside: i64) -> i64:
+        return self._first_entry[section] + 2 * (inside >> STRIDE_BITS)
+
+    @inline
     def _locate(self, section: i64, offset: i64) -> i64:
-        """Of the piece that holds an offset, or else is nearest to it: its id << 32 | where it starts."""
+        """The piece that holds an offset, or else is nearest to it, << 32 | where it starts."""
         inside = max(0, min(offset, self.sections.size[section] - 1))
-        entry = self._first_entry[section] + 2 * (inside >> STRIDE_BITS)
+        entry = self._entry(section, inside)
         starts, earlier = wrap(self._index[entry] << 63 - (inside & STRIDE - 1)), self._index[entry + 1]
-        name = self._id[self._first[section] + (earlier >> 32) + _count_bits(starts) - 1]
-        return name << 32 | (inside - 63 + highest_bit(starts) if starts else earlier & OFFSET_MASK)
+        piece = self._first[section] + (earlier >> 32) + _count_bits(starts) - 1
+        return piece << 32 | (inside - 63 + highest_bit(starts) if starts else earlier & OFFSET_MASK)
 
     @inline
     def identity(self, section: i64, offset: i64) -> i64:
         """A number that equal pieces share, for the one at an offset."""
-        return self._locate(section, offset) >> 32
+        return self._id[self._locate(section, offset) >> 32]
 
     @inline
     def offset_in_piece(self, section: i64, offset: i64) -> i64:
         return offset - (self._locate(section, offset) & OFFSET_MASK)
 
     @inline
-    def address(self, section: i64, offset: i64) -> i64:
-        """The final address of what was at `offset` in a section."""
-        piece = self._locate(section, offset)
-        home = self._home[piece >> 32]
-        return self.addresses[home >> 32] + (home & OFFSET_MASK) + offset - (piece & OFFSET_MASK)
+    def _address(self, located: i64, offset: i64) -> i64:
+        home = self._home[self._id[located >> 32]]
+        return self.addresses[home >> 32] + (home & OFFSET_MASK) + offset - (located & OFFSET_MASK)
 
     @inline
-    def fetch(self, section: i64, references: i64) -> None:
-        """Start to fetch what `address` reads about a section, if that pays for so many references."""
-        if 8 * references > self._first_entry[section + 1] - self._first_entry[section]:
-            prefetch_rows(self._index, self._first_entry[section], self._first_entry[section + 1])
-            prefetch_int_rows(self._id, self._first[section], self._first[section + 1])
+    def address(self, section: i64, offset: i64) -> i64:
+        """The final address of what was at `offset` in a section."""
+        return self._address(self._locate(section, offset), offset)
+
+    @inline
+    def ask(self, lookups: Lookups, section: i64, offset: i64) -> None:
+        prefetch_column(self._index, self._entry(section, offset))
+        lookups.section[lookups.count], lookups.offset[lookups.count] = section, offset
+        lookups.count += 1
+
+    @native
+    def answer(self, lookups: Lookups) -> None:
+        """Fill in the addresses. Each step waits for memory, so all take one before any takes the next."""
+        for row in range(lookups.count):
+            lookups.address[row] = located = self._locate(lookups.section[row], lookups.offset[row])
+            prefetch_ints(self._id, located >> 32)
+        for row in range(lookups.count):
+            prefetch_column(self._home, self._id[lookups.address[row] >> 32])
+        for row in range(lookups.count):
+            lookups.address[row] = self._address(lookups.address[row], lookups.offset[row])
 
     @native
     def write(self, section: i64, out: MutableBytes, at: i64) -> None:

@@ -28,6 +28,7 @@ from ligate.core.native import (
     prefetch_column,
     prefetch_ints,
     prefetch_span,
+    prefetch_to_write,
     same_bytes,
     table,
 )
@@ -43,20 +44,26 @@ THREE_LINES = 128  # the most bytes that never span more cache lines
 # Arbitrary odd numbers with well-spread bits.
 SEED = 0x243F6A8885A308D3
 SALT = 0x13198A2E03707345
+PEPPER = 0x452821E638D01377
 SPREAD = 0x299F31D1
+
+
+@inline
+def _absorb(data: Bytes, first: i64, second: i64, third: i64, fourth: i64, state: i64) -> i64:
+    left = mix(load64(data, first) ^ SALT, load64(data, second) ^ state)
+    return left ^ mix(load64(data, third) ^ PEPPER, load64(data, fourth) ^ state)
 
 
 @inline
 def hash_bytes(data: Bytes, start: i64, length: i64) -> i64:
     state = SEED ^ length
     end = start + length
-    if length >= 16:
-        while start + 16 < end:
-            state = mix(load64(data, start) ^ SALT, load64(data, start + 8) ^ state)
-            start += 16
-        state = mix(load64(data, end - 16) ^ SALT, load64(data, end - 8) ^ state)
-    elif length >= 8:
-        state = mix(load64(data, start) ^ SALT, load64(data, end - 8) ^ state)
+    if length >= 8:  # four words a step; those of the last may overlap, which saves branches
+        first, last = max(start, end - 32), end - 8
+        while start < first:
+            state = _absorb(data, start, start + 8, start + 16, start + 24, state)
+            start += 32
+        state = _absorb(data, first, min(first + 8, last), max(first, last - 8), last, state)
     elif length >= 4:
         state = mix(load32(data, start) ^ SALT, load32(data, end - 4) ^ state)
     elif length:
@@ -121,10 +128,12 @@ class Names:
         Fetching each for a whole batch lets the waits overlap.
         """
         fresh = fresh_end = 0  # dense ids that are taken but not given
+        fetched = first
         while first < last:
             end = min(first + BATCH, last)
-            for row in range(first, end):
-                prefetch_column(self._slots, self._home(self.id[row]))
+            while fetched < min(end + BATCH, last):
+                prefetch_column(self._slots, self._home(self.id[fetched]))
+                fetched += 1
             for row in range(first, end):
                 self._find_slot(row)
             for row in range(first, end):
@@ -155,6 +164,8 @@ class Names:
             self.id[row] = ~slot
             prefetch_column(self.start_of_id, (entry & HASH_MASK) - 1)
             prefetch_ints(self.length_of_id, (entry & HASH_MASK) - 1)
+        else:
+            prefetch_to_write(self._slots, slot)
 
     @inline
     def _fetch_bytes(self, other: i64) -> None:

@@ -23,7 +23,7 @@ cdef enum:
 
 cdef extern from * nogil:
     ctypedef unsigned long long u128 "__uint128_t"
-    void __builtin_prefetch(const void *)
+    void __builtin_prefetch(const void *, ...)
     int __builtin_ctzl(unsigned long)
     int __builtin_clzl(unsigned long)
     long __sync_fetch_and_add(long *, long)
@@ -100,6 +100,9 @@ cdef inline void prefetch(Bytes data, i64 at) noexcept nogil:
 
 cdef inline void prefetch_column(Column column, i64 row) noexcept nogil:
     __builtin_prefetch(&column[row])
+
+cdef inline void prefetch_to_write(Column column, i64 row) noexcept nogil:
+    __builtin_prefetch(&column[row], 1)
 
 cdef inline void prefetch_ints(Ints column, i64 row) noexcept nogil:
     __builtin_prefetch(&column[row])

@@ -110,6 +110,10 @@ def prefetch_column(column: Column, row: i64) -> None:
     """Start to fetch a row into the cache."""
 
 
+def prefetch_to_write(column: Column, row: i64) -> None:
+    """The same, and take it from other cores' caches."""
+
+
 def prefetch_ints(column: Ints, row: i64) -> None:
     """Start to fetch a row into the cache."""
 

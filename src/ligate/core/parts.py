@@ -4,6 +4,8 @@ A part is about half a megabyte. A thread fills it in a buffer that stays in its
 hands it to the system, so the output is never in memory whole.
 """
 
+from _thread import allocate_lock
+
 from ligate.core.buffers import clear, new_bytes
 from ligate.core.threads import Pool
 
@@ -17,6 +19,7 @@ if TYPE_CHECKING:
     Part = tuple[int, int, Writer]  # offset, size and writer
 
 PART_SIZE = 512 << 10
+OUTBOX_LIMIT = 8  # parts
 
 
 def partial_writer(write: "Callable[..., object]", *arguments: object) -> "Writer":
@@ -66,16 +69,53 @@ def slices(
     ]
 
 
-def render(parts: "Sequence[Part]", consume: "Callable[[int, memoryview], R]", pool: Pool) -> "list[R]":
-    """Fill a buffer with each part, and pass on its offset and the buffer, which is then used again."""
+class _Outbox:
+    """Filled buffers on their way to a file, which the system lets one thread write at a time.
+
+    A thread that finds another writing leaves its buffer for that one, and goes on to its next part.
+    """
+
+    def __init__(self, store: "Callable[[int, memoryview], object]", spare: list[memoryview]) -> None:
+        self._store, self._spare = store, spare
+        self._waiting: list[tuple[int, int, memoryview]] = []
+        self._lock = allocate_lock()
+
+    def put(self, offset: int, size: int, buffer: memoryview) -> None:
+        self._waiting.append((offset, size, buffer))
+        must_wait = size > 4 * PART_SIZE or len(self._waiting) > OUTBOX_LIMIT
+        while self._waiting and self._lock.acquire(must_wait):
+            try:
+                while self._waiting:
+                    offset, size, buffer = self._waiting.pop(0)
+                    self._store(offset, buffer[:size])
+                    self._spare.append(buffer)
+            finally:
+                self._lock.release()
+            must_wait = False
+
+
+def render(
+    parts: "Sequence[Part]",
+    consume: "Callable[[int, memoryview], R]",
+    pool: Pool,
+    store: "Callable[[int, memoryview], object] | None" = None,
+) -> "list[R]":
+    """Fill a buffer with each part, and pass on its offset and the buffer, which is then used again.
+
+    `store` gets them after `consume`, on one thread at a time.
+    """
     buffers: list[memoryview] = []
+    outbox = store and _Outbox(store, buffers)
 
     def render_part(part: "Part") -> "R":
         offset, size, writer = part
         buffer = _take_buffer(buffers, size)
         writer(buffer[:size])
         result = consume(offset, buffer[:size])
-        buffers.append(buffer)
+        if outbox:
+            outbox.put(offset, size, buffer)
+        else:
+            buffers.append(buffer)
         return result
 
     is_large = sum(part[1] for part in parts) > 2 * PART_SIZE
@@ -86,5 +126,7 @@ def _take_buffer(buffers: list[memoryview], size: int) -> memoryview:
     try:
         buffer = buffers.pop()
     except IndexError:
-        return new_bytes(size)
-    return buffer if len(buffer) >= size else new_bytes(max(size, 2 * len(buffer)))
+        buffer = memoryview(b"")
+    if len(buffer) >= size:
+        return buffer
+    return new_bytes(size if size < PART_SIZE // 4 else size + size // 2)  # the next may be a little larger

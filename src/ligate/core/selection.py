@@ -14,7 +14,17 @@ import cython
 
 from ligate.core.buffers import new_bytes, new_ints
 from ligate.core.names import Names
-from ligate.core.native import Column, Ints, MutableBytes, i64, inline, native, table
+from ligate.core.native import (
+    Column,
+    Ints,
+    MutableBytes,
+    i64,
+    inline,
+    native,
+    prefetch_int_rows,
+    prefetch_span,
+    table,
+)
 
 # What a symbol says about its name. A name's state is the union of what loaded files have said.
 DEFINES = 1
@@ -69,6 +79,9 @@ class Selection:
     @native
     def _offer_or_want(self, file: i64) -> bool:
         """Put a member's definitions on offer, unless one of them is needed now."""
+        following = min(file + 1, len(self._first) - 1)
+        prefetch_int_rows(self._name, self._first[following], self._last[following])
+        prefetch_span(self._says, self._first[following], self._last[following] - self._first[following])
         for symbol in range(self._first[file], self._last[file]):
             says = self._says[symbol]
             if says & (DEFINES | DEFINES_COMMON):
@@ -107,6 +120,8 @@ class Selection:
 
     @inline
     def _define(self, file: i64) -> None:
+        prefetch_int_rows(self._name, self._first[file], self._last[file])
+        prefetch_span(self._says, self._first[file], self._last[file] - self._first[file])
         for symbol in range(self._first[file], self._last[file]):
             says, name = self._says[symbol], self._name[symbol]
             if says & DEFINES_SHARED and not self._library[name]:

@@ -50,19 +50,13 @@ class Addresses:
     def referent(self, row: i64, addend: i64) -> i64:
         """The address that a symbol and an addend refer to."""
         if self.symbols.category[row] == act.MERGED:
-            return self.in_piece(row, addend)
+            return self.pieces.address(self.mergeable(row), self.symbols.value[row] + addend)
         return self.symbols.address[row] + addend
 
     @inline
-    def in_piece(self, row: i64, addend: i64) -> i64:
-        """The same, for a symbol whose category is MERGED."""
-        return self.pieces.address(
-            self.sections.merged[self.symbols.section[row]] - 1, self.symbols.value[row] + addend
-        )
-
-    @inline
-    def fetch_pieces(self, row: i64, references: i64) -> None:
-        self.pieces.fetch(self.sections.merged[self.symbols.section[row]] - 1, references)
+    def mergeable(self, row: i64) -> i64:
+        """The number that `pieces` has for the section of a symbol whose category is MERGED."""
+        return self.sections.merged[self.symbols.section[row]] - 1
 
     @inline
     def plt_entry(self, target: i64) -> i64:

@@ -1,9 +1,13 @@
 """Copy input sections to the output, and relocate each while it is still in the cache."""
 
+from _thread import get_ident
+
 import cython
 
-from ligate.core.buffers import require
+from ligate.core.buffers import new_column, new_ints, require
+from ligate.core.merging import Lookups
 from ligate.core.native import (
+    Column,
     Ints,
     MutableBytes,
     copy,
@@ -31,6 +35,26 @@ from ligate.elf.symbols import Symbols
 from ligate.formats.elf.records import Records
 
 LOOKAHEAD = 6
+POSTPONED_LIMIT = 128
+
+
+@table
+class _Postponed:
+    """Relocations that refer to merged pieces. Their targets are looked up together."""
+
+    def __init__(self) -> None:
+        self.targets: Lookups = Lookups(POSTPONED_LIMIT)
+        self.section: Ints = new_ints(POSTPONED_LIMIT)
+        self.relocation: Column = new_column(POSTPONED_LIMIT)
+        self.plan: Ints = new_ints(POSTPONED_LIMIT)
+        self.at: Column = new_column(POSTPONED_LIMIT)
+        self.base: Column = new_column(POSTPONED_LIMIT)
+
+    @inline
+    def put(self, section: i64, relocation: i64, plan: i64, at: i64, base: i64) -> None:
+        row = self.targets.count
+        self.section[row], self.relocation[row], self.plan[row] = section, relocation, plan
+        self.at[row], self.base[row] = at, base
 
 
 @table
@@ -43,6 +67,11 @@ class Applier:
         self._symbols: Symbols = relocations.symbols
         self._arch: Architecture = relocations.arch
         self._elf: Records = relocations.elf
+        self._postponed: dict[int, _Postponed] = {}  # by thread
+
+    def rank(self, member: i64) -> int:
+        """The place of a member's file in load order."""
+        return self._sections.files.rank[self._sections.file[self._members[member]]]
 
     def runs(self, first: i64, last: i64, size: i64) -> list[tuple[int, int, int, int]]:
         """Cut an output section's members into runs of about `size` bytes: first, last, offset and end.
@@ -76,6 +105,8 @@ class Applier:
 
     def write(self, out: MutableBytes, first: i64, last: i64, padding: i64) -> None:
         """Fill `out` with a run of members."""
+        postponed: _Postponed = self._postponed.get(get_ident()) or _Postponed()
+        self._postponed[get_ident()], postponed.targets.count = postponed, 0
         with cython.nogil:
             origin = self._sections.offset[self._members[first]]
             end, file = 0, -1
@@ -93,9 +124,10 @@ class Applier:
                 else:
                     self._copy(out, at, section)
                 if self._sections.relocation_count[section]:
-                    self._relocate(out, at, section)
+                    self._relocate(out, at, section, postponed)
                 end = at + self._sections.size[section]
             fill(out, end, len(out) - end, padding)
+            self._catch_up(out, postponed)
 
     @inline
     def _fetch(self, section: i64, fetched: i64) -> i64:
@@ -130,14 +162,12 @@ class Applier:
             put_contents(out, at, expanded(self._sections, section))
 
     @inline
-    def _relocate(self, out: MutableBytes, at: i64, section: i64) -> None:
+    def _relocate(self, out: MutableBytes, at: i64, section: i64, postponed: _Postponed) -> None:
         context, file = self._relocations.context(section), self._sections.file[section]
         first, last = self._symbols.files.first_symbol[file], self._symbols.files.first_symbol[file + 1]
         size, address = self._sections.size[section], self._sections.address[section]
         relocation, end = self._sections.relocations[section], self._sections.relocations_end(section)
-        strings = (
-            tombstone
-        ) = -1  # the last symbol whose pieces were fetched, and a value that is looked up once
+        tombstone = -1  # until it is needed
         while relocation < end:
             prefetch(self._elf.data, relocation + sec.HEAD_START)
             symbol = self._sections.symbol_among(section, first, last, relocation)
@@ -152,10 +182,13 @@ class Applier:
             if plan & plans.TO_ADDRESS:
                 value = self._symbols.address[symbol] + addend
             elif plan & plans.TO_PIECE:
-                if symbol > strings and context == act.NOT_LOADED:
-                    strings = symbol
-                    self._addresses.fetch_pieces(symbol, self._sections.relocation_count[section])
-                value = self._addresses.in_piece(symbol, addend)
+                if postponed.targets.count == POSTPONED_LIMIT:
+                    self._catch_up(out, postponed)
+                postponed.put(section, relocation, plan, at + offset, self._base(plan, address + offset))
+                value = self._symbols.value[symbol] + addend
+                self._addresses.pieces.ask(postponed.targets, self._addresses.mergeable(symbol), value)
+                relocation += self._elf.relocation_size
+                continue
             elif plan & plans.ACTION == act.VIA_PLT:
                 value = self._addresses.plt_entry(self._symbols.target[symbol]) + addend
             elif plan & plans.ACTION == act.TOMBSTONE:  # debug information about code that is gone
@@ -164,11 +197,19 @@ class Applier:
                 relocation += self._apply_other(out, at + offset, section, relocation, plan)
                 continue
             value = wrap(value - self._base(plan, address + offset))
-            if not plan & plans.IS_ENCODED and self._fits(r_type, value):
-                store_field(out, at + offset, plan >> plans.SIZE_SHIFT & plans.SIZE, value)
-            else:
+            if not self._store_simply(out, at + offset, plan, r_type, value):
                 self._store(out, at + offset, section, relocation, r_type, value)
             relocation += self._elf.relocation_size
+
+    @native
+    def _catch_up(self, out: MutableBytes, postponed: _Postponed) -> None:
+        self._addresses.pieces.answer(postponed.targets)
+        for row in range(postponed.targets.count):
+            at, value = postponed.at[row], wrap(postponed.targets.address[row] - postponed.base[row])
+            r_type = self._relocations.type(postponed.relocation[row])
+            if not self._store_simply(out, at, postponed.plan[row], r_type, value):
+                self._store(out, at, postponed.section[row], postponed.relocation[row], r_type, value)
+        postponed.targets.count = 0
 
     @native
     def _apply_other(self, out: MutableBytes, at: i64, section: i64, relocation: i64, plan: i64) -> i64:
@@ -206,6 +247,14 @@ class Applier:
     @inline
     def _fits(self, r_type: i64, value: i64) -> bool:
         return self._arch.lowest[r_type] <= value <= self._arch.highest[r_type]
+
+    @inline
+    def _store_simply(self, out: MutableBytes, at: i64, plan: i64, r_type: i64, value: i64) -> bool:
+        """Fill a field of whole bytes with a value that fits. Tell whether it was such a case."""
+        if plan & plans.IS_ENCODED or not self._fits(r_type, value):
+            return False
+        store_field(out, at, plan >> plans.SIZE_SHIFT & plans.SIZE, value)
+        return True
 
     @native
     def _store(

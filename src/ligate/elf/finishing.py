@@ -16,6 +16,7 @@ from ligate.elf.writing import (
     elf_image,
     gather_contents,
     raw_image,
+    releases,
     stored_in,
 )
 from ligate.formats.elf import abi
@@ -114,9 +115,10 @@ def _write_files(
     def write(remaining: list[str]) -> None:
         if remaining:
             image = images[remaining[0]]
+            chores = releases(tables.program.files) if len(remaining) == 1 else []
             with OutputFile(remaining[0], image.size, executable=not files) as file:
                 files.append(file)
-                digests.extend(image.write(file, tables.build_id.hash, pool))
+                digests.extend(image.write(file, tables.build_id.hash, pool, chores))
                 write(remaining[1:])
             return
         check()

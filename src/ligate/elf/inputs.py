@@ -30,13 +30,14 @@ BITCODE_SIGNATURES = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
 class Input:
     """A file in the input space: an object, a shared object or an archive."""
 
+    archive: Archive | None = None
+    thin_archive = ""  # the path of the one that names this file
+    found_by_search = False
+    needed_by: "Input | None" = None  # for a library that only another library names
+    is_temporary = False  # made during the link, and gone after it
+
     def __init__(self, path: str, start: int, size: int, state: InputState) -> None:
         self.path, self.start, self.size, self.state = path, start, size, state
-        self.archive: Archive | None = None
-        self.thin_archive = ""  # the path of the one that names this file
-        self.found_by_search = False
-        self.needed_by: Input | None = None  # for a library that only another library names
-        self.is_temporary = False  # made during the link, and gone after it
 
     @property
     def is_lazy(self) -> bool:
@@ -111,6 +112,8 @@ class Inputs:
     def add_requests(self, requests: list[Request], scripts: tuple[str, ...] = ()) -> None:
         """Open each input. `scripts` are those that led to the requests, innermost last."""
         for request in requests:
+            if self._add_if_plain(request, scripts):
+                continue
             try:
                 self._add_file(self.paths.find(request, scripts), request, scripts)
             except LinkError as error:
@@ -119,6 +122,18 @@ class Inputs:
                 if scripts:
                     raise
                 self.diagnostics.errors += error.messages
+
+    def _add_if_plain(self, request: Request, scripts: tuple[str, ...]) -> bool:
+        """A short cut for each of thousands of ELF files that have been read ahead."""
+        path = request.name
+        start, size = self.space.read_ahead.get(path, (0, 0))
+        if request.is_library or request.is_script or scripts or not self._target or self.settings.verbose:
+            return False
+        if size < IDENTITY_SIZE or path[0] in "=$" or self.space.data[start : start + 4] != abi.ELFMAG:
+            return False
+        self.files.append(Input(path, start, size, request.state))
+        self.opened_paths.append(path)
+        return True
 
     def add_indirect_library(self, name: str, folders: "Iterable[str]", user: Input) -> list[Input]:
         """Add the library that `user` needs as `name`, if it can be found."""
@@ -133,9 +148,15 @@ class Inputs:
         return []
 
     def is_shared_object(self, file: Input) -> bool:
+        if (
+            file.size < 64
+            or file.archive
+            or self.space.data[file.start + 16] != abi.ET_DYN
+            or file.thin_archive
+        ):
+            return False
         head = self._read(file.start, file.size, 64)
-        is_ours = len(head) == 64 and head.startswith(abi.ELFMAG) and identify(head) == self.target.identity
-        return is_ours and head[16] == abi.ET_DYN and not file.thin_archive
+        return head.startswith(abi.ELFMAG) and identify(head) == self.target.identity
 
     def describe_position(self, position: int) -> str:
         from ligate.formats.archive_members import describe_position

@@ -170,6 +170,7 @@ def select_files(symbols: Symbols, optional: list[int], pool: Pool) -> Selection
     selection = Selection(files.first_global, ends, files.is_lazy, symbols.names, says)
     for file in optional:
         selection.is_optional[file] = True
+    pool.back_pages()
     selection.run(tells_who=bool(files.inputs.settings.explain or files.inputs.settings.why_extract))
     files.rank, files.loaded = selection.rank, selection.loaded
     if files.is_second_round:

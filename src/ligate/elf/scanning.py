@@ -52,6 +52,7 @@ class Scan:
         self.rebases: Words = Words(self._next_rebase[tasks])
         self.binds: Words = Words(self._next_bind[tasks])
         self.rebases.count, self.binds.count = self._next_rebase[tasks], self._next_bind[tasks]
+        self.rebases.are_relative = True
         if self.rebases.count or self.binds.count:
             pool.over_rows(self._list_pointers, self._sections.count, SECTIONS_PER_TASK)
 

@@ -23,6 +23,7 @@ STATIC = 0  # as a type: no dynamic relocation
 class Words:
     def __init__(self, capacity: i64) -> None:
         self.count: i64 = 0
+        self.are_relative: bool = False  # whether all are known to have relative relocations
         self.section: Ints = new_ints(capacity)
         self.offset: Column = new_column(capacity)
         self.symbol: Ints = new_ints(capacity)

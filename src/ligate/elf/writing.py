@@ -1,6 +1,6 @@
 """Gather the parts of the output file, and write them."""
 
-from ligate.core.buffers import align
+from ligate.core.buffers import InputSpace, align
 from ligate.core.output import OutputFile
 from ligate.core.parts import (
     PART_SIZE,
@@ -13,6 +13,7 @@ from ligate.core.parts import (
 )
 from ligate.core.threads import Pool
 from ligate.elf.applying import Applier
+from ligate.elf.files import Files
 from ligate.elf.layout import Layout
 from ligate.elf.synthetic.catalog import Catalog
 from ligate.formats.elf import abi
@@ -30,15 +31,57 @@ if TYPE_CHECKING:
     Contents = dict[SectionHeader, list[Part]]
 
 
+LARGE_INPUT = 1 << 20
+RANKS_IN_FLIGHT = 4  # parts that have started may still be reading so many files
+
+
+class _Run:
+    """Writes some consecutive members of an output section."""
+
+    def __init__(self, applier: Applier, first: int, last: int, padding: int) -> None:
+        self.applier, self.first, self.last, self.padding = applier, first, last, padding
+        self.rank = applier.rank(first)
+
+    def __call__(self, out: memoryview) -> None:
+        self.applier.write(out, self.first, self.last, self.padding)
+
+
+class _Release:
+    """An empty part, which lets the system take back the pages of an input that earlier parts have used."""
+
+    def __init__(self, space: InputSpace, start: int, rank: int) -> None:
+        self.space, self.start, self.rank = space, start, rank
+
+    def __call__(self, out: memoryview) -> None:
+        self.space.set_aside(self.start)
+
+
+def releases(files: Files) -> "list[Part]":
+    parts: list[Part] = []
+    ranks, row = memoryview(files.rank), 0
+    for source in files.sources:
+        count = source.archive.count if source.archive else 1
+        if source.size > LARGE_INPUT and count:
+            rank = max(ranks[row : row + count]) + RANKS_IN_FLIGHT
+            parts.append((0, 0, _Release(files.inputs.space, source.start, rank)))
+        row += count
+    return parts
+
+
+def _turn(part: "Part") -> int:
+    """A few generated parts are slow, so they start first. The rest go through the inputs in load order."""
+    writer = part[2]
+    return writer.rank if isinstance(writer, (_Run, _Release)) else -isinstance(writer, Generator)
+
+
 def gather_contents(layout: Layout, catalog: Catalog, applier: Applier, code_padding: int) -> "Contents":
     contents: Contents = {output: [] for output in layout.outputs if output.size}
     for output in layout.outputs:
         if output.size and output.type != abi.SHT_NOBITS:
             padding = code_padding if output.flags & abi.SHF_EXECINSTR else 0
             runs = applier.runs(output.members.start, output.members.stop, PART_SIZE)
-            copied = [
-                (start, end - start, partial_writer(applier.write, first, last, padding))
-                for first, last, start, end in runs
+            copied: list[Part] = [
+                (start, end - start, _Run(applier, first, last, padding)) for first, last, start, end in runs
             ]
             contents[output] = output.complete(copied)
     for section, parts in catalog.parts.items():
@@ -76,17 +119,17 @@ class Image:
         self.size = max(self.size, offset + len(contents))
 
     def write(
-        self, file: OutputFile, hash: "Callable[[memoryview], bytes] | None", pool: Pool
+        self,
+        file: OutputFile,
+        hash: "Callable[[memoryview], bytes] | None",
+        pool: Pool,
+        chores: "Sequence[Part]" = (),
     ) -> list[bytes]:
-        """Return the hash of each part."""
-
-        def write_part(offset: int, contents: memoryview) -> bytes:
-            digest = hash(contents) if hash else b""
-            file.write(offset, contents)
-            return digest
-
-        # A few generated parts are slow, so they start first.
-        return render(sorted(self._parts, key=lambda part: type(part[2]) is not Generator), write_part, pool)
+        """Return the hash of each part. `chores` are empty parts, to be run among the others."""
+        parts = sorted([*self._parts, *chores], key=_turn)
+        return render(
+            parts, lambda _, contents: hash(contents) if hash and contents else b"", pool, file.write
+        )
 
 
 class Headers:

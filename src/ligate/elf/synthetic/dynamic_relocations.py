@@ -8,7 +8,7 @@ import cython
 
 from ligate.core.buffers import new_column, new_ints
 from ligate.core.columns import gather, sorted_rows
-from ligate.core.native import Column, Ints, MutableBytes, i64, table
+from ligate.core.native import Column, Ints, MutableBytes, i64, prefetch, prefetch_column, table
 from ligate.core.parts import partial_writer
 from ligate.elf import words
 from ligate.elf.addresses import Addresses
@@ -16,7 +16,8 @@ from ligate.elf.synthetic.catalog import Catalog
 from ligate.elf.words import Words
 from ligate.formats.elf.records import Records
 
-ROWS_PER_PART = 32768
+ROWS_PER_PART = 16384
+LOOKAHEAD = 24
 
 
 @table
@@ -26,12 +27,12 @@ class _Run:
     def __init__(self, source: Words, addresses: Addresses, r_type: i64, matching: bool) -> None:
         self._source: Words = source
         self._addresses: Addresses = addresses
-        self._rows: Ints = new_ints(source.count)
+        self._rows: Ints = new_ints(0 if source.are_relative else source.count)  # none, if they are all
         self._has_addends: bool = addresses.sections.files.inputs.target.explicit_addends
-        self.count: i64 = 0
+        self.count: i64 = source.count if source.are_relative and matching else 0
         wanted: i64 = matching
         with cython.nogil:
-            for row in range(source.count):
+            for row in range(len(self._rows)):
                 if source.type[row] != words.STATIC and (source.type[row] == r_type) == wanted:
                     self._rows[self.count] = row
                     self.count += 1
@@ -42,7 +43,10 @@ class _Run:
         with cython.nogil:
             size = elf.relocation_size if self._has_addends else elf.rel_size
             for index in range(len(out) // size):
-                row = self._rows[first + index]
+                row = self._rows[first + index] if len(self._rows) else first + index
+                ahead = source.symbol[min(row + LOOKAHEAD, source.count - 1)]
+                prefetch(self._addresses.symbols.category, ahead)
+                prefetch_column(self._addresses.symbols.address, ahead)
                 place = self._addresses.sections.address[source.section[row]] + source.offset[row]
                 symbol, addend = 0, source.addend[row]
                 if source.content[row] >= words.NAMED:

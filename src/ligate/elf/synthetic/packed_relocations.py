@@ -43,7 +43,7 @@ class PackedRelocations:
                 if source.type[row] == relative and self._sections.alignment_log2[section] and not offset & 1:
                     self._taken.put(self._taken.count, section, offset, 0, 0, words.ADDRESS, relative)
                     self._taken.count += 1
-                    source.type[row] = words.STATIC
+                    source.type[row], source.are_relative = words.STATIC, False
 
     def grow(self) -> bool:
         """Encode the table for the present layout, and tell whether it needed more room."""
