@@ -25,6 +25,7 @@ INDEX = "ligate._kernels"
 LIBRARIES = {
     INDEX: ["ligate.elf.command", "ligate.elf.arch.x86_64", "ligate.elf.liveness"],
     f"{INDEX}_macho": ["ligate.macho.command"],
+    f"{INDEX}_incremental": ["ligate.elf.incremental.session"],
     f"{INDEX}_more": [],
 }
 # Fewer mappings to make, and a library's own functions are not looked up by name.

@@ -13,6 +13,7 @@ USAGE_ERROR = 2
 COMMANDS = {
     "run": ("ligate.cli.run", "run a build with Ligate as its linker: ligate run -- make"),
     "ld-dir": ("ligate.cli.ld_dir", 'print a folder that holds ld, for gcc -B"$(ligate ld-dir)"'),
+    "clean": ("ligate.cli.clean", "remove the state that --incremental keeps"),
     "nm": ("ligate.tools.nm.command", "list symbols"),
     "objdump": ("ligate.tools.objdump.command", "show sections, symbols, relocations, fixups and code"),
     "dyld_info": ("ligate.tools.dyld_info.command", "show what dyld reads of a Mach-O file"),

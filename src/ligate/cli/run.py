@@ -25,20 +25,22 @@ SI_KERNEL = 0x80
 def main(arguments: list[str]) -> int:
     parser = argparse.ArgumentParser(
         prog="ligate run",
-        usage="ligate run [--] COMMAND [ARGUMENT...]",
+        usage="ligate run [--incremental] [--] COMMAND [ARGUMENT...]",
         description="Run COMMAND so that gcc, clang, rustc, Go and a bare ld all link with Ligate.",
     )
+    parser.add_argument("--incremental", action="store_true", help="give every ELF link --incremental")
     parser.add_argument("command", nargs=argparse.REMAINDER, help="the command and its arguments")
-    command = parser.parse_args(arguments).command
+    options = parser.parse_args(arguments)
+    command = options.command
     command = command[1:] if command[:1] == ["--"] else command
     if not command:
         parser.error("name a command to run")
-    return run(command)
+    return run(command, options.incremental)
 
 
-def run(command: list[str]) -> int:
+def run(command: list[str], incremental: bool = False) -> int:
     environment = _original_environment()
-    environment |= redirect(environment)
+    environment |= redirect(environment) | ({"LIGATE_INCREMENTAL": "1"} if incremental else {})
     with tempfile.NamedTemporaryFile(prefix="ligate-run-") as witness:
         environment[WITNESSES] = prepend(witness.name, environment.get(WITNESSES))
         try:

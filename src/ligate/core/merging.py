@@ -296,3 +296,35 @@ class Pieces:
                 name = self._id[piece]
                 start, length = self._names.start_of_id[name], self._names.length_of_id[name]
                 copy(out, at + (self._home[name] & OFFSET_MASK), self.data, start, length)
+
+    def list_kept(self, is_wanted: Ints) -> tuple[memoryview, memoryview, memoryview, memoryview, memoryview]:
+        """Of each piece that stays in the wanted sections: its section, id, start, length and new offset."""
+        wanted = [section for section in range(len(is_wanted)) if is_wanted[section]]
+        limit = sum([self._first[section + 1] - self._first[section] for section in wanted])
+        columns = new_ints(limit), new_ints(limit), new_column(limit), new_ints(limit), new_column(limit)
+        sections: Ints = columns[0]
+        ids: Ints = columns[1]
+        starts: Column = columns[2]
+        lengths: Ints = columns[3]
+        offsets: Column = columns[4]
+        with cython.nogil:
+            count = 0
+            for each in range(len(is_wanted)):
+                for piece in range(self._first[each], self._first[each + 1] if is_wanted[each] else 0):
+                    if self._stays[piece]:
+                        sections[count], ids[count] = each, self._id[piece]
+                        starts[count] = self._names.start_of_id[ids[count]]
+                        lengths[count] = self._names.length_of_id[ids[count]]
+                        offsets[count] = self._home[ids[count]] & OFFSET_MASK
+                        count += 1
+        return (
+            columns[0][:count],
+            columns[1][:count],
+            columns[2][:count],
+            columns[3][:count],
+            columns[4][:count],
+        )
+
+    def move(self, name: i64, offset: i64) -> None:
+        """Let a piece be at another offset from its section's address. The caller writes it there."""
+        self._home[name] = self._home[name] & ~OFFSET_MASK | offset

@@ -13,7 +13,6 @@ The walk is serial, since its order is its meaning, but it handles only integers
 import cython
 
 from ligate.core.buffers import new_bytes, new_ints
-from ligate.core.names import Names
 from ligate.core.native import (
     Column,
     Ints,
@@ -41,12 +40,14 @@ BEATS_COMMON = 128  # a definition that is not weak
 class Selection:
     """File `f` owns the symbols from `first[f]` up to `last[f]`; `says` is filled by the caller."""
 
-    def __init__(self, first: Column, last: Column, is_lazy: Ints, names: Names, says: MutableBytes) -> None:
-        count = names.id_count()
+    def __init__(
+        self, first: Column, last: Column, is_lazy: Ints, name: Ints, count: i64, says: MutableBytes
+    ) -> None:
+        """`name` holds each symbol's, and all are below `count`."""
         self._first: Column = first
         self._last: Column = last
         self._is_lazy: Ints = is_lazy
-        self._name: Ints = names.id
+        self._name: Ints = name
         self._says: MutableBytes = says
         self._state: MutableBytes = new_bytes(count)
         self._offer: Ints = new_ints(count)  # 1 + the first unloaded file to define each name

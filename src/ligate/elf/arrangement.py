@@ -14,7 +14,10 @@ from ligate.formats.elf import abi
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from ligate.elf.ordering import Ordering
+    from ligate.elf.outputs import OutputSection
     from ligate.elf.script.arranging import ScriptedArrangement
 
 
@@ -29,6 +32,7 @@ class Arrangement:
         self.executable_stack = needs_executable_stack(sections, self.kinds, settings, self.diagnostics)
         self.geometry = Geometry(sections.files.elf, arch, settings, self.executable_stack)
         self.boundaries = Boundaries(program)
+        self.leave_room: Callable[[list[OutputSection]], None] | None = None  # under --incremental
 
         self.script: ScriptedArrangement | None = None
         if inputs.script.commands or settings.bends_layout or settings.print_memory_usage:
@@ -64,6 +68,8 @@ class Arrangement:
         if self.script and self.script.rules:
             return self.script.lay_out(members, addresses, self.boundaries)
         members.assign_offsets()
+        if self.leave_room:
+            self.leave_room(members.outputs)
         layout = lay_out(members.outputs, self.geometry)
         members.assign_addresses()
         self.boundaries.place(layout)

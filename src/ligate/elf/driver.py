@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
     from ligate.elf.explaining.recorder import Recorder
+    from ligate.elf.incremental.session import Session
 
 
 def link(settings: Settings, diagnostics: Diagnostics, finished: "Callable[[], None]") -> None:
@@ -60,6 +61,8 @@ def link(settings: Settings, diagnostics: Diagnostics, finished: "Callable[[], N
         raise LinkError(*diagnostics.errors, describe_failure(failure, inputs.describe_position)) from failure
     finally:
         pool.close()
+        if inputs.session:
+            inputs.session.close()
 
 
 def _run_passes(inputs: Inputs, pool: Pool, clock: Stopwatch, finish: "Callable[[], None]") -> None:
@@ -68,13 +71,17 @@ def _run_passes(inputs: Inputs, pool: Pool, clock: Stopwatch, finish: "Callable[
     refuse_impossible_output(settings, inputs.target.format)
     if not settings.shared and not settings.relocatable:
         add_indirect_libraries(inputs)
-    add_internal_object(inputs)
+    session = _start_session(inputs, pool, clock)
+    add_internal_object(inputs, session.placeholders() if session else [])
     if settings.reproduce:
         from ligate.elf.manifests import write_reproduction
 
         write_reproduction(inputs)
     arch = inputs.target.architecture()
     lap("open inputs")
+    if session and session.patch(arch):
+        finish()
+        return
 
     # Choose the archive members, and one definition for each name.
     program = read_program(inputs, pool, clock)
@@ -93,6 +100,8 @@ def _run_passes(inputs: Inputs, pool: Pool, clock: Stopwatch, finish: "Callable[
         link_relocatable(program, arch, pool, clock)
         finish()
         return
+    if session:
+        session.note_program(program)
     allocate_commons(symbols, sections)
 
     # Decide what each section is for, and which symbols cross the output's border.
@@ -123,6 +132,8 @@ def _run_passes(inputs: Inputs, pool: Pool, clock: Stopwatch, finish: "Callable[
     lap("scan relocations")
     if recorder:
         recorder.note_relocations(relocations, replacements)
+    if session:
+        session.prepare_for_growth(arrangement)
     tables = Tables(program, catalog, relocations, addresses, uses_gnu_extensions, pool)
     checks = Checks(program, relocations)
     checks.check_symbols(arrangement.kinds)
@@ -151,9 +162,20 @@ def _run_passes(inputs: Inputs, pool: Pool, clock: Stopwatch, finish: "Callable[
         extras = emitted_relocations(members, catalog, tables.symbol_table, addresses)
     entry = checks.entry_address(layout)
     record = (lambda size: recorder.write(layout, tables, entry, size)) if recorder else None
-    write_output(layout, members, tables, entry, pool, checks.check_relocations, extras, record)
+    inspect = session.note_output if session else None
+    write_output(layout, members, tables, entry, pool, checks.check_relocations, extras, record, inspect)
     lap("relocate and write")
+    if session:
+        session.record(arrangement, members, tables)
     finish()  # while the tables are alive: the command exits here, and never frees them
+
+
+def _start_session(inputs: Inputs, pool: Pool, clock: Stopwatch) -> "Session | None":
+    if inputs.settings.incremental:
+        from ligate.elf.incremental.session import start_session
+
+        inputs.session = start_session(inputs, pool, clock)
+    return inputs.session
 
 
 def _start_record(

@@ -53,11 +53,13 @@ def write_output(
     check: "Callable[[], None]",
     extras: "Sequence[Extra]" = (),
     record: "Callable[[int], None] | None" = None,
+    inspect: "Callable[[list[OutputFile]], None] | None" = None,
 ) -> None:
     """`check` raises if relocation met errors, and so keeps the file from replacing the old one.
 
     `extras` follow the layout's sections, in order. Their parts' offsets count from the section's start.
     `record` is called after `check`, with the size of the file, and can also raise.
+    `inspect` sees a lone ELF file when it is complete, and not yet under its name.
     """
     settings = tables.settings
 
@@ -92,7 +94,7 @@ def write_output(
         not settings.separate_debug_file and is_stream(settings.output)
     ):
         image = elf_image(layout, contents, headers, settings.section_headers)
-        write({settings.output: image})
+        write({settings.output: image}, inspect)
     else:
         from ligate.elf.debug.separation import Separation
 

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Iterable
 
     from ligate.elf.explaining.recorder import Recorder
+    from ligate.elf.incremental.session import Session
     from ligate.elf.version_scripts import Node
 
 SCRIPT_DEPTH_LIMIT = 64
@@ -71,6 +72,7 @@ class Inputs:
         self.opened_paths: list[str] = []
         self.recorder: Recorder | None = None  # under --explain, once there is something to tell
         self.origin_of: Callable[[int], int] = int  # traces what the linker derived back to its input
+        self.session: Session | None = None  # under --incremental
         self._searched_archives: set[int] = set()
 
     @property

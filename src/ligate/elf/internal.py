@@ -11,10 +11,10 @@ from ligate.formats.elf.writing import Packer, SectionHeader
 VERSION_SYMBOL = abi.STB_GLOBAL << 4 | abi.STT_OBJECT
 
 
-def add_internal_object(inputs: Inputs) -> None:
+def add_internal_object(inputs: Inputs, empty: list[SectionHeader]) -> None:
     """It holds the synthetic sections, signs `.comment`, and mentions the symbols that the user named."""
     packer = Packer(inputs.target.machine, inputs.target.wide)
-    sections = [(header, b"") for header in placeholders(inputs.target)]
+    sections = [(header, b"") for header in placeholders(inputs.target) + empty]
     for header, _ in sections:  # the true types would make them look like this object's own tables
         header.type = abi.SHT_NOBITS if header.type == abi.SHT_NOBITS else abi.SHT_PROGBITS
     comment = SectionHeader(b".comment", abi.SHT_PROGBITS, abi.SHF_MERGE | abi.SHF_STRINGS, 1, 1)

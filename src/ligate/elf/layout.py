@@ -37,10 +37,11 @@ class Segment(ProgramHeader):
 
     def extend_over_outputs(self) -> None:
         for output in self.outputs:
+            size = output.size + output.room
             if self.type == abi.PT_TLS or not output.is_tbss:
-                self.memory_size = max(self.memory_size, output.address + output.size - self.address)
+                self.memory_size = max(self.memory_size, output.address + size - self.address)
             if output.type != abi.SHT_NOBITS:
-                self.file_size = max(self.file_size, output.offset + output.size - self.offset)
+                self.file_size = max(self.file_size, output.offset + size - self.offset)
 
 
 class Layout:
@@ -244,7 +245,7 @@ def _place_loads(
             if relro and relro.outputs[-1].address and not output.is_relro:
                 address, relro = align(address, page_size), None
             output.address = align(thread_address if output.is_tbss else address, output.alignment)
-            thread_address = output.address + output.size
+            thread_address = output.address + output.size + output.room
             address = address if output.is_tbss else thread_address
             output.offset = load.offset + output.address - load.address
         load.extend_over_outputs()

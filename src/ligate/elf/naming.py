@@ -94,7 +94,7 @@ class _Reader:
             flags |= self._read_version(file, row, section)
         else:
             require(info >> 4 != abi.STB_LOCAL, entry, b"damaged: a local symbol follows the global ones")
-            flags |= _visibility(self._elf.st_other(entry) & 3)
+            flags |= visibility_flags(self._elf.st_other(entry) & 3)
         self._symbols.file[row] = file
         self._symbols.flags[row] = flags
         self._symbols.section[row] = section
@@ -126,7 +126,7 @@ class _Reader:
 
 
 @inline
-def _visibility(visibility: i64) -> i64:
+def visibility_flags(visibility: i64) -> i64:
     if visibility == abi.STV_DEFAULT:
         return 0
     if visibility == abi.STV_PROTECTED:
@@ -144,7 +144,7 @@ def read_symbols(files: Files, pool: Pool) -> Symbols:
 
 
 @inline
-def _what_it_says(section: i64, flags: i64) -> i64:
+def what_it_says(section: i64, flags: i64) -> i64:
     if section == sym.UNDEFINED and flags & sym.OLD_VERSION:
         return 0 if flags & sym.WEAK else WANTS_SHARED
     if section == sym.UNDEFINED:
@@ -167,7 +167,9 @@ def select_files(symbols: Symbols, optional: list[int], pool: Pool) -> Selection
     if files.is_second_round:
         _withdraw_settled_offers(symbols, says)
     ends: Column = files.first_symbol[1:]
-    selection = Selection(files.first_global, ends, files.is_lazy, symbols.names, says)
+    selection = Selection(
+        files.first_global, ends, files.is_lazy, symbols.names.id, symbols.names.id_count(), says
+    )
     for file in optional:
         selection.is_optional[file] = True
     pool.back_pages()
@@ -182,7 +184,7 @@ def _translate(symbols: Symbols, says: MutableBytes, first: i64, last: i64) -> N
     with cython.nogil:
         for file in range(first, last):
             for row in range(symbols.files.first_global[file], symbols.files.first_symbol[file + 1]):
-                says[row] = _what_it_says(symbols.section[row], symbols.flags[row])
+                says[row] = what_it_says(symbols.section[row], symbols.flags[row])
 
 
 def _withdraw_settled_offers(symbols: Symbols, says: MutableBytes) -> None:

@@ -29,6 +29,7 @@ class Program:
         connect_versioned_references(self.symbols, self.libraries)
         clock.lap("read symbols")
         optional = [file for file, library in self.libraries.items() if not library.is_needed]
+        self.optional_libraries = optional
         self.selection = select_files(self.symbols, optional, pool)
         clock.lap("select archive members")
 

@@ -13,11 +13,16 @@ def read_program(inputs: Inputs, pool: Pool, clock: Stopwatch) -> Program:
     files = read_files(inputs, pool)
     clock.lap("read headers")
     program = Program(files, pool, clock)
-    if files.with_code(BITCODE) or slim_objects(program.symbols) or _uses_fat_objects(files, pool):
+    if needs_optimizing(program, pool):
         from ligate.elf.lto.optimizing import optimize
 
         return optimize(program, pool, clock)
     return program
+
+
+def needs_optimizing(program: Program, pool: Pool) -> bool:
+    files = program.files
+    return bool(files.with_code(BITCODE) or slim_objects(program.symbols) or _uses_fat_objects(files, pool))
 
 
 def _uses_fat_objects(files: Files, pool: Pool) -> bool:

@@ -40,7 +40,7 @@ LOOKAHEAD = 8
 
 
 @inline
-def _strength(section: i64, flags: i64) -> i64:
+def strength_of(section: i64, flags: i64) -> i64:
     if section == sym.UNDEFINED:
         return REFERENCE
     if section == sym.DISCARDED:
@@ -81,7 +81,7 @@ class Resolver:
     @inline
     def _bid(self, row: i64, earliness: i64) -> None:
         name, flags = self._symbols.names.id[row], self._symbols.flags[row]
-        strength = _strength(self._symbols.section[row], flags)
+        strength = strength_of(self._symbols.section[row], flags)
         store_max(self._best, name, strength << STRENGTH_SHIFT | earliness << 32 | ROW - row)
         is_required = strength <= LOST_DEFINITION and not flags & sym.WEAK
         if strength == COMMON_DEFINITION:
@@ -176,7 +176,7 @@ class Resolver:
         if winner == row:
             self._symbols.flags[row] |= self._mentions[name] | sym.CHOSEN
             self._symbols.chosen[name] = row + 1
-        elif section != sym.SHARED and _strength(section, self._symbols.flags[row]) == STRONG_DEFINITION:
+        elif section != sym.SHARED and strength_of(section, self._symbols.flags[row]) == STRONG_DEFINITION:
             self._note_duplicate(row, winner)
 
     @native

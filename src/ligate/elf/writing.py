@@ -108,7 +108,7 @@ class Image:
         self.offsets[header] = start
         self._parts += [(start + offset, size, writer) for offset, size, writer in parts]
         if header.type != abi.SHT_NOBITS:
-            self.size = max(self.size, start + header.size)
+            self.size = max(self.size, start + header.size + header.room)
 
     def append(self, header: SectionHeader, parts: "list[Part]") -> None:
         header.offset = align(self.size, header.alignment)

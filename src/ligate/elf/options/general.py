@@ -1,5 +1,7 @@
 """How the linker runs, and what it says."""
 
+import os
+
 from ligate.core.errors import ERROR_LIMIT
 from ligate.core.options import Option, flag, flags, no_effect, number, setting
 
@@ -20,6 +22,7 @@ class GeneralSettings:
 
     def __init__(self) -> None:
         super().__init__()
+        self.incremental = os.environ.get("LIGATE_INCREMENTAL") == "1"
         self.parsed: list[tuple[Option | None, str]] = []  # the whole command line; None marks an input
         self.unknown_keywords: list[str] = []
 
@@ -33,6 +36,8 @@ OPTIONS = [
     setting("--thread-count N", "threads", "The same", number),
     flag("--no-threads", "threads", 1, "Use one thread"),
     flag("--time-passes --perf --stats", "time_passes", True, "Print the time that each pass takes"),
+    flag("--incremental", "incremental", True, "Patch the last output where possible, and prepare for that"),
+    flag("--no-incremental", "incremental", False, "Link in full, and keep no state (default)"),
     flag("--fatal-warnings", "fatal_warnings", True, "Treat warnings as errors"),
     flag("--no-fatal-warnings", "fatal_warnings", False, "Do not treat warnings as errors (default)"),
     setting(

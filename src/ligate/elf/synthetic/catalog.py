@@ -63,6 +63,7 @@ class Catalog:
         self.sections = sections
         self.parts: dict[int, list[Part]] = {}  # by section
         self.has_packed_relocations = False
+        self.needed_versions: dict[bytes, list[tuple[bytes, int]]] = {}  # by soname: names and indices
         self._links: dict[bytes, tuple[bytes, bytes | int]] = {}
         self.target: Target = sections.files.inputs.target
         self.rel_dyn, self.rel_plt = (self.target.relocation_prefix + name for name in (b".dyn", b".plt"))

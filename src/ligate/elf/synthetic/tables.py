@@ -70,6 +70,7 @@ class Tables:
         catalog, settings, got = self.catalog, self.settings, self.got
         is_dynamic, outputs = self.program.is_dynamic, members.outputs
         properties = Properties(catalog.sections, self.arch, settings)
+        self.features = properties.features
         catalog.define_bytes(b".note.gnu.property", properties.note)
         catalog.define_bytes(b".note.gnu.build-id", self.build_id.note)
         if settings.package_metadata:

@@ -50,13 +50,13 @@ def define_version_tables(
         catalog.link(b".gnu.version_d", b".dynstr", len(defined) + 1)
         entries += [(abi.DT_VERDEF, b".gnu.version_d"), (abi.DT_VERDEFNUM, len(defined) + 1)]
     if needed:
-        by_library: dict[Library, list[tuple[bytes, int]]] = {}
+        by_library = catalog.needed_versions
         for (library_file, theirs), ours in sorted(needed.items()):
             library = libraries[library_file]
-            by_library.setdefault(library, []).append((library.versions[theirs], ours))
+            by_library.setdefault(library.soname, []).append((library.versions[theirs], ours))
         if catalog.has_packed_relocations:
             _require_relr(by_library, FIRST_VERSION + len(defined) + len(needed))
-        catalog.define_bytes(b".gnu.version_r", _requirements(by_library, strings))
+        catalog.define_bytes(b".gnu.version_r", requirements(by_library, strings))
         catalog.link(b".gnu.version_r", b".dynstr", len(by_library))
         entries += [(abi.DT_VERNEED, b".gnu.version_r"), (abi.DT_VERNEEDNUM, len(by_library))]
     if entries:
@@ -67,12 +67,10 @@ def define_version_tables(
     return entries
 
 
-def _require_relr(by_library: dict[Library, list[tuple[bytes, int]]], index: int) -> None:
+def _require_relr(by_library: dict[bytes, list[tuple[bytes, int]]], index: int) -> None:
     """A glibc that would ignore packed relocations lacks this version, and so refuses the file."""
-    for library, versions in by_library.items():
-        if library.soname.startswith(b"libc.so.") and any(
-            name.startswith(b"GLIBC_2.") for name, _ in versions
-        ):
+    for soname, versions in by_library.items():
+        if soname.startswith(b"libc.so.") and any(name.startswith(b"GLIBC_2.") for name, _ in versions):
             versions.append((b"GLIBC_ABI_DT_RELR", index))
             return
 
@@ -98,11 +96,11 @@ def _definitions(versions: list[Version], strings: StringTable) -> bytes:
     return b"".join(records)
 
 
-def _requirements(by_library: dict[Library, list[tuple[bytes, int]]], strings: StringTable) -> bytes:
+def requirements(by_library: dict[bytes, list[tuple[bytes, int]]], strings: StringTable) -> bytes:
     records = []
-    for position, (library, versions) in enumerate(by_library.items(), 1):
+    for position, (soname, versions) in enumerate(by_library.items(), 1):
         step = VERNEED_SIZE + VERNAUX_SIZE * len(versions) if position < len(by_library) else 0
-        records.append(pack("<HHIII", 1, len(versions), strings.add(library.soname), VERNEED_SIZE, step))
+        records.append(pack("<HHIII", 1, len(versions), strings.add(soname), VERNEED_SIZE, step))
         for count, (name, index) in enumerate(versions, 1):
             step = VERNAUX_SIZE if count < len(versions) else 0
             records.append(pack("<IHHII", hash_version(name), 0, index, strings.add(name), step))

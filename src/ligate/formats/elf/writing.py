@@ -1,10 +1,11 @@
 """Pack ELF headers, notes and small objects."""
 
-from struct import error, pack
+from struct import error, pack, unpack
 
 from ligate.core.errors import LinkError
 from ligate.formats.elf import abi
 
+FILE_HEADER = "16sHHIWWWIHHHHHH"
 FILE_HEADER_FIELDS = (
     *("e_type", "e_machine", "e_version", "e_entry", "e_phoff", "e_shoff", "e_flags", "e_ehsize"),
     *("e_phentsize", "e_phnum", "e_shentsize", "e_shnum", "e_shstrndx"),
@@ -12,6 +13,8 @@ FILE_HEADER_FIELDS = (
 
 
 class SectionHeader:
+    room = 0  # left free after its contents, for them to grow into
+
     def __init__(
         self, name: bytes, type: int, flags: int = 0, alignment: int = 1, entry_size: int = 0
     ) -> None:
@@ -27,13 +30,15 @@ class ProgramHeader:
 
 
 class StringTable:
-    def __init__(self) -> None:
-        self.contents = bytearray(1)
+    def __init__(self, start: int = 0) -> None:
+        """With a `start`, it continues a table of that size."""
+        self.contents = bytearray(not start)
         self._offsets = {b"": 0}
+        self._start = start
 
     def add(self, string: bytes) -> int:
         if string not in self._offsets:
-            self._offsets[string] = len(self.contents)
+            self._offsets[string] = self._start + len(self.contents)
             self.contents += string + b"\0"
         return self._offsets[string]
 
@@ -66,7 +71,11 @@ class Packer:
         )
 
     def pack_file_header(self, identity: bytes, fields: dict[str, int]) -> bytes:
-        return self.pack("16sHHIWWWIHHHHHH", identity, *[fields[name] for name in FILE_HEADER_FIELDS])
+        return self.pack(FILE_HEADER, identity, *[fields[name] for name in FILE_HEADER_FIELDS])
+
+    def unpack_file_header(self, header: bytes) -> tuple[bytes, dict[str, int]]:
+        identity, *values = unpack("<" + FILE_HEADER.replace("W", "Q" if self.wide else "I"), header)
+        return identity, dict(zip(FILE_HEADER_FIELDS, values, strict=True))
 
     @staticmethod
     def section_fields(table_offset: int, count: int, names_index: int) -> dict[str, int]:
@@ -88,6 +97,13 @@ class Packer:
             "IIWWWW", name, header.type, header.flags, header.address, header.offset, header.size
         )
         return start + self.pack("IIWW", header.link, header.info, header.alignment, header.entry_size)
+
+    def unpack_section_header(self, record: bytes) -> tuple[int, SectionHeader]:
+        """The offset of its name, and the rest."""
+        name, type, flags, *rest = unpack("<" + "IIWWWWIIWW".replace("W", "Q" if self.wide else "I"), record)
+        header = SectionHeader(b"", type, flags, *rest[5:])
+        header.address, header.offset, header.size, header.link, header.info = rest[:5]
+        return name, header
 
     @staticmethod
     def null_header(count: int, names_index: int | None = None) -> SectionHeader:

@@ -1,0 +1,1 @@
+"""`--incremental`: random edits, replays of edits to real projects, and timings."""

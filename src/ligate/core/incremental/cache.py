@@ -1,0 +1,192 @@
+"""The state of each output: a folder in the user's cache, which one link at a time can hold.
+
+`columns` is mapped and changed in place. `manifest` vouches for it: it holds the small facts, the stamp of
+`columns`, and a checksum of itself. It is removed before anything changes and written last, so a link that
+is killed leaves no state. Nothing is flushed to disk, and so no state outlasts a restart of the machine.
+"""
+
+import fcntl
+import marshal
+import os
+import sys
+import time
+
+import ligate
+from ligate.core.errors import printable
+from ligate.core.incremental import Unpatchable
+from ligate.core.incremental.sheets import Book, write_at
+from ligate.core.incremental.stamps import digest, stamp_at, stamp_of
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+FORMAT = 1
+MANIFEST, COLUMNS = "manifest", "columns"
+LIMIT_VARIABLE = "LIGATE_CACHE_MEGABYTES"
+DEFAULT_LIMIT = 2048
+ENTRY_LIMIT = 2048
+FREE_SPACE = 64 << 20  # a full disk would kill a process that stores to a mapping
+
+
+def cache_folder() -> str:
+    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    if home.startswith("~"):  # a user with no home
+        raise Unpatchable("there is no folder for the state: set XDG_CACHE_HOME")
+    return os.path.join(os.path.abspath(home), "ligate", "incremental")
+
+
+def _edition() -> bytes:
+    """State is good only for the installation that wrote it, until the machine restarts."""
+    try:
+        with open("/proc/sys/kernel/random/boot_id", "rb") as file:
+            boot = file.read()
+    except OSError:
+        boot = b""
+    edition = FORMAT, ligate.__version__, sys.hexversion, stamp_at(ligate.__file__), boot
+    return _seal(repr(edition).encode())
+
+
+def _seal(contents: bytes) -> bytes:
+    return digest(contents).to_bytes(8, "little", signed=True)
+
+
+class State:
+    """Creating one waits for any other link of the same output."""
+
+    def __init__(self, output: str) -> None:
+        folder, name = os.path.split(os.path.abspath(output))
+        self._home = cache_folder()
+        self._path = os.path.join(self._home, _seal(os.fsencode(f"{os.path.realpath(folder)}/{name}")).hex())
+        self._edition = _edition()
+        try:
+            self._folder = self._lock()
+        except OSError as failure:
+            raise Unpatchable(f"cannot keep state in {printable(self._home)}: {failure.strerror}") from None
+
+    def _lock(self) -> int:
+        while True:
+            try:
+                folder = os.open(self._path, os.O_RDONLY | os.O_DIRECTORY)
+            except FileNotFoundError:
+                os.makedirs(self._home, 0o700, exist_ok=True)
+                os.makedirs(self._path, 0o700, exist_ok=True)
+                continue
+            status = os.fstat(folder)
+            if status.st_uid != os.geteuid() or status.st_mode & 0o022:
+                os.close(folder)
+                raise OSError(0, "another user can write to it")
+            fcntl.flock(folder, fcntl.LOCK_EX)
+            if os.fstat(folder).st_nlink:  # or else it was cleaned away while we waited
+                return folder
+            os.close(folder)
+
+    def close(self) -> None:
+        os.close(self._folder)
+
+    def _open(self, name: str, flags: int) -> int:
+        return os.open(name, flags, 0o600, dir_fd=self._folder)
+
+    def load(self) -> "tuple[dict[str, Any], Book]":
+        """Take the facts and the columns. Until `save`, there is no state."""
+        try:
+            with open(self._open(MANIFEST, os.O_RDONLY), "rb") as file:
+                contents = file.read()
+        except FileNotFoundError:
+            raise Unpatchable("no earlier link left its state") from None
+        os.unlink(MANIFEST, dir_fd=self._folder)
+        if contents[:8] != _seal(contents[8:]):
+            raise Unpatchable("the state is damaged")
+        if contents[8:16] != self._edition:
+            raise Unpatchable("the state is from another installation, or from before a restart")
+        facts, extents, stamp = marshal.loads(contents[16:])
+        if stamp != stamp_at(os.path.join(self._path, COLUMNS)):
+            raise Unpatchable("the state is damaged")
+        space = os.fstatvfs(self._folder)
+        if space.f_bavail * space.f_frsize < FREE_SPACE:
+            raise Unpatchable("the cache's disk is almost full")
+        descriptor = self._open(COLUMNS, os.O_RDWR)
+        try:
+            return facts, Book(descriptor, extents)
+        finally:
+            os.close(descriptor)
+
+    def create(self, facts: "dict[str, Any]", book: Book) -> None:
+        _empty(self._folder)
+        descriptor = self._open(COLUMNS, os.O_WRONLY | os.O_CREAT | os.O_EXCL)
+        try:
+            book.write(descriptor)
+        finally:
+            os.close(descriptor)
+        self.save(facts, book)
+        if not _trim(self._home):
+            _empty(self._folder)
+
+    def save(self, facts: "dict[str, Any]", book: Book) -> None:
+        # A later write gives the file another time than this one, even within the same tick.
+        past = time.time_ns() - 10**10
+        os.utime(COLUMNS, ns=(past, past), dir_fd=self._folder)
+        stamp = stamp_of(os.stat(COLUMNS, dir_fd=self._folder))
+        contents = self._edition + marshal.dumps((facts, book.extents, stamp))
+        descriptor = self._open(MANIFEST, os.O_WRONLY | os.O_CREAT | os.O_EXCL)
+        try:
+            write_at(descriptor, 0, _seal(contents) + contents)
+        finally:
+            os.close(descriptor)
+
+
+def _empty(folder: int) -> None:
+    for name in (MANIFEST, COLUMNS):
+        try:
+            os.unlink(name, dir_fd=folder)
+        except FileNotFoundError:
+            pass
+
+
+def _entries(home: str) -> list[tuple[int, int, str]]:
+    """The time of last use, the size and the path of each output's state, the oldest first."""
+    entries = []
+    for name in os.listdir(home):
+        path = os.path.join(home, name)
+        try:
+            status = os.stat(os.path.join(path, COLUMNS))
+            entries.append((status.st_mtime_ns, 512 * status.st_blocks, path))
+        except OSError:
+            entries.append((0, 0, path))
+    return sorted(entries)
+
+
+def _remove(path: str, waits: bool) -> bool:
+    try:
+        folder = os.open(path, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+    except OSError:
+        return False
+    try:
+        fcntl.flock(folder, fcntl.LOCK_EX | (0 if waits else fcntl.LOCK_NB))
+        _empty(folder)
+        os.rmdir(path)
+    except OSError:  # a link holds it, or it holds something that is not ours
+        return False
+    finally:
+        os.close(folder)
+    return True
+
+
+def _trim(home: str) -> bool:
+    """Remove the states that were used longest ago, until the rest fit. Tell whether they do."""
+    text = os.environ.get(LIMIT_VARIABLE, "")
+    limit = (int(text) if text.isdecimal() else DEFAULT_LIMIT) << 20
+    entries = _entries(home)
+    total, count = sum([size for _, size, _ in entries]), len(entries)
+    for _, size, path in entries:
+        if (total > limit or count > ENTRY_LIMIT) and _remove(path, waits=False):
+            total, count = total - size, count - 1
+    return total <= limit
+
+
+def clean() -> tuple[int, int]:
+    """Remove all state. Return the number of outputs that had any, and its size."""
+    home = cache_folder()
+    entries = _entries(home) if os.path.isdir(home) else []
+    sizes = [size for _, size, path in entries if _remove(path, waits=True) and size]
+    return len(sizes), sum(sizes)

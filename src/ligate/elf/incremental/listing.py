@@ -1,0 +1,136 @@
+"""Bring `.symtab` up to date, with few writes.
+
+Local symbols precede global ones, and follow the symbol that names their source file. So a local entry that
+is given up becomes a file without a name, until a run of such entries is long enough for a patch's locals.
+When none is, the first global entries make way. Those can stand in any order.
+"""
+
+from ligate.core.buffers import new_bytes
+from ligate.core.incremental import Unpatchable
+from ligate.core.native import Ints, MutableBytes, i64, inline, table
+from ligate.core.threads import Pool
+from ligate.elf import symbols as sym
+from ligate.elf.incremental.binding import CHANGED, IS_TARGET, OUTSIDE, Binding
+from ligate.elf.incremental.census import GONE
+from ligate.elf.incremental.editing import Editor
+from ligate.elf.incremental.facts import Region
+from ligate.elf.symbols import Symbols
+from ligate.elf.synthetic.symbol_records import SymbolRecords
+from ligate.elf.synthetic.symbol_table import SymbolTable
+from ligate.formats.elf import abi
+from ligate.formats.elf.writing import Packer
+
+SYMBOL_SIZE = 24
+FREE = 0
+FILLER = Packer(0, True).symbol(0, abi.STT_FILE, abi.SHN_ABS)
+
+
+@table
+class Listing:
+    def __init__(self, binding: Binding, editor: Editor) -> None:
+        self._binding: Binding = binding
+        self._symbols: Symbols = binding.symbols
+        self._editor: Editor = editor
+        self._region: Region = editor[b".symtab"]
+        self._owner: Ints = binding.ledger.owner
+        self._is_relisted: MutableBytes = new_bytes(binding.roster.names.used[0])  # by name
+        self._changes: dict[int, tuple[int, bytes]] = {}  # by entry: its owner and its record
+        self.files: set[int] = set()  # those whose names this patch appends
+
+    def update(self, records: SymbolRecords, imports: list[int], revivers: set[int], pool: Pool) -> None:
+        """`imports` are the rows that are new in .dynsym, and `revivers` the files that have new sections."""
+        binding: Binding = self._binding
+        is_listed: Ints = SymbolTable(records, 1, pool).indices()
+        is_import = set(imports)
+        names = bytearray()
+        start: i64 = self._editor[b".strtab"].size
+        record: MutableBytes = new_bytes(SYMBOL_SIZE)
+        runs: tuple[list[tuple[int, bytes]], ...] = [], []  # local and global
+        for row in range(self._symbols.count):
+            is_global, file = self._symbols.flags[row] & sym.GLOBAL, self._symbols.file[row]
+            if is_global and (self._is_new_global(row) or (binding.status[row] and row in is_import)):
+                self._is_relisted[binding.name(row)] = True
+            elif is_global or not is_listed[row] or not self._is_new_local(row, file in revivers):
+                continue
+            if is_listed[row]:
+                records.put(record, 0, row, start + len(names), False)
+                names += self._symbols.names.text(row) + b"\0"
+                owner = binding.name(row) + 1 if is_global else -1 - binding.number[file]
+                runs[not records.is_local(row)].append((owner, bytes(memoryview(record))))
+                self.files.add(binding.number[file] if self._symbols.section[row] != sym.UNDEFINED else 0)
+        self._editor.append(self._editor[b".strtab"], names)
+        self._arrange(runs[0], runs[1])
+
+    @inline
+    def _is_new_global(self, row: i64) -> bool:
+        status = self._binding.status[row]
+        if status & (IS_TARGET | OUTSIDE) != IS_TARGET:
+            return False
+        name = self._binding.name(row)
+        return (
+            status & CHANGED != 0
+            or self._binding.census.winner(name) + 1 != self._binding.roster.winner[name]
+        )
+
+    @inline
+    def _is_new_local(self, row: i64, is_reviver: bool) -> bool:
+        section = self._symbols.section[row]
+        if section >= 0:
+            return self._binding.is_new(section)
+        return is_reviver or self._binding.is_fresh(self._symbols.file[row])
+
+    @inline
+    def _is_stale(self, owner: i64) -> bool:
+        if owner <= 0:
+            return owner != FREE and self._binding.census.fate[-1 - owner] == GONE
+        if not self._binding.census.is_affected(owner - 1):
+            return self._is_relisted[owner - 1] != 0
+        is_same = self._binding.census.winner(owner - 1) + 1 == self._binding.roster.winner[owner - 1]
+        return self._is_relisted[owner - 1] != 0 or not is_same
+
+    def _arrange(self, locals_: list[tuple[int, bytes]], globals_: list[tuple[int, bytes]]) -> None:
+        count: i64 = self._region.size // SYMBOL_SIZE
+        boundary: i64 = self._region.info
+        wanted: i64 = len(locals_)
+        start: i64 = 1  # of the run of free entries that the locals will take
+        is_found = False
+        free = []
+        for entry in range(1, count):
+            is_stale = self._is_stale(self._owner[entry])
+            if is_stale and entry >= boundary:
+                free.append(entry)
+            elif is_stale:
+                self._changes[entry] = FREE, FILLER
+            elif entry < boundary and self._owner[entry] != FREE and not is_found:
+                is_found = entry - start >= wanted
+                start = start if is_found else entry + 1
+        self._changes.update(enumerate(locals_, start))
+        self._region.info = max(boundary, start + wanted)
+        self._arrange_globals(globals_, free, boundary, count)
+
+    def _arrange_globals(self, new: list[tuple[int, bytes]], free: list[int], first: int, count: int) -> None:
+        """The old global entries run from `first` to `count`, and `free` are given up."""
+        boundary, is_free = self._region.info, set(free)
+        end = boundary + count - first - len(free) + len(new)
+        for start, stop in ((first, min(boundary, count)), (max(end, boundary), count)):
+            old = self._editor.read(self._region, start * SYMBOL_SIZE, max(stop - start, 0) * SYMBOL_SIZE)
+            for index, entry in enumerate(range(start, stop)):
+                if entry not in is_free:
+                    new.append(
+                        (self._owner[entry], bytes(old[index * SYMBOL_SIZE : (index + 1) * SYMBOL_SIZE]))
+                    )
+        places = [entry for entry in free if boundary <= entry < end] + list(range(max(count, boundary), end))
+        self._changes.update(zip(places, new, strict=True))
+        if end > len(self._owner):
+            raise Unpatchable("the saved tables are full")
+        entries, run = sorted(self._changes), []
+        for index, entry in enumerate(entries):
+            run.append(self._changes[entry][1])
+            if index + 1 == len(entries) or entries[index + 1] != entry + 1:
+                self._editor.write(self._region, (entry + 1 - len(run)) * SYMBOL_SIZE, b"".join(run))
+                run = []
+        self._region.size = end * SYMBOL_SIZE
+
+    def record(self) -> None:
+        for entry, (owner, _) in self._changes.items():
+            self._owner[entry] = owner
