@@ -7,7 +7,7 @@ LINKER ?= $(BIN)/ld.ligate
 
 BUILD_PACKAGES := gcc libc6-dev binutils python3-dev python3-venv
 TEST_PACKAGES := g++ gfortran gdb clang-19 lld-19 llvm-19 llvm-19-linker-tools libclang-rt-19-dev musl-tools \
-	libc++1-19 strace elfutils patchelf cmake ninja-build meson libtool autoconf automake zstd \
+	libc++1-19 strace elfutils patchelf cmake ninja-build meson libtool autoconf automake zstd fish zsh mandoc \
 	g++-aarch64-linux-gnu g++-i686-linux-gnu qemu-user qemu-system-x86 chromium chromium-driver \
 	fonts-dejavu-core $(if $(shell command -v cargo),,cargo) $(if $(shell command -v go),,golang-go)
 SOURCE_BUILD_PACKAGES := g++ make dpkg-dev ccache cmake ninja-build meson autoconf automake libtool libtool-bin \
@@ -126,7 +126,7 @@ conformance-dyld: build
 	$(BIN)/python -m bench.dyld.conformance "$(WORKLOADS)"
 
 clean:
-	rm -rf build dist .venv src/*.egg-info .mypy_cache .ruff_cache .pytest_cache .import_linter_cache
+	rm -rf build dist .venv src/*.egg-info src/ligate/_bundles .mypy_cache .ruff_cache .pytest_cache .import_linter_cache
 	find src -name '*.so' -delete
 	find . -name __pycache__ -prune -exec rm -rf {} +
 
@@ -136,7 +136,7 @@ workloads:
 build-packages:
 	@scripts/install-packages $(BUILD_PACKAGES)
 
-.venv/.installed: pyproject.toml bin/ld.ligate | build-packages
+.venv/.installed: pyproject.toml bin/ligate bin/ligate-start | build-packages
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip install -q --upgrade setuptools wheel "Cython>=3.3,<3.4"
 	$(BIN)/pip install -q --no-build-isolation -e '.[dev]'

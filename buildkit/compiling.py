@@ -121,12 +121,11 @@ def _translate(name: str) -> Path:
     options = Options.CompilationOptions(  # type: ignore[no-untyped-call]
         include_path=[str(STAGE)], compiler_directives=dict(DIRECTIVES), module_name=name, **role
     )
-    gc.disable()  # it would take a third of Cython's time
     if name == RUNTIME:
         failed = generate_shared_module(options)[0]  # type: ignore[no-untyped-call]
     else:
         failed = compile_single(str(path.with_suffix(".py")), options, name).num_errors  # type: ignore[no-untyped-call]
-    gc.collect()
+    gc.collect()  # only now: automatic collection would take a third of Cython's time
     if failed:
         raise CompileError(f"Cython cannot translate {name}")
     always = "static inline __attribute__((always_inline)) "

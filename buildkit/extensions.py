@@ -8,11 +8,13 @@ Opening one also relocates all its modules, so each holds those that one kind of
 import gc
 import os
 import sys
+import time
 from pathlib import Path
 
 from setuptools import Extension
 from setuptools.command.build_ext import build_ext
 
+from buildkit.bundles import COMMANDS, write_bundles
 from buildkit.compiling import RUNTIME, STAGE, Compiler, staged_path
 from buildkit.modules import Package
 from buildkit.staging import stage, update
@@ -23,7 +25,7 @@ INDEX = "ligate._kernels"
 
 # A kernel goes into the first library whose modules import it, or else into the last.
 LIBRARIES = {
-    INDEX: ["ligate.elf.command", "ligate.elf.arch.x86_64", "ligate.elf.liveness"],
+    INDEX: ["ligate.elf.command", *COMMANDS["ligate.elf.command"], "ligate.elf.liveness"],
     f"{INDEX}_macho": ["ligate.macho.command"],
     f"{INDEX}_incremental": ["ligate.elf.incremental.session"],
     f"{INDEX}_more": [],
@@ -38,7 +40,13 @@ def kernel_extensions() -> list[Extension]:
 
 class BuildKernels(build_ext):
     def run(self) -> None:
+        gc.disable()  # the syntax trees are many objects, and no garbage
+        began, self.source = time.time(), Package(SOURCE)
         super().run()
+        if self.inplace:
+            write_bundles(self.source, SOURCE, began)
+        else:
+            write_bundles(self.source, Path(self.build_lib), None)
         # An earlier build may have left other extension modules, which Python would prefer to their source.
         current = {name.rpartition(".")[2] for name in LIBRARIES}
         for folder in (SOURCE, Path(self.build_lib)):
@@ -47,14 +55,12 @@ class BuildKernels(build_ext):
                     path.unlink()
 
     def build_extensions(self) -> None:
-        gc.disable()  # the syntax trees are many objects, and no garbage
-        package = Package(SOURCE)
+        package = self.source
         stage(package, STAGE)
         homes = _homes(package)
         update(staged_path(INDEX, ".py"), f"HOMES = {dict(sorted(homes.items()))!r}\n")
         homes[INDEX] = INDEX
-        gc.freeze()
-        gc.enable()
+        gc.freeze()  # so that the workers' collections pass over them
 
         # Several checkouts can share their objects, in a folder that is then theirs to clear.
         shared = os.environ.get("LIGATE_OBJECTS")

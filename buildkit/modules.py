@@ -88,11 +88,23 @@ class Package:
         return (module for module in self.modules.values() if module.is_kernel)
 
     def imported_by(self, *names: str) -> list[Module]:
-        """These modules, and all that they import as they load."""
-        found = [self.modules[name] for name in names]
-        for module in found:
-            for node in module.imports:
-                for name in [str(node.module), *(f"{node.module}.{alias.name}" for alias in node.names)]:
-                    if name in self.modules and self.modules[name] not in found:
-                        found.append(self.modules[name])
-        return found
+        """These modules, each after its package and whatever it imports as it loads."""
+        ordered: list[Module] = []
+        seen: set[str] = set()
+
+        def visit(name: str) -> None:
+            if name in self.modules and name not in seen:
+                visit(name.rpartition(".")[0])
+                if name not in seen:  # unless its package imports it
+                    seen.add(name)
+                    for node in self.modules[name].imports:
+                        for each in [
+                            str(node.module),
+                            *(f"{node.module}.{alias.name}" for alias in node.names),
+                        ]:
+                            visit(each)
+                    ordered.append(self.modules[name])
+
+        for name in names:
+            visit(name)
+        return ordered

@@ -1,12 +1,10 @@
 """Ligate: a linker for ELF and Mach-O."""
 
-from ligate import importer
+from ligate import importer  # noqa: F401  (first, since it finds the rest)
 from ligate.core.errors import LinkError
 
 __all__ = ["LinkError", "link", "open"]
 __version__ = "0.1.0"
-
-importer.install()
 
 TYPE_CHECKING = False  # importing `typing` takes longer than a small link
 if TYPE_CHECKING:

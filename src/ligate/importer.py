@@ -1,13 +1,14 @@
 """Finds Ligate's own modules, in a fraction of the time that Python's search takes.
 
 A link imports over a hundred. The compiled ones share a few libraries (see buildkit/extensions.py), where
-Python would not find them. The plain ones are looked for in just one place. Without the libraries, every
-module runs from its source.
+Python would not find them. The plain ones are looked for in just one place, and a command takes all that it
+starts with from one bundle of bytecode. Without the libraries, every module runs from its source.
 """
 
 import _imp
 import marshal
-import os
+import mmap
+import posix
 import sys
 from _frozen_importlib import ModuleSpec
 from _frozen_importlib_external import MAGIC_NUMBER, SourceFileLoader
@@ -18,9 +19,11 @@ if TYPE_CHECKING:
 
 ROOT = __file__.rpartition("ligate/importer.py")[0]
 INDEX = "ligate._kernels"
+RUNTIME = "ligate.core._cython"
 LIBRARY_SUFFIX = _imp.extension_suffixes()[0]
 BYTECODE_SUFFIX = f".{sys.implementation.cache_tag}.pyc"
 BYTECODE_LIMIT = 1 << 16
+INSTALLATION_SECONDS = 60  # a source that is younger than its bundle by more than this has been edited
 
 
 class _KernelLoader:
@@ -41,7 +44,7 @@ def _kernel_spec(name: str, library: str) -> ModuleSpec:
 class _SourceLoader(SourceFileLoader):
     """Python's own loader, with a short cut for bytecode that is up to date."""
 
-    def __init__(self, name: str, path: str, status: os.stat_result) -> None:
+    def __init__(self, name: str, path: str, status: posix.stat_result) -> None:
         self.name, self.path = name, path
         folder, _, file = path.rpartition("/")
         self.bytecode = f"{folder}/__pycache__/{file[:-3]}{BYTECODE_SUFFIX}"
@@ -53,22 +56,23 @@ class _SourceLoader(SourceFileLoader):
 
     def _current_code(self) -> "CodeType | None":
         try:
-            descriptor = os.open(self.bytecode, os.O_RDONLY)
+            descriptor = posix.open(self.bytecode, posix.O_RDONLY)
         except OSError:
             return None
-        contents = os.read(descriptor, BYTECODE_LIMIT)
-        os.close(descriptor)
+        contents = posix.read(descriptor, BYTECODE_LIMIT)
+        posix.close(descriptor)
         if len(contents) == BYTECODE_LIMIT or not contents.startswith(self._header):
             return None
         code: CodeType = marshal.loads(contents[len(self._header) :])
-        return code if code.co_filename == self.path else None  # or the tree has moved
+        _imp._fix_co_filename(code, self.path)  # type: ignore[attr-defined]  # the tree may have moved
+        return code
 
 
 def _source_spec(name: str) -> ModuleSpec | None:
     stem = ROOT + name.replace(".", "/")
     for ending in (".py", "/__init__.py"):
         try:
-            loader = _SourceLoader(name, stem + ending, os.stat(stem + ending))
+            loader = _SourceLoader(name, stem + ending, posix.stat(stem + ending))
         except OSError:
             continue
         spec = ModuleSpec(name, loader, origin=loader.path)
@@ -78,20 +82,72 @@ def _source_spec(name: str) -> ModuleSpec | None:
     return None
 
 
-class _Finder:
-    def __init__(self) -> None:
-        self._homes: dict[str, str] = {}
-        spec = _kernel_spec(INDEX, INDEX)
-        if os.access(str(spec.origin), os.F_OK):
-            index = _KernelLoader().create_module(spec)
-            _imp.exec_dynamic(index)
-            self._homes = index.HOMES
+def _read_index() -> dict[str, str]:
+    """The library of each compiled module."""
+    spec = _kernel_spec(INDEX, INDEX)
+    if not posix.access(str(spec.origin), posix.F_OK):
+        return {}
+    index = _KernelLoader().create_module(spec)
+    _imp.exec_dynamic(index)
+    return index.HOMES  # type: ignore[no-any-return]
 
+
+class _Finder:
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
-        if name in self._homes:
-            return _kernel_spec(name, self._homes[name])
+        if name in _homes:
+            return _kernel_spec(name, _homes[name])
         return _source_spec(name) if name.startswith("ligate.") else None
 
 
-def install() -> None:
-    sys.meta_path.insert(0, _Finder())
+def load_command(name: str) -> "ModuleType":
+    """Import the module that runs a command. This takes no locks, so no other thread may be importing."""
+    if _homes and "collections.abc" not in sys.modules:
+        # Cython would import `collections`, a twentieth of a small link, only to call its arrays sequences.
+        sys.modules["collections.abc"] = None  # type: ignore[assignment]
+        __import__(RUNTIME)
+        del sys.modules["collections.abc"]
+    for each, file, _, code in _read_bundle(name) if _homes else []:
+        package, _, last = each.rpartition(".")
+        if each not in sys.modules and package in sys.modules:  # or else its package is about to import it
+            setattr(sys.modules[package], last, _run(each, ROOT + file, code))
+    return sys.modules.get(name) or __import__(name, fromlist=["__name__"])
+
+
+def _read_bundle(name: str) -> "list[tuple[str, str, int, CodeType | None]]":
+    """What buildkit/bundles.py wrote for a command, unless a source has been edited since."""
+    try:
+        with open(
+            f"{ROOT}ligate/_bundles/{name}.{sys.implementation.cache_tag}", "rb", buffering=0
+        ) as bundle:
+            read_at, entries = marshal.loads(mmap.mmap(bundle.fileno(), 0, access=mmap.ACCESS_READ))
+            latest = read_at or posix.fstat(bundle.fileno()).st_mtime + INSTALLATION_SECONDS
+        for _, file, size, code in entries:
+            if code and ((status := posix.stat(ROOT + file)).st_size != size or status.st_mtime > latest):
+                return []
+    except (OSError, EOFError, ValueError):
+        return []
+    return entries  # type: ignore[no-any-return]
+
+
+def _run(name: str, path: str, code: "CodeType | None") -> "ModuleType":
+    """Do what an import does, once it has found a module."""
+    if code:
+        spec = ModuleSpec(name, SourceFileLoader(name, path), origin=path)
+        module = type(sys)(name)
+        module.__file__, module.__loader__ = path, spec.loader
+        if path.endswith("/__init__.py"):
+            module.__path__ = spec.submodule_search_locations = [path.rpartition("/")[0]]
+        _imp._fix_co_filename(code, path)  # type: ignore[attr-defined]
+    else:
+        spec = _kernel_spec(name, _homes[name])
+        module = _KernelLoader().create_module(spec)
+    spec._initializing = False  # type: ignore[attr-defined]  # every later import asks
+    module.__spec__, sys.modules[name] = spec, module
+    exec(code, module.__dict__) if code else _imp.exec_dynamic(module)
+    return module
+
+
+_homes = _read_index()
+sys.meta_path.insert(0, _Finder())
+if "os" not in sys.modules:
+    __import__("ligate.light_os").light_os.install()

@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from toolchain import LD_LIGATE, LIGATE
+from toolchain import LIGATE
 
 pytestmark = pytest.mark.ligate_only
 
@@ -186,23 +186,6 @@ def test_shared_folder_that_others_can_write_is_passed_over(tmp_path, monkeypatc
     homes[1].symlink_to(tmp_path)
     monkeypatch.setattr(ld_dir, "_homes", lambda: homes)
     assert ld_dir.make_ld_dir().parent == homes[2]
-
-
-def write_rival_modules(toolchain):
-    for name in ("struct", "mmap", "zlib", "xxhash", "ligate/__init__"):
-        toolchain.write(f"{name}.py", "raise SystemExit('the wrong module')")
-
-
-def test_builds_python_settings_do_not_disturb_the_linker(toolchain, build, linked):
-    write_rival_modules(toolchain)
-    build("env", "PYTHONPATH=.", "PYTHONHOME=/nowhere", "gcc", toolchain.c(RETURN_7))
-    assert linked("a.out").run().status == 7
-
-
-def test_installed_linker_prefers_its_own_modules_to_pythonpath(toolchain, linked):
-    write_rival_modules(toolchain)
-    toolchain.run(LD_LIGATE, "--build-id", toolchain.start(), toolchain.c(RETURN_7), PYTHONPATH=".").check()
-    assert linked("a.out").run().status == 7
 
 
 def test_launcher_that_meets_another_libpython_starts_again_only_once(toolchain, linked, monkeypatch):

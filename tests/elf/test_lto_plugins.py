@@ -1,6 +1,7 @@
 """Running plugins: their options, messages, failures and temporary files."""
 
 import os
+import sys
 
 import pytest
 
@@ -85,9 +86,10 @@ def test_intermediate_code_of_another_compiler_gives_the_fix(toolchain):
 
 def test_link_without_intermediate_code_loads_nothing_for_it(toolchain):
     arguments = ["-plugin", "absent.so", *toolchain.ld_arguments(toolchain.c(MAIN + ANSWER), "-o", "program")]
-    result = toolchain.ld(*arguments, PYTHONPROFILEIMPORTTIME="1").check()
-    assert "ligate.elf.reading" in result.stderr
-    assert "ctypes" not in result.stderr and ".lto" not in result.stderr
+    script = "import ligate, sys; ligate.link(sys.argv[1:]); print(*sys.modules)"
+    modules = toolchain.run(sys.executable, "-c", script, *arguments)
+    assert "ligate.elf.reading" in modules.check().stdout
+    assert "ctypes" not in modules.stdout and ".lto" not in modules.stdout
     assert toolchain.open("program").run().status == 42
 
 

@@ -4,8 +4,8 @@ import gc
 import os
 import sys
 
-from ligate.cli.startup import load_kernel_support
 from ligate.core.errors import Diagnostics, LinkError
+from ligate.importer import load_command
 
 INTERRUPTED = 130
 WITNESSES = "LIGATE_RUN_WITNESSES"  # a file for each `ligate run` that encloses this process
@@ -17,7 +17,6 @@ def main(linker: str = "elf") -> None:
     if not (sys.stdout and sys.stderr):
         discard = open(os.devnull, "w")  # noqa: SIM115
         sys.stdout, sys.stderr = sys.stdout or discard, sys.stderr or discard
-    load_kernel_support()
     arguments, diagnostics = sys.argv[1:], Diagnostics("ld.ligate")
     try:
         if not linker:
@@ -26,9 +25,9 @@ def main(linker: str = "elf") -> None:
 
             arguments = expand_response_files(arguments)  # once, since one may be a pipe
             linker = format_of(arguments)
+        command = load_command(f"ligate.{linker}.command")
         from ligate.core.changes import catch_bus_errors
 
-        command = __import__(f"ligate.{linker}.command", fromlist=["run"])
         diagnostics.program = command.PROGRAM
         catch_bus_errors(diagnostics)
         command.run(arguments, diagnostics, _finish)
@@ -59,7 +58,7 @@ def _finish() -> None:
 
 def _testify() -> None:
     """Tell `ligate run` that a link came to Ligate, whether or not it succeeded."""
-    for path in filter(None, os.environ.get(WITNESSES, "").split(os.pathsep)):
+    for path in filter(None, os.getenv(WITNESSES, "").split(":")):
         try:
             os.truncate(path, 1)
         except OSError:

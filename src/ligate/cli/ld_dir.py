@@ -19,6 +19,8 @@ import xxhash
 import ligate
 from ligate.core.errors import LinkError
 
+USAGE = "ligate ld-dir"
+DESCRIPTION = "Print a folder that holds Ligate under the names ld and ld64."
 SHEBANG_LIMIT = 127
 
 # A build of Python puts its own libpython in LD_LIBRARY_PATH, where our interpreter finds it too, and
@@ -33,8 +35,7 @@ if sys.version != {version!a}:
 
 
 def main(arguments: list[str]) -> int:
-    description = "Print a folder that holds Ligate under the names ld and ld64."
-    argparse.ArgumentParser(prog="ligate ld-dir", description=description).parse_args(arguments)
+    argparse.ArgumentParser(prog="ligate ld-dir", usage=USAGE, description=DESCRIPTION).parse_args(arguments)
     print(make_ld_dir())
     return 0
 
@@ -45,6 +46,10 @@ def make_ld_dir() -> Path:
 
 def install_launchers(launchers: dict[str, list[str]]) -> Path:
     """Write scripts that run Ligate, given each one's relative path and the options that it adds."""
+    if (
+        "site" not in sys.modules
+    ):  # bin/ligate-start put it off, and a launcher lists every folder of packages
+        __import__("site").main()
     name = xxhash.xxh64_hexdigest(_launcher("", []))
     failures = []
     for home in _homes():
@@ -106,7 +111,13 @@ def _launcher(linker: str, options: list[str]) -> bytes:
     folders = [str(Path(module.__path__[0]).parent) for module in (ligate, xxhash)]
     folders += [each for each in sys.path if each.endswith("-packages")]
     restart = OWN_LIBPYTHON.format(version=sys.version, prefix=f"{sysconfig.get_config_var('LIBDIR')}:")
-    lines = [shebang, "import sys", restart, f"sys.path += {list(dict.fromkeys(folders))!a}"]
+    lines = [
+        shebang,
+        "import gc, sys",
+        "gc.disable()",
+        restart,
+        f"sys.path += {list(dict.fromkeys(folders))!a}",
+    ]
     if options:
         lines.append(f"sys.argv[1:1] = {options!a}")
     return os.fsencode("\n".join([*lines, "from ligate.cli.ld import main", f"main({linker!a})\n"]))

@@ -4,10 +4,11 @@ import os
 import sys
 
 from ligate import __version__
-from ligate.cli.startup import load_kernel_support
 from ligate.core.errors import LinkError, printable
+from ligate.importer import load_command
 
 USAGE_ERROR = 2
+SHELL_VARIABLES = "LIGATE_SHELL_VARIABLES"
 
 # Each module has `main(arguments) -> status`.
 COMMANDS = {
@@ -27,6 +28,8 @@ COMMANDS = {
     "exports": ("ligate.tools.exports.command", "list and hide the exports that no client uses"),
     "dyld": ("ligate.dyld.command", "run a macOS program, or check that it would launch"),
     "dyld_usage": ("ligate.dyld.usage", "run a macOS program, and show the timeline of its launch"),
+    "completion": ("ligate.cli.completion", "print a script that completes options in bash, fish or zsh"),
+    "manual": ("ligate.cli.manual", "write the manual pages"),
 }
 
 
@@ -42,20 +45,28 @@ def main() -> int:
         complaint = f"unknown command: {printable(name)}" if name else "name a command"
         print(f"{_usage()}\nligate: error: {complaint}", file=sys.stderr)
         return USAGE_ERROR
+    if os.getenv(SHELL_VARIABLES) is not None:
+        _restore_environment()
     module = COMMANDS[name][0]
-    is_tool = module.startswith("ligate.tools.")
-    if is_tool or module.startswith("ligate.dyld."):
-        load_kernel_support()
     try:
-        status: int = __import__(module, fromlist=["main"]).main(arguments)
+        status: int = load_command(module).main(arguments)
     except (LinkError, OSError) as failure:
         print(f"ligate: error: {failure}", file=sys.stderr)
         return 1
-    if is_tool:
-        os._exit(
-            status
-        )  # A tool has written everything, and the system frees memory faster than Python does.
+    if module.startswith("ligate.tools."):
+        # A tool has written everything, and the system frees memory faster than Python does.
+        os._exit(status)
     return status
+
+
+def _restore_environment() -> None:
+    """Undo what the shell that ran bin/ligate did to it. That script lists the original entries."""
+    for variable in ("OLDPWD", "PWD", "SHLVL", "_"):
+        os.environ.pop(variable, None)
+    for entry in bytes.fromhex(os.environ.pop(SHELL_VARIABLES)).split(b"\0"):
+        name, equals, value = entry.partition(b"=")
+        if name and equals:
+            os.environb[name] = value
 
 
 def _tool_in_name(program: str) -> list[str]:

@@ -13,6 +13,10 @@ from ligate.cli.ld import WITNESSES
 from ligate.cli.redirection import prepend, redirect
 from ligate.core.errors import printable
 
+USAGE = "ligate run [--incremental] [--] COMMAND [ARGUMENT...]"
+DESCRIPTION = "Run COMMAND so that gcc, clang, rustc, Go and a bare ld all link with Ligate."
+OPTIONS = {"--incremental": ("", "give every ELF link --incremental")}
+
 # A shell's statuses for a command that it cannot start.
 NOT_EXECUTABLE = 126
 NOT_FOUND = 127
@@ -23,12 +27,9 @@ SI_KERNEL = 0x80
 
 
 def main(arguments: list[str]) -> int:
-    parser = argparse.ArgumentParser(
-        prog="ligate run",
-        usage="ligate run [--incremental] [--] COMMAND [ARGUMENT...]",
-        description="Run COMMAND so that gcc, clang, rustc, Go and a bare ld all link with Ligate.",
-    )
-    parser.add_argument("--incremental", action="store_true", help="give every ELF link --incremental")
+    parser = argparse.ArgumentParser(prog="ligate run", usage=USAGE, description=DESCRIPTION)
+    for name, (_, text) in OPTIONS.items():
+        parser.add_argument(name, action="store_true", help=text)
     parser.add_argument("command", nargs=argparse.REMAINDER, help="the command and its arguments")
     options = parser.parse_args(arguments)
     command = options.command

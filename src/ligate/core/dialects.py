@@ -28,7 +28,7 @@ def format_of(arguments: list[str]) -> str:
     native = "macho" if sys.platform == "darwin" else "elf"
     if all(word.startswith("-") for word in words):
         # A question. libtool asks `ld -v` before it chooses its options, and exports only its compiler.
-        return "macho" if "-apple-" in os.environ.get("CC", "") else native
+        return "macho" if "-apple-" in os.getenv("CC", "") else native
     for word in words:
         if word.endswith(".o") and os.path.isfile(word) and os.access(word, os.R_OK):
             with open(word, "rb", buffering=0) as file:

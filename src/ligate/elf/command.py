@@ -159,14 +159,14 @@ def _version(long_form: bool) -> str:
     if not long_form:
         # libtool takes " 0." or " 1." in the answer to -v for a binutils without version scripts.
         return f"Ligate v{__version__} (compatible with GNU linkers)"
-    if "DUALCASE" in os.environ:
+    if os.getenv("DUALCASE") is not None:
         # Every Autoconf script exports this. Those of libffi and GCC's libraries turn symbol versioning
         # off unless the line has GNU ld's own form, with a recent number.
         return f"GNU ld (Ligate {__version__}, compatible with GNU linkers) 2.40"
     text = f"Ligate {__version__} (compatible with GNU linkers)"
     # Linux's scripts/ld-version.sh stops the build unless it finds GNU ld's version or LLD's. Other
     # builds would choose lld's own options, so only Kbuild, which exports this variable, is told.
-    return f"{text}, standing in for LLD 19.0.0" if "KERNELVERSION" in os.environ else text
+    return text if os.getenv("KERNELVERSION") is None else f"{text}, standing in for LLD 19.0.0"
 
 
 def _help() -> "Iterator[str]":

@@ -45,6 +45,6 @@ def _folders(inputs: Inputs, user: Input, run_paths: list[str]) -> "Iterator[str
     yield from expand(settings.link_paths, "")
     yield from expand(settings.rpaths, root)
     if not root:
-        yield from expand([os.environ.get(name, "") for name in ("LD_RUN_PATH", "LD_LIBRARY_PATH")], "")
+        yield from expand([os.getenv(name, "") for name in ("LD_RUN_PATH", "LD_LIBRARY_PATH")], "")
     yield from expand(run_paths, root)
     yield from inputs.paths.standard_folders()

@@ -32,6 +32,10 @@ if TYPE_CHECKING:
     from ligate.elf.explaining.recorder import Recorder
     from ligate.elf.incremental.session import Session
 
+SMALL_LINK = (
+    10 << 20
+)  # bytes of input, mostly of libraries. Below this, waking threads costs more than it saves
+
 
 def link(settings: Settings, diagnostics: Diagnostics, finished: "Callable[[], None]") -> None:
     clock = Stopwatch()
@@ -68,6 +72,8 @@ def link(settings: Settings, diagnostics: Diagnostics, finished: "Callable[[], N
 def _run_passes(inputs: Inputs, pool: Pool, clock: Stopwatch, finish: "Callable[[], None]") -> None:
     settings, lap = inputs.settings, clock.lap
     inputs.open_all(pool)
+    if not settings.threads and sum(file.size for file in inputs.files) < SMALL_LINK:
+        pool.threads = 1
     refuse_impossible_output(settings, inputs.target.format)
     if not settings.shared and not settings.relocatable:
         add_indirect_libraries(inputs)

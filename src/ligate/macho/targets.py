@@ -81,7 +81,7 @@ def _first_version(settings: Settings) -> int:
 
 def _read_environment(settings: Settings) -> None:
     for variable, platform in DEPLOYMENT_VARIABLES.items():
-        if not settings.platform and (text := os.environ.get(variable)):
+        if not settings.platform and (text := os.getenv(variable)):
             try:
                 settings.platform, settings.minimum_version = platform, parse_version(text)
             except ValueError as failure:

@@ -32,7 +32,7 @@ def name_entries(libraries: dict[int, Library], settings: Settings, strings: Str
     named = [(abi.DT_NEEDED, library.soname) for library in libraries.values() if library.is_needed]
     if settings.soname:
         named.append((abi.DT_SONAME, os.fsencode(settings.soname)))
-    if rpaths := settings.rpaths or list(filter(None, [os.environ.get("LD_RUN_PATH")])):
+    if rpaths := settings.rpaths or list(filter(None, [os.getenv("LD_RUN_PATH")])):
         path = os.fsencode(":".join(dict.fromkeys(rpaths)))
         named.append((abi.DT_RUNPATH if settings.new_dtags else abi.DT_RPATH, path))
     for tag in dict.fromkeys(tag for tag, _ in settings.named_tags):
