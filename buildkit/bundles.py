@@ -18,21 +18,24 @@ COMMANDS = {
     "ligate.tools.nm.command": ["ligate.tools.nm.elf"],
     **{f"ligate.tools.{tool}.command": [] for tool in ("ar", "dyld_info", "objdump", "readelf", "strip")},
 }
+# Features that a command loads later, in bundles without the command's own modules.
+FEATURES = {"ligate.elf.incremental.session": "ligate.elf.command"}
 
 
-def modules_of(package: Package, command: str) -> list[Module]:
-    return package.imported_by(command, *COMMANDS[command])
+def _modules_of(package: Package, name: str) -> list[Module]:
+    loaded = _modules_of(package, FEATURES[name]) if name in FEATURES else []
+    return [each for each in package.imported_by(name, *COMMANDS.get(name, [])) if each not in loaded]
 
 
 def write_bundles(package: Package, root: Path, read_at: float | None) -> None:
     """`read_at` is when the sources were read. An installer gives them new times, so a wheel has none."""
     folder = root / "ligate/_bundles"
     folder.mkdir(parents=True, exist_ok=True)
-    for command in COMMANDS:
-        entries = [_entry(module) for module in modules_of(package, command)]
+    for name in COMMANDS | FEATURES:
+        entries = [_entry(module) for module in _modules_of(package, name)]
         unfinished = folder / "unfinished"
         unfinished.write_bytes(marshal.dumps((read_at, entries)))
-        unfinished.replace(folder / f"{command}.{sys.implementation.cache_tag}")
+        unfinished.replace(folder / f"{name}.{sys.implementation.cache_tag}")
 
 
 @cache

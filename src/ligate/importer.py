@@ -106,11 +106,17 @@ def load_command(name: str) -> "ModuleType":
         sys.modules["collections.abc"] = None  # type: ignore[assignment]
         __import__(RUNTIME)
         del sys.modules["collections.abc"]
-    for each, file, _, code in _read_bundle(name) if _homes else []:
+    _commands.append(name)
+    load_ahead(name)
+    return sys.modules.get(name) or __import__(name, fromlist=["__name__"])
+
+
+def load_ahead(name: str) -> None:
+    """Load the bundle of a module that is about to be imported. Under the Python API, this does nothing."""
+    for each, file, _, code in _read_bundle(name) if _homes and _commands else []:
         package, _, last = each.rpartition(".")
         if each not in sys.modules and package in sys.modules:  # or else its package is about to import it
             setattr(sys.modules[package], last, _run(each, ROOT + file, code))
-    return sys.modules.get(name) or __import__(name, fromlist=["__name__"])
 
 
 def _read_bundle(name: str) -> "list[tuple[str, str, int, CodeType | None]]":
@@ -148,6 +154,7 @@ def _run(name: str, path: str, code: "CodeType | None") -> "ModuleType":
 
 
 _homes = _read_index()
+_commands: list[str] = []
 sys.meta_path.insert(0, _Finder())
 if "os" not in sys.modules:
     __import__("ligate.light_os").light_os.install()

@@ -10,6 +10,7 @@ from ligate.elf.arch import TARGETS, find_target
 from ligate.elf.driver import link
 from ligate.elf.options.inputs import Request
 from ligate.elf.settings import TOPICS, Settings
+from ligate.importer import load_ahead
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -61,6 +62,8 @@ def run(
     diagnostics.warnings_are_errors = settings.fatal_warnings
     diagnostics.is_silent = not settings.warnings
     _warn_of_ignored_options(settings, diagnostics)
+    if settings.incremental:
+        load_ahead("ligate.elf.incremental.session")
     link(settings, diagnostics, finished)
 
 

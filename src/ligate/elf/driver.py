@@ -32,9 +32,8 @@ if TYPE_CHECKING:
     from ligate.elf.explaining.recorder import Recorder
     from ligate.elf.incremental.session import Session
 
-SMALL_LINK = (
-    10 << 20
-)  # bytes of input, mostly of libraries. Below this, waking threads costs more than it saves
+# Below this many bytes of input, which are mostly libraries, waking threads costs more than it saves.
+SMALL_LINK = 10 << 20
 
 
 def link(settings: Settings, diagnostics: Diagnostics, finished: "Callable[[], None]") -> None:

@@ -30,7 +30,7 @@ FREE_SPACE = 64 << 20  # a full disk would kill a process that stores to a mappi
 
 
 def cache_folder() -> str:
-    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    home = os.getenv("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
     if home.startswith("~"):  # a user with no home
         raise Unpatchable("there is no folder for the state: set XDG_CACHE_HOME")
     return os.path.join(os.path.abspath(home), "ligate", "incremental")
@@ -174,7 +174,7 @@ def _remove(path: str, waits: bool) -> bool:
 
 def _trim(home: str) -> bool:
     """Remove the states that were used longest ago, until the rest fit. Tell whether they do."""
-    text = os.environ.get(LIMIT_VARIABLE, "")
+    text = os.getenv(LIMIT_VARIABLE, "")
     limit = (int(text) if text.isdecimal() else DEFAULT_LIMIT) << 20
     entries = _entries(home)
     total, count = sum([size for _, size, _ in entries]), len(entries)

@@ -50,7 +50,7 @@ def unsupported(inputs: Inputs) -> str:
 def options_digest(inputs: Inputs) -> int:
     """Files that options name count by their contents: rustc gives them new names every time."""
     settings = inputs.settings
-    parts: list[object] = [os.environ.get("LD_RUN_PATH"), settings.entry_name, inputs.target.machine]
+    parts: list[object] = [os.getenv("LD_RUN_PATH"), settings.entry_name, inputs.target.machine]
     parts += [block.text for block in inputs.script.version_blocks]
     for option, value in settings.parsed:
         if option and option.names[0] not in IGNORED:

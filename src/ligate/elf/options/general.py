@@ -22,7 +22,7 @@ class GeneralSettings:
 
     def __init__(self) -> None:
         super().__init__()
-        self.incremental = os.environ.get("LIGATE_INCREMENTAL") == "1"
+        self.incremental = os.getenv("LIGATE_INCREMENTAL") == "1"
         self.parsed: list[tuple[Option | None, str]] = []  # the whole command line; None marks an input
         self.unknown_keywords: list[str] = []
 
