@@ -47,9 +47,9 @@ def _fits(value: i64, bits: i64) -> bool:
 @inline
 def call_target(references: References, slots: Slots, row: i64) -> i64:
     """Where a call goes: to a stub, if its symbol has one."""
-    if references.flags(row) & sym.NEEDS_STUB and not references.addend[row]:
-        return slots.stub[references.target[row]]
-    return wrap(references.target_address(row) + references.addend[row])
+    if references.flags(row) & sym.NEEDS_STUB and not references.addend(row):
+        return slots.stub(references.target[row])
+    return wrap(references.target_address(row) + references.addend(row))
 
 
 @table
@@ -87,12 +87,9 @@ class Applier:
     @inline
     def _fetch(self, atom: i64) -> None:
         """Dead and replaced atoms leave gaps, at which the processor would stop reading ahead."""
-        start, row = self._atoms.start(atom), self._atoms.first_reference[atom]
         for line in range(4):
-            prefetch(self._data, start + 64 * line)
-        prefetch_ints(self._references.offset, row)
-        prefetch_ints(self._references.target, row)
-        prefetch_column(self._references.addend, row)
+            prefetch(self._data, self._atoms.start(atom) + 64 * line)
+        self._references.fetch(self._atoms.first_reference[atom])
 
     @inline
     def _relocate(self, out: MutableBytes, start: i64, atom: i64) -> None:
@@ -105,7 +102,7 @@ class Applier:
             at, place = start + offset, address + offset
             if kind == ref.CALL_26 or kind == ref.FAR_CALL:
                 target = (
-                    self._references.addend[row]
+                    self._references.addend(row)
                     if kind == ref.FAR_CALL
                     else call_target(self._references, self._slots, row)
                 )
@@ -118,7 +115,7 @@ class Applier:
             elif kind >= ref.GOT_RELATIVE:
                 self._through_got(out, at, atom, row, kind, place)
             else:
-                target = wrap(self._references.target_address(row) + self._references.addend[row])
+                target = wrap(self._references.target_address(row) + self._references.addend(row))
                 self._directly(out, at, atom, row, kind, place, target)
 
     @inline
@@ -135,7 +132,7 @@ class Applier:
             self._store32(out, at, atom, row, target - (place + 4 + kind - ref.RELATIVE))
         elif kind == ref.DIFFERENCE_32 or kind == ref.DIFFERENCE_64:
             difference = wrap(
-                target - self._references.target_address(row + 1) - self._references.addend[row + 1]
+                target - self._references.target_address(row + 1) - self._references.addend(row + 1)
             )
             if kind == ref.DIFFERENCE_64:
                 store64(out, at, difference)
@@ -155,9 +152,9 @@ class Applier:
     def _through_got(self, out: MutableBytes, at: i64, atom: i64, row: i64, kind: i64, place: i64) -> None:
         loads = kind < ref.GOT_LOAD or self._scan.loads_from_got(atom, row, kind, self._references.flags(row))
         target = (
-            self._slots.slot[self._references.target[row]] if loads else self._references.target_address(row)
+            self._slots.slot(self._references.target[row]) if loads else self._references.target_address(row)
         )
-        target = wrap(target + self._references.addend[row])
+        target = wrap(target + self._references.addend(row))
         if kind == ref.GOT_PAGE or kind == ref.THREAD_PAGE:
             self._store_page(out, at, atom, row, place, target)
         elif kind == ref.GOT_PAGE_OFFSET or kind == ref.THREAD_PAGE_OFFSET:

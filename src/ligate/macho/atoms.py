@@ -40,6 +40,7 @@ class Atoms:
         self.last_reference: Ints = new_ints(count)
         self.address: Column = new_column(count)
         settings = sections.files.inputs.settings
+        self.many_are_ignored: bool = False  # so that tables which have room for them should be sparse
         self._reads_losers: bool = bool(settings.explain or settings.is_relocatable)
 
     @inline

@@ -119,7 +119,7 @@ class Commands:
         if not self.layout.is_placed:
             return 0
         return (
-            self.linkedit.generated.slots.stub[row]
+            self.linkedit.generated.slots.stub_of(row)
             if symbols.flags[row] & sym.IMPORTED
             else symbols.address[row]
         )

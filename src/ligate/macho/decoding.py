@@ -9,7 +9,21 @@ import cython
 
 from ligate.core.buffers import ints_of, require, sparse_column
 from ligate.core.columns import sort_range
-from ligate.core.native import Bytes, Column, Ints, i64, inline, load32, load64, native, prefetch, table, wrap
+from ligate.core.native import (
+    Bytes,
+    Column,
+    Ints,
+    i64,
+    inline,
+    load32,
+    load64,
+    native,
+    prefetch,
+    prefetch_int_rows,
+    prefetch_span,
+    table,
+    wrap,
+)
 from ligate.core.threads import Pool
 from ligate.formats.macho import abi
 from ligate.formats.macho.records import r_address, r_extern, r_form, r_length, r_pcrel, r_symbolnum, r_type
@@ -87,9 +101,20 @@ class _Decoder:
 
     def decode(self, first: i64, last: i64) -> None:
         with cython.nogil:
+            row = self._references.first[first]
             for section in range(first, last):
                 if self._references.first[section] < self._references.first[section + 1]:
-                    self._decode_section(section, self._sort(section))
+                    self._fetch(section)
+                    row = self._decode_section(section, row, self._sort(section))
+
+    @inline
+    def _fetch(self, section: i64) -> None:
+        file, count = self._sections.file[section], self._sections.relocation_count[section]
+        first, last = self._files.first_symbol[file], self._files.first_symbol[file + 1]
+        prefetch_span(self._data, self._sections.relocations[section], count * abi.RELOCATION_SIZE)
+        if last - first < 4 * count:
+            prefetch_int_rows(self._symbols.flags, first, last)
+            prefetch_int_rows(self._symbols.target, first, last)
 
     @native
     def _sort(self, section: i64) -> bool:
@@ -109,8 +134,9 @@ class _Decoder:
         return True
 
     @native
-    def _decode_section(self, section: i64, is_reordered: bool) -> None:
-        first = row = self._references.first[section]
+    def _decode_section(self, section: i64, row: i64, is_reordered: bool) -> i64:
+        """Return the next free row."""
+        first = self._references.first[section]
         relocations, count = self._sections.relocations[section], self._sections.relocation_count[section]
         require(
             self._sections.start[section] != 0, relocations, b"damaged: a section of zeros has relocations"
@@ -134,6 +160,7 @@ class _Decoder:
         if self._sections.role[section] & (kinds.DESCRIPTORS | kinds.INITIALIZER_OFFSETS):
             for atom in range(self._sections.first_atom[section], self._sections.first_atom[section + 1]):
                 self._specialize(atom, section)
+        return row
 
     @inline
     def _stored(self, section: i64, at: i64, offset: i64) -> i64:
@@ -188,7 +215,7 @@ class _Decoder:
         require(index < self._files.symbol_count[file], at, b"damaged: a relocation has a bad symbol index")
         symbol = self._files.first_symbol[file] + index
         flags = self._symbols.flags[symbol]
-        self._references.target[row], self._references.addend[row] = self._symbols.target[symbol], addend
+        self._references.aim(row, self._symbols.target[symbol], addend)
         if not flags & sym.KIND or flags & (sym.UNLINKED | sym.WEAK_IMPORT) or addend:
             self._look_closer(row, at, symbol, flags)
 
@@ -196,9 +223,9 @@ class _Decoder:
     def _look_closer(self, row: i64, at: i64, symbol: i64, flags: i64) -> None:
         require(flags & sym.KIND != 0, at, b"damaged: a relocation names a debugging symbol")
         if flags & sym.WEAK_IMPORT:
-            self._references.is_weak[row] = True
+            self._references.is_weak[row] = self._references.has_weak = True
         if flags & (sym.DEFINED | sym.GLOBAL) == sym.DEFINED:
-            atom, addend = self._symbols.atom[symbol], self._references.addend[row]
+            atom, addend = self._symbols.atom[symbol], self._references.addend(row)
             require(atom >= 0, at, b"a relocation refers to a section that is not linked")
             is_offset = addend != 0 and self._references.kind[row] < ref.GOT_RELATIVE
             if is_offset and self._sections.cut[self._atoms.section[atom]] > 0:
@@ -209,7 +236,7 @@ class _Decoder:
         """One label can serve a run of constants, which do not stay together."""
         section, place = self._atoms.section[atom], self._atoms.offset[atom] + offset
         found = self._atoms.at(section, place)
-        self._references.target[row], self._references.addend[row] = ~found, place - self._atoms.offset[found]
+        self._references.aim(row, ~found, place - self._atoms.offset[found])
 
     @inline
     def _name_address(self, section: i64, row: i64, at: i64, address: i64) -> None:
@@ -219,10 +246,7 @@ class _Decoder:
         offset = wrap(address - self._sections.address[home])
         atom = self._atoms.at(home, offset if offset >> 48 == -1 else offset & UNTAGGED)
         require(atom >= 0, at, b"a relocation refers to a section that is empty or not linked")
-        self._references.target[row], self._references.addend[row] = (
-            ~atom,
-            wrap(offset - self._atoms.offset[atom]),
-        )
+        self._references.aim(row, ~atom, wrap(offset - self._atoms.offset[atom]))
 
     @native
     def _decode_difference(self, section: i64, row: i64, at: i64, offset: i64) -> None:

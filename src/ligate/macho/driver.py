@@ -117,7 +117,7 @@ def _run_passes(inputs: Inputs, pool: Pool, clock: Stopwatch, finish: "Callable[
     check_references(program, scan.problems)
     generated = Generated(program, outputs)
     generated.size(pool)
-    bindings = Bindings(symbols, settings)
+    bindings = Bindings(symbols, settings, pool)
     lap("scan references")
     if recorder:
         recorder.note_relocations(scan)

@@ -79,26 +79,35 @@ def decide_exports(symbols: Symbols, settings: Settings, pool: Pool) -> None:
         pool.over_groups(_Policy(symbols, settings).decide, symbols.files.first_symbol)
 
 
-def describe_exports(symbols: Symbols, bindings: Bindings, rows: Ints, base: i64, pool: Pool) -> ExportList:
-    """The columns from which the trie is built."""
-    exports: ExportList = ExportList(
-        symbols.files.data,
-        symbols.names.start,
-        symbols.names.length,
-        new_ints(symbols.count),
-        new_column(symbols.count),
-        sparse_column(symbols.count),
+def describe_exports(
+    symbols: Symbols, bindings: Bindings, rows: Ints, base: i64, pool: Pool
+) -> tuple[ExportList, memoryview]:
+    """The columns from which the trie is built, with a row for each of `rows`, and the numbers of those."""
+    count, places = len(rows), new_ints(len(rows))
+    starts, values = new_column(count), new_column(count)
+    exports = ExportList(
+        symbols.files.data, starts, new_ints(count), new_ints(count), values, sparse_column(count)
     )
     pool.over_rows(
-        lambda first, last: _describe(symbols, bindings, exports, rows[first:last], base), len(rows)
+        lambda first, last: _describe(symbols, bindings, exports, rows, places, base, first, last), count
     )
-    return exports
+    return exports, places
 
 
-def _describe(symbols: Symbols, bindings: Bindings, exports: ExportList, rows: Ints, base: i64) -> None:
+def _describe(
+    symbols: Symbols,
+    bindings: Bindings,
+    exports: ExportList,
+    rows: Ints,
+    places: Ints,
+    base: i64,
+    first: i64,
+    last: i64,
+) -> None:
     with cython.nogil:
-        for index in range(len(rows)):
-            row = rows[index]
+        for index in range(first, last):
+            row, places[index] = rows[index], index
+            exports.start[index], exports.length[index] = symbols.names.start[row], symbols.names.length[row]
             flags, value = symbols.flags[row], symbols.address[row] - base
             kind = abi.EXPORT_SYMBOL_FLAGS_KIND_THREAD_LOCAL if flags & sym.THREAD_LOCAL else 0
             if flags & sym.ABSOLUTE:
@@ -106,6 +115,6 @@ def _describe(symbols: Symbols, bindings: Bindings, exports: ExportList, rows: I
             elif flags & (sym.ALIAS | sym.IMPORTED):
                 original = symbols.value[row] if flags & sym.ALIAS else row
                 kind, value = abi.EXPORT_SYMBOL_FLAGS_REEXPORT, bindings.library_ordinal(original)
-                exports.other[row] = symbols.names.start[original] if flags & sym.ALIAS else 0
-            exports.flags[row] = kind | (abi.EXPORT_SYMBOL_FLAGS_WEAK_DEFINITION if flags & sym.WEAK else 0)
-            exports.value[row] = value
+                exports.other[index] = symbols.names.start[original] if flags & sym.ALIAS else 0
+            exports.flags[index] = kind | (abi.EXPORT_SYMBOL_FLAGS_WEAK_DEFINITION if flags & sym.WEAK else 0)
+            exports.value[index] = value

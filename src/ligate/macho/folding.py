@@ -137,7 +137,7 @@ class _Comparison:
     def _describe_reference(self, item: i64, row: i64, use: i64) -> i64:
         atom = self._references.atom(row)
         if atom < 0 or self._references.flags(row) & sym.BOUND:
-            target, addend = self._references.target[row], self._references.addend[row]
+            target, addend = self._references.target[row], self._references.addend(row)
             return self._shapes.put(item, use, SYMBOL, target, addend, NO_NODE)
         atom, offset = self._atoms.final(atom), self._references.offset_in_atom(row)
         if self._node[atom]:
@@ -155,7 +155,7 @@ def deduplicate_functions(references: References, unwinding: Unwinding, pool: Po
     atoms: Atoms = references.atoms
     is_candidate = new_ints(atoms.count)
     pool.over_rows(lambda first, last: _choose(references, is_candidate, first, last), atoms.count)
-    candidates = rows_with(is_candidate, 1)
+    candidates = rows_with(is_candidate, 1, pool)
     if len(candidates) > 1:
         _Comparison(references, candidates, unwinding, pool).fold(pool)
 

@@ -56,13 +56,13 @@ class Generated:
         symbols, settings, slots = self.program.symbols, self.program.settings, self.slots
         self._size_unwinding(pool)
         self._binder = symbols.find(BINDER)
-        slots.choose_stubs(settings.may_bind_lazily and not symbols.flags[self._binder] & sym.UNDEFINED)
+        slots.choose_stubs(settings.may_bind_lazily and not symbols.flags[self._binder] & sym.UNDEFINED, pool)
         if settings.may_bind_lazily:
             self.program.atoms.is_live[symbols.atom[LOADER_CACHE_SYMBOL]] = len(slots.lazy) > 0
         if len(slots.lazy):
             self.need_slot(self._binder)
             self.helper.size = slots.helper_start + len(slots.lazy) * slots.helper_size
-        slots.choose_slots()
+        slots.choose_slots(pool)
         self.stubs.size = len(slots.stubbed) * slots.stub_size
         self.lazy_pointers.size = 0 if settings.uses_chains else 8 * len(slots.stubbed)
         self.got.size, self.thread_pointers.size = 8 * len(slots.got), 8 * len(slots.thread_pointers)
@@ -95,14 +95,14 @@ class Generated:
         self.slots.write_stubs(out, self.stubs.address, self.lazy_pointers.address)
 
     def _write_helper(self, out: memoryview) -> None:
-        cache, binder = self.program.symbols.address[LOADER_CACHE_SYMBOL], self.slots.slot[self._binder]
+        cache, binder = self.program.symbols.address[LOADER_CACHE_SYMBOL], self.slots.slot_of(self._binder)
         self.slots.write_helper(out, self.helper.address, cache, binder, self.lazy_offsets)
 
     def _write_unwind_info(self, out: memoryview) -> None:
-        self._unwinding.write_info(out, self._text.address, self.slots.slot)
+        self._unwinding.write_info(out, self._text.address, self.slots.slot_of)
 
     def _write_frames(self, out: memoryview) -> None:
-        self._unwinding.write_frames(out, self.frames.address, self.slots.slot)
+        self._unwinding.write_frames(out, self.frames.address, self.slots.slot_of)
 
     def _write_got(self, out: memoryview) -> None:
         self.slots.write_slots(out, self.slots.got)

@@ -1,9 +1,10 @@
 """The libraries that the output loads, and the names that the loader looks up in them."""
 
-from ligate.core.buffers import new_ints, sparse_column
+from ligate.core.buffers import new_ints, sparse_ints
 from ligate.core.columns import rows_with
 from ligate.core.errors import LinkError
-from ligate.core.native import Column, Ints, i64, inline, table
+from ligate.core.native import Ints, i64, inline, table
+from ligate.core.threads import Pool
 from ligate.formats.macho import abi
 from ligate.formats.macho.fixup_tables import Imports
 from ligate.macho import symbols as sym
@@ -19,14 +20,14 @@ WEAKLY, STRONGLY = 1, 2
 
 @table
 class Bindings:
-    def __init__(self, symbols: Symbols, settings: Settings) -> None:
+    def __init__(self, symbols: Symbols, settings: Settings, pool: Pool) -> None:
         self._symbols: Symbols = symbols
         self._files: Files = symbols.files
         self.is_flat: bool = settings.flat_namespace
         self._prefers_weak: bool = settings.weak_mismatches == "weak"
         uses_chains: bool = settings.uses_chains
-        self.rows: Ints = rows_with(symbols.flags, sym.REFERENCED | sym.OVERRIDES)
-        self.index: Column = sparse_column(symbols.count)  # of a symbol, among `rows`
+        self.rows: Ints = rows_with(symbols.flags, sym.REFERENCED | sym.OVERRIDES, pool)
+        self.index: Ints = sparse_ints(symbols.count)  # of a symbol, among `rows`
         self._ordinal: Ints = new_ints(self._files.count)
         self._use: Ints = new_ints(self._files.count)
         self.uses_weak_definitions: bool = False

@@ -38,6 +38,7 @@ if TYPE_CHECKING:
 BITCODE_SIGNATURES = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
 THIN_DEPTH_LIMIT = 64
 FILES_PER_TASK = 64
+MANY_FILES = 500
 
 
 class Input:
@@ -85,6 +86,11 @@ class Inputs:
 
     def open_all(self, pool: Pool, meanwhile: "Callable[[], None]") -> None:
         """`meanwhile` is work for the time in which other threads parse text stubs."""
+        if len(self.settings.requests) > MANY_FILES:
+            from ligate.core.reading_ahead import read_ahead
+
+            names = [each.name for each in self.settings.requests if each.form == PATH]
+            read_ahead(self.space, [name for name in names if name.endswith(".o")], pool)
         files, found = [], []
         for request in self.settings.requests:
             try:

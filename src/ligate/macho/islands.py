@@ -116,7 +116,7 @@ class BranchIslands:
             if self._islands.site[call] != NO_SITE:
                 addresses[call] = sites[self._islands.site[call]] + self._islands.slot[call] * SLOT_SIZE
                 self._references.kind[self._reference[call]] = ref.FAR_CALL
-                self._references.addend[self._reference[call]] = addresses[call]
+                self._references.set_addend(self._reference[call], addresses[call])
         order: Ints = sorted_rows(addresses)
         self._slot_address, self._slot_target = new_column(len(order)), new_column(len(order))
         for index in range(len(order)):

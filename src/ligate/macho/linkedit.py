@@ -1,6 +1,6 @@
 """`__LINKEDIT`: the tables for the loader and for tools, in the order that Apple's tools demand."""
 
-from ligate.core.buffers import align, column_of, ints_of, sparse_column
+from ligate.core.buffers import align, column_of, ints_of, new_column
 from ligate.core.columns import gather, rows_with
 from ligate.core.parts import parts_of
 from ligate.core.sorting import sort_strings
@@ -56,17 +56,15 @@ class LinkEdit:
         symbols, layout = self.program.symbols, self.layout
         self.end = layout.linkedit.offset
         table.choose_symbols(symbols, self.program.atoms, self.settings, pool)
-        exported = rows_with(symbols.flags, sym.EXPORTED)
+        exported = rows_with(symbols.flags, sym.EXPORTED, pool)
         flags = gather(symbols.flags, exported)
         overrides = gather(exported, rows_with(flags, sym.OVERRIDES))
         self.defines_weak, self.overrides_weak = len(rows_with(flags, sym.WEAK)) > 0, len(overrides) > 0
         self._add_fixups(self._list_pointers(pool), overrides, pool)
         clock.lap("encode fixups")
 
-        exports = describe_exports(symbols, self.bindings, exported, layout.base, pool)
-        order, common = sort_strings(
-            symbols.files.data, symbols.names.start, symbols.names.length, exported, pool
-        )
+        exports, places = describe_exports(symbols, self.bindings, exported, layout.base, pool)
+        order, common = sort_strings(exports.data, exports.start, exports.length, places, pool)
         clock.lap("sort exports")
         trie = TrieWriter(exports, order, common, pool)
         self._add_parts("export", trie.size, trie.parts())
@@ -79,7 +77,7 @@ class LinkEdit:
             self._add("function starts", encode_function_starts(starts, layout.base))
         if self.settings.has_data_in_code:
             self._add("data in code", data_in_code(self.program.atoms, layout.base))
-        self._add_symbols(order, pool)
+        self._add_symbols(gather(exported, order), pool)
         clock.lap("list symbols")
 
     def _add(self, name: str, contents: bytes | memoryview) -> None:
@@ -145,10 +143,10 @@ class LinkEdit:
         imports, _ = sort_strings(
             symbols.files.data, symbols.names.start, symbols.names.length, imported, pool
         )
-        index = sparse_column(symbols.count)
+        index = new_column(len(self.bindings.rows))  # where each is in the table
         groups = [
             table.SymbolGroup(symbols, self.bindings, group, rows, index, pool)
-            for group, rows in enumerate([rows_with(symbols.flags, sym.LISTED), exports, imports])
+            for group, rows in enumerate([rows_with(symbols.flags, sym.LISTED, pool), exports, imports])
         ]
         count, size = 0, len(abi.FIRST_STRINGS)
         stabs = debug_map(self.program, pool, shares_names=True)
@@ -166,7 +164,7 @@ class LinkEdit:
         indirect = self.generated.indirect()
         for output in filter(indirect.__contains__, self.layout.sections):
             output.reserved1 = len(entries) // 4
-            entries += table.indirect_entries(symbols, indirect[output], index, firsts)
+            entries += table.indirect_entries(symbols, self.bindings, indirect[output], index, firsts)
         self._add("indirect symbols", memoryview(entries))
         self._add_parts("strings", align(size, 8), parts_of([abi.FIRST_STRINGS]))
         for run in runs:

@@ -43,7 +43,7 @@ class Listing:
         self._first_other: Ints = new_ints(atoms.count)  # one more than a row, or 0
         self._next_other: Ints = new_ints(symbols.count)
         pool.over_rows(self._find_others, symbols.count)
-        self._link_others(rows_with(self._next_other, -1))
+        self._link_others(rows_with(self._next_other, -1, pool))
 
     def _find_others(self, first: i64, last: i64) -> None:
         """For now, note one more than the atom in `_next_other`."""

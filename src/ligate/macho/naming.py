@@ -13,6 +13,7 @@ from ligate.core.native import (
     inline,
     native,
     prefetch,
+    prefetch_span,
     table,
 )
 from ligate.core.selection import DEFINES, DEFINES_COMMON, DEFINES_SHARED, REPLACES_COMMON, WANTS
@@ -88,9 +89,12 @@ class _Reader:
     def _read_object(self, file: i64) -> None:
         first, last = self._files.first_symbol[file], self._files.first_symbol[file + 1]
         entry = self._files.symbols[file]
+        prefetch_span(self._data, entry, (last - first) * abi.NLIST_SIZE)
         while first < last and n_type(self._data, entry) & (abi.N_STAB | abi.N_EXT) != abi.N_EXT:
             first, entry = first + 1, entry + abi.NLIST_SIZE
         self._files.first_global[file] = first
+        for ahead in range(-LOOKAHEAD, 0):
+            fetch_name(self._files, file, entry + ahead * abi.NLIST_SIZE, last - first - ahead)
         for row in range(first, last):  # local symbols seldom come among these, and their names go unused
             fetch_name(self._files, file, entry, last - row)
             flags = symbol_flags(self._files, file, entry)

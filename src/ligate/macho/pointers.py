@@ -58,7 +58,7 @@ class Pointers:
                     if kind == ref.POINTER:
                         flags = self._references.flags(row)
                         fixup = self._add(
-                            fixup, place, self._references.target[row], flags, self._references.addend[row]
+                            fixup, place, self._references.target[row], flags, self._references.addend(row)
                         )
                     elif kind == ref.GOT_POINTER:
                         fixup = self._add(fixup, place, -1, sym.DEFINED, 0)

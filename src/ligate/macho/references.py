@@ -4,9 +4,20 @@ A reference says: at `offset` in the atom, put the address of `target` plus `add
 A target is the row of a symbol or, where it is negative, `~atom`.
 """
 
-from ligate.core.buffers import new_bytes, new_column, new_ints
+from ligate.core.buffers import new_bytes, new_column, sparse_bytes, sparse_column
 from ligate.core.columns import running_totals
-from ligate.core.native import Column, Ints, MutableBytes, i64, inline, table
+from ligate.core.native import (
+    Column,
+    Ints,
+    MutableBytes,
+    i64,
+    inline,
+    load16,
+    prefetch,
+    prefetch_ints,
+    store16,
+    table,
+)
 from ligate.macho import symbols as sym
 from ligate.macho.atoms import Atoms
 from ligate.macho.kinds import IGNORED
@@ -38,10 +49,12 @@ GOT_POINTER = 21
 GOT_LOAD, GOT_PAGE, GOT_PAGE_OFFSET = 22, 23, 24
 THREAD_LOAD, THREAD_PAGE, THREAD_PAGE_OFFSET = 25, 26, 27
 
+ADDEND_BIAS = 1 << 15
+
 
 @table
 class References:
-    """Each section has a row for each of its relocations. A pair that makes one reference leaves a gap."""
+    """There is room for a row a relocation. Pairs and ignored atoms leave some unused."""
 
     def __init__(self, symbols: Symbols, atoms: Atoms) -> None:
         self.symbols: Symbols = symbols
@@ -56,11 +69,43 @@ class References:
         if count >= 1 << 31:
             raise MemoryError
         self.count: i64 = count
-        self.offset: Ints = new_ints(count)
-        self.kind: MutableBytes = new_bytes(count)
-        self.target: Ints = new_ints(count)
-        self.addend: Column = new_column(count)
-        self.is_weak: MutableBytes = new_bytes(count)  # whether its object lets the target be missing
+        allocate = sparse_bytes if atoms.many_are_ignored else new_bytes
+        self.offset: Ints = allocate(4 * count).cast("i")
+        self.kind: MutableBytes = allocate(count)
+        self.target: Ints = allocate(4 * count).cast("i")
+        self._short_addend: MutableBytes = allocate(2 * count)  # plus ADDEND_BIAS; 0 if it does not fit
+        self._long_addend: Column = sparse_column(count)
+        self.is_weak: MutableBytes = sparse_bytes(count)  # whether its object lets the target be missing
+        self.has_weak: bool = False
+
+    @inline
+    def addend(self, reference: i64) -> i64:
+        short = load16(self._short_addend, 2 * reference)
+        return short - ADDEND_BIAS if short else self._long_addend[reference]
+
+    def addend_of(self, reference: i64) -> int:
+        """For plain Python."""
+        return self.addend(reference)
+
+    @inline
+    def set_addend(self, reference: i64, addend: i64) -> None:
+        if -ADDEND_BIAS < addend < ADDEND_BIAS:
+            store16(self._short_addend, 2 * reference, addend + ADDEND_BIAS)
+        else:
+            store16(self._short_addend, 2 * reference, 0)
+            self._long_addend[reference] = addend
+
+    @inline
+    def aim(self, reference: i64, target: i64, addend: i64) -> None:
+        self.target[reference] = target
+        self.set_addend(reference, addend)
+
+    @inline
+    def fetch(self, reference: i64) -> None:
+        prefetch_ints(self.offset, reference)
+        prefetch_ints(self.target, reference)
+        prefetch(self.kind, reference)
+        prefetch(self._short_addend, 2 * reference)
 
     @inline
     def flags(self, reference: i64) -> i64:
@@ -79,7 +124,7 @@ class References:
     @inline
     def offset_in_atom(self, reference: i64) -> i64:
         target = self.target[reference]
-        return self.addend[reference] + (self.symbols.value[target] if target >= 0 else 0)
+        return self.addend(reference) + (self.symbols.value[target] if target >= 0 else 0)
 
     @inline
     def target_address(self, reference: i64) -> i64:

@@ -7,11 +7,23 @@ exported wins, so that a name is hidden only if all its definitions allow that.
 
 import cython
 
-from ligate.core.buffers import log2, new_ints, require
+from ligate.core.buffers import log2, new_ints, require, sparse_bytes
 from ligate.core.columns import rows_with
 from ligate.core.names import ROW_LIMIT
-from ligate.core.native import Bytes, Ints, i64, inline, prefetch_column, set_bits, store_max, table
+from ligate.core.native import (
+    Bytes,
+    Ints,
+    MutableBytes,
+    i64,
+    inline,
+    prefetch_column,
+    prefetch_span,
+    set_bits,
+    store_max,
+    table,
+)
 from ligate.core.threads import Pool
+from ligate.formats.macho import abi
 from ligate.formats.macho.objects import section_header
 from ligate.formats.macho.records import n_desc, n_sect, n_value, section_align
 from ligate.macho import symbols as sym
@@ -33,10 +45,10 @@ class Resolver:
         self._symbols: Symbols = symbols
         self._files: Files = symbols.files
         self._data: Bytes = symbols.files.data
-        self._findings: Ints = new_ints(symbols.count)
+        self._findings: MutableBytes = sparse_bytes(symbols.count)
         pool.over_groups(self._bid, self._files.first_symbol)
         pool.over_groups(self._settle, self._files.first_symbol)
-        self._rare: Ints = rows_with(self._findings, -1)
+        self._rare: Ints = rows_with(symbols.flags, sym.NOTABLE, pool)
 
     def found(self, finding: i64) -> list[int]:
         return [
@@ -49,6 +61,7 @@ class Resolver:
         with cython.nogil:
             for file in range(first, last):
                 end = self._files.first_symbol[file + 1] if self._files.is_loaded[file] else 0
+                self._fetch_entries(file, end)
                 for row in range(self._files.first_global[file], end):
                     prefetch_column(
                         self._symbols.winner, self._symbols.names.id[min(row + LOOKAHEAD, end - 1)]
@@ -56,6 +69,13 @@ class Resolver:
                     if self._symbols.flags[row] & sym.GLOBAL:
                         bid = self.strength(file, row) | ROW_LIMIT - row
                         store_max(self._symbols.winner, self._symbols.names.id[row], bid)
+
+    @inline
+    def _fetch_entries(self, file: i64, end: i64) -> None:
+        """A weak definition bids with its alignment."""
+        first = self._files.first_global[file]
+        if first < end and self._files.is_loaded_object(file):
+            prefetch_span(self._data, self._symbols.entry(first), (end - first) * abi.NLIST_SIZE)
 
     @inline
     def strength(self, file: i64, row: i64) -> i64:
@@ -97,16 +117,22 @@ class Resolver:
         self._symbols.target[row] = target
         if flags & sym.UNDEFINED and winning_class <= EXPORT:
             set_bits(self._symbols.flags, target, 0 if flags & sym.WEAK_IMPORT else sym.REQUIRED)
-            self._findings[row] = MISSING if target == row else 0
+            if target == row:
+                self._note(row, MISSING)
         elif flags & sym.IMPORTED:
             if flags & sym.WEAK and winning_class == DEFINITION:
                 set_bits(self._symbols.flags, target, sym.OVERRIDES)
         elif flags & sym.COMMON:
-            self._findings[row] = TENTATIVE_MENTION
+            self._note(row, TENTATIVE_MENTION)
         elif flags & sym.ALIAS and target == row:
-            self._findings[row] = ALIASING
+            self._note(row, ALIASING)
         elif target != row and not flags & (sym.UNDEFINED | sym.WEAK):
-            self._findings[row] = LOST
+            self._note(row, LOST)
+
+    @inline
+    def _note(self, row: i64, finding: i64) -> None:
+        self._findings[row] = finding
+        set_bits(self._symbols.flags, row, sym.NOTABLE)
 
     def size_commons(self, alignment_limit: i64) -> None:
         """The winner takes the largest size, as its `value`, and the strictest alignment, as its `atom`."""

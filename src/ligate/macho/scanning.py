@@ -99,7 +99,7 @@ class Scan:
             if kind < ref.GOT_LOAD or self.loads_from_got(atom, row, kind, flags):
                 needs |= sym.NEEDS_SLOT | (sym.THREAD_LOCAL if kind >= ref.THREAD_LOAD else 0)
         elif kind >= ref.CALL_32:
-            if not self._references.addend[row]:
+            if not self._references.addend(row):
                 needs |= sym.NEEDS_STUB if needs else 0
             elif flags & sym.IMPORTED:
                 self.report(atom, row, problems.CALL_WITH_ADDEND, 0)
@@ -108,7 +108,8 @@ class Scan:
             if flags & sym.IMPORTED:
                 self.report(atom, row, problems.NEEDS_GOT, 0)
         if flags & sym.IMPORTED:
-            needs |= sym.USED_WEAKLY if self._references.is_weak[row] else sym.USED_STRONGLY
+            is_weak = self._references.has_weak and self._references.is_weak[row] != 0
+            needs |= sym.USED_WEAKLY if is_weak else sym.USED_STRONGLY
         if needs and target >= 0:
             set_bits(self._symbols.flags, target, needs)
 

@@ -8,7 +8,7 @@ which binds the slot and goes on to the function.
 
 import cython
 
-from ligate.core.buffers import new_ints, sparse_column
+from ligate.core.buffers import new_column, new_ints, sparse_ints
 from ligate.core.columns import rows_with
 from ligate.core.errors import LinkError
 from ligate.core.native import (
@@ -23,6 +23,7 @@ from ligate.core.native import (
     store_text,
     table,
 )
+from ligate.core.threads import Pool
 from ligate.formats.arm64 import (
     BR,
     BRANCH_FIELD,
@@ -59,21 +60,42 @@ class Slots:
         self.got: Ints = new_ints(0)
         self.thread_pointers: Ints = new_ints(0)
 
-        # Addresses, by row
-        self.slot: Column = sparse_column(symbols.count)
-        self.stub: Column = sparse_column(symbols.count)
+        # Few symbols have either. Their addresses are by `_place`, which is by row.
+        self._place: Ints = sparse_ints(symbols.count)
+        self._slot: Column = new_column(0)
+        self._stub: Column = new_column(0)
 
-    def choose_stubs(self, binds_lazily: bool) -> None:
+    @inline
+    def slot(self, row: i64) -> i64:
+        return self._slot[self._place[row]]
+
+    @inline
+    def stub(self, row: i64) -> i64:
+        return self._stub[self._place[row]]
+
+    def slot_of(self, row: i64) -> int:
+        return self.slot(row)
+
+    def stub_of(self, row: i64) -> int:
+        return self.stub(row)
+
+    def choose_stubs(self, binds_lazily: bool, pool: Pool) -> None:
         self.binds_lazily = binds_lazily
-        self.stubbed = rows_with(self._symbols.flags, sym.NEEDS_STUB)
+        self.stubbed = rows_with(self._symbols.flags, sym.NEEDS_STUB, pool)
         self.lazy = self._subset(self.stubbed, sym.WEAK, 0) if binds_lazily else new_ints(0)
         for index in range(len(self.stubbed) if self._uses_chains else 0):
             self._symbols.flags[self.stubbed[index]] |= sym.NEEDS_SLOT
 
-    def choose_slots(self) -> None:
-        rows = rows_with(self._symbols.flags, sym.NEEDS_SLOT)
-        self.got = self._subset(rows, sym.THREAD_LOCAL, 0)
-        self.thread_pointers = self._subset(rows, sym.THREAD_LOCAL, sym.THREAD_LOCAL)
+    def choose_slots(self, pool: Pool) -> None:
+        rows: Ints = rows_with(self._symbols.flags, sym.NEEDS_SLOT | sym.NEEDS_STUB, pool)
+        for index in range(len(rows)):
+            self._place[rows[index]] = index + 1  # the first has no address
+        self._slot, self._stub = new_column(len(rows) + 1), new_column(len(rows) + 1)
+        mask = sym.NEEDS_SLOT | sym.THREAD_LOCAL
+        self.got, self.thread_pointers = (
+            self._subset(rows, mask, sym.NEEDS_SLOT),
+            self._subset(rows, mask, mask),
+        )
 
     def _subset(self, rows: Ints, mask: i64, bits: i64) -> memoryview:
         result = new_ints(len(rows))
@@ -86,11 +108,11 @@ class Slots:
 
     def locate(self, stubs: i64, got: i64, thread_pointers: i64) -> None:
         for index in range(len(self.stubbed)):
-            self.stub[self.stubbed[index]] = stubs + index * self.stub_size
+            self._stub[self._place[self.stubbed[index]]] = stubs + index * self.stub_size
         for index in range(len(self.got)):
-            self.slot[self.got[index]] = got + 8 * index
+            self._slot[self._place[self.got[index]]] = got + 8 * index
         for index in range(len(self.thread_pointers)):
-            self.slot[self.thread_pointers[index]] = thread_pointers + 8 * index
+            self._slot[self._place[self.thread_pointers[index]]] = thread_pointers + 8 * index
 
     @inline
     def is_lazy(self, row: i64) -> bool:
@@ -112,7 +134,7 @@ class Slots:
     def write_stubs(self, out: MutableBytes, address: i64, lazy_pointers: i64) -> None:
         with cython.nogil:
             for index in range(len(self.stubbed)):
-                slot = self.slot[self.stubbed[index]] if self._uses_chains else lazy_pointers + 8 * index
+                slot = self.slot(self.stubbed[index]) if self._uses_chains else lazy_pointers + 8 * index
                 self._jump_through(out, index * self.stub_size, address, slot)
 
     def write_helper(self, out: MutableBytes, address: i64, cache: i64, binder: i64, opcodes: Ints) -> None:

@@ -7,7 +7,7 @@ import cython
 
 from ligate.core.buffers import align_up, log2, new_column, new_ints, require
 from ligate.core.columns import running_totals
-from ligate.core.native import Bytes, Column, Ints, find_byte, i64, inline, native, table
+from ligate.core.native import Bytes, Column, Ints, find_byte, i64, inline, native, prefetch_span, table
 from ligate.core.threads import Pool
 from ligate.formats.macho import abi
 from ligate.formats.macho.objects import symbol_name
@@ -115,6 +115,7 @@ class _Splitter:
             place += self._sections.size[section] + 1
         require(place < EXTENT_LIMIT, self._files.start[file], b"its sections are larger than 256 GiB")
         first = key = self._files.first_symbol[file]
+        prefetch_span(self._data, self._files.symbols[file], self._files.symbol_count[file] * abi.NLIST_SIZE)
         for row in range(first, self._files.first_symbol[file + 1]):
             entry = self._files.symbols[file] + (row - first) * abi.NLIST_SIZE
             flags = self._symbols.flags[row]
@@ -268,8 +269,9 @@ class _Splitter:
                 self._symbols.atom[row], self._symbols.value[row] = atom, 0
                 atom, offset = atom + 1, offset + size
 
-    def supersede(self, first: i64, last: i64) -> None:
-        """An atom whose only name went to another definition gives way to it."""
+    def supersede(self, first: i64, last: i64) -> int:
+        """An atom whose only name went to another definition gives way to it. Count the ignored ones."""
+        ignored: i64 = 0
         with cython.nogil:
             for atom in range(first, last):
                 marks = self._atoms.flags[atom] & (atom_is.OVERRIDDEN | atom_is.NAMED | atom_is.GLUED)
@@ -277,10 +279,12 @@ class _Splitter:
                     winner = self._symbols.target[self._atoms.symbol[atom]]
                     if self._symbols.flags[winner] & sym.DEFINED and self._symbols.atom[winner] >= 0:
                         self._atoms.leader[atom] = self._symbols.atom[winner]
+                        ignored += self._atoms.is_ignored(atom)
+        return ignored
 
 
 def split_sections(symbols: Symbols, sections: Sections, pool: Pool) -> Atoms:
     splitter = _Splitter(symbols, sections)
     atoms = splitter.split(pool)
-    pool.over_rows(splitter.supersede, atoms.count)
+    atoms.many_are_ignored = 2 * sum(pool.over_rows(splitter.supersede, atoms.count)) > atoms.count
     return atoms

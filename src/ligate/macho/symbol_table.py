@@ -138,7 +138,7 @@ class SymbolGroup:
                 row = self._rows[index]
                 size += self._string_size(row)
                 if self._symbols.flags[row] & sym.REFERENCED and self._original(row) < 0:
-                    self._index[row] = self._group << 32 | index
+                    self._index[self._bindings.index[row]] = self._group << 32 | index
             self._sizes[first // BLOCK] = size
 
     def note_strings(self, string: Ints, pool: Pool) -> None:
@@ -243,13 +243,16 @@ def imported_rows(symbols: Symbols, bindings: Bindings) -> memoryview:
     return gather(bindings.rows, rows_with(flags, sym.IMPORTED))
 
 
-def indirect_entries(symbols: Symbols, rows: Ints, index: Column, firsts: Column) -> memoryview:
+def indirect_entries(
+    symbols: Symbols, bindings: Bindings, rows: Ints, index: Column, firsts: Column
+) -> memoryview:
     """What the indirect symbol table says of each of some slots or stubs."""
     result = new_bytes(4 * len(rows))
     out: MutableBytes = result
     for place in range(len(rows)):
-        flags, where = symbols.flags[rows[place]], index[rows[place]]
+        flags = symbols.flags[rows[place]]
         if flags & sym.REFERENCED:
+            where = index[bindings.index[rows[place]]]
             store32(out, 4 * place, firsts[where >> 32] + (where & INDEX_MASK))
         else:
             store32(

@@ -42,7 +42,8 @@ USED_WEAKLY = 1 << 24  # these two say how live code and data refer to an import
 USED_STRONGLY = 1 << 25
 USED = USED_WEAKLY | USED_STRONGLY
 LISTED = 1 << 26  # the output's symbol table has it
-LABEL = 1 << 27  # a global one whose name starts with LINKER_LABEL
+NOTABLE = 1 << 27  # the resolver has a finding about this row
+LABEL = 1 << 28  # a global one whose name starts with LINKER_LABEL
 
 LINKER_LABEL, ASSEMBLER_LABEL = 0x6C, 0x4C  # "l" and "L" start the names of temporary symbols
 

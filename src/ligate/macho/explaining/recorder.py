@@ -89,7 +89,7 @@ class Recorder:
             if kind in RELOCATIONS:
                 name, width = prefix + RELOCATIONS[kind][0], RELOCATIONS[kind][1] or width
                 edge, method = self.copier.edge_to(target, atom), self._method(atom, row, scan)
-                yield references.offset[row], width, name.encode(), edge, references.addend[row], method
+                yield references.offset[row], width, name.encode(), edge, references.addend_of(row), method
 
     def _method(self, atom: int, row: int, scan: Scan) -> bytes:
         kind, target = self.program.references.kind[row], self.program.references.target[row]
@@ -118,7 +118,7 @@ class Recorder:
 
     def write_failure(self) -> None:
         self.pool.over_rows(self.copier.settle_nodes, self.program.atoms.count, ROWS_PER_TASK)
-        self._note_decisions(Bindings(self.program.symbols, self.settings))
+        self._note_decisions(Bindings(self.program.symbols, self.settings, self.pool))
         self.notes.write_failure(self.settings.explain, self.pool)
 
     def _note_decisions(self, bindings: Bindings) -> None:

@@ -108,7 +108,7 @@ class Encoder:
     @inline
     def _addend(self, row: i64) -> i64:
         return wrap(
-            self._references.addend[row] + self._symbols.offset_from_entry(self._references.target[row])
+            self._references.addend(row) + self._symbols.offset_from_entry(self._references.target[row])
         )
 
     @native

@@ -20,6 +20,7 @@ from ligate.core.native import (
     load64,
     native,
     prefetch,
+    prefetch_span,
     table,
     wrap,
 )
@@ -58,10 +59,12 @@ def read_unwinding(symbols: Symbols, atoms: Atoms, pool: Pool) -> Unwinding:
     count = first_record[len(records)]
     unwinding = Unwinding(symbols, atoms, count, Frames(symbols.files.data, first_frame[len(frames)]))
 
-    def read(first: int, last: int) -> None:
-        _Reader(unwinding, first_record[first], first_frame[first]).read(first, last)
+    def read(first: int, last: int) -> tuple[tuple[int, int], tuple[int, int]]:
+        record, frame = _Reader(unwinding, first_record[first], first_frame[first]).read(first, last)
+        return (first_record[first], record), (first_frame[first], frame)
 
-    pool.over_groups(read, first_record, RECORDS_PER_TASK)
+    runs = pool.over_groups(read, first_record, RECORDS_PER_TASK)
+    unwinding.runs, unwinding.frames.runs = [each[0] for each in runs], [each[1] for each in runs]
     return unwinding
 
 
@@ -113,13 +116,14 @@ class _Reader:
         self._relocation_count: i64 = 0
         self._relocation_at: Ints = new_ints(0)  # by a quarter of an offset. It may be stale
 
-    def read(self, first: i64, last: i64) -> None:
+    def read(self, first: i64, last: i64) -> tuple[int, int]:
+        """Return the next free rows."""
         largest: i64 = 0
         with cython.nogil:
             for section in range(self._sections.first[first], self._sections.first[last]):
                 if self._sections.role[section] & (kinds.COMPACT_UNWIND | kinds.FRAMES):
                     largest = max(largest, self._sections.size[section])
-        self._relocation_at = new_ints(largest // 4 + 1)
+        self._relocation_at = memoryview(bytearray(largest // 4 * 4 + 4)).cast("i")  # soon reused
         with cython.nogil:
             for file in range(first, last):
                 for section in range(self._sections.first[file], self._sections.first[file + 1]):
@@ -128,6 +132,7 @@ class _Reader:
                 for section in range(self._sections.first[file], self._sections.first[file + 1]):
                     if self._sections.role[section] & kinds.FRAMES:
                         self._read_frames(section)
+        return self._record, self._frame
 
     # Pointers
 
@@ -137,6 +142,8 @@ class _Reader:
         self._start, self._address = self._sections.start[section], self._sections.address[section]
         count = self._relocation_count = self._sections.relocation_count[section]
         self._relocations, self._latest = self._sections.relocations[section], NONE
+        prefetch_span(self._data, self._relocations, count * abi.RELOCATION_SIZE)
+        prefetch_span(self._data, self._start, min(self._sections.size[section], BYTES_AHEAD))
         for index in range(count - 1, -1, -1):  # so that the first of a pair is found
             place = r_address(self._data, self._relocations + index * abi.RELOCATION_SIZE)
             is_inside = place < self._sections.size[section]
@@ -351,7 +358,7 @@ class _Reader:
         address = wrap(self._address + field - self._start + self._value(field, width))
         atom = self._function_at(address) if length else NONE
         if atom != NONE and self._is_needless(cie, atom, address):
-            self._frames.start[frame], self._frame = 0, frame
+            self._frame = frame
             return
         row = self._find_or_add(atom, address, length) if length else NONE
         if row == NONE or self._table.frame[row] != NONE:

@@ -2,7 +2,7 @@
 
 import cython
 
-from ligate.core.buffers import new_column, new_ints
+from ligate.core.buffers import new_ints, sparse_column, sparse_ints
 from ligate.core.native import Bytes, Column, Ints, i64, inline, load32, starts_with, table
 from ligate.core.threads import Pool
 from ligate.formats.macho import abi, unwind_info
@@ -14,24 +14,24 @@ from ligate.macho.symbols import Symbols
 NONE = -1
 CIE_POINTER, PC_BEGIN = 4, 8  # offsets in an FDE
 ENCODING_MASK = 0xFFFFFFFF
-TASK_ROWS = 1 << 16
 
 
 @table
 class Frames:
-    """A row for each CIE and FDE of `__eh_frame`. Their pointers all count from their own places."""
+    """A row for each CIE and useful FDE of `__eh_frame`. Their pointers all count from their own places."""
 
     def __init__(self, data: Bytes, count: i64) -> None:
         self.data: Bytes = data
         self.count: i64 = count
-        self.start: Column = new_column(count)  # 0 in a row that is not used
-        self.cie: Ints = new_ints(count)  # NONE for a CIE
-        self.record: Ints = new_ints(count)  # of the function that an FDE describes, or NONE
-        self.personality: Ints = new_ints(count)  # a CIE's: the row of a symbol, or NONE
-        self.field: Ints = new_ints(count)  # where in it the personality or LSDA is, or 0
+        self.runs: list[tuple[int, int]] = []  # the ranges of rows that are used
+        self.start: Column = sparse_column(count)
+        self.cie: Ints = sparse_ints(count)  # NONE for a CIE
+        self.record: Ints = sparse_ints(count)  # of the function that an FDE describes, or NONE
+        self.personality: Ints = sparse_ints(count)  # a CIE's: the row of a symbol, or NONE
+        self.field: Ints = sparse_ints(count)  # where in it the personality or LSDA is, or 0
         # The sizes of the pointers in a CIE's FDEs. The second is 0 if they have no room for an LSDA.
-        self.function_width: Ints = new_ints(count)
-        self.lsda_width: Ints = new_ints(count)
+        self.function_width: Ints = sparse_ints(count)
+        self.lsda_width: Ints = sparse_ints(count)
 
     @inline
     def size(self, frame: i64) -> i64:
@@ -51,16 +51,19 @@ class Unwinding:
         self.dwarf_mode: i64 = (
             unwind_info.UNWIND_ARM64_MODE_DWARF if is_arm else unwind_info.UNWIND_X86_64_MODE_DWARF
         )
+        self.runs: list[tuple[int, int]] = []  # the ranges of rows that are used
+        # There is room for an FDE and a compact record apart, although they mostly share a row.
+        new = sparse_ints if atoms.many_are_ignored or 4 * frames.count > count else new_ints
         self.first: Ints = new_ints(atoms.count)  # by atom: one more than a row, or 0
-        self.next: Ints = new_ints(count)  # likewise
-        self.function: Ints = new_ints(count)  # an atom
-        self.offset: Ints = new_ints(count)
-        self.length: Ints = new_ints(count)
-        self.encoding: Ints = new_ints(count)
-        self.personality: Ints = new_ints(count)  # the row of a symbol, or NONE
-        self.lsda: Ints = new_ints(count)  # an atom, or NONE
-        self.lsda_offset: Ints = new_ints(count)
-        self.frame: Ints = new_ints(count)  # its FDE, or NONE
+        self.next: Ints = new(count)  # likewise
+        self.function: Ints = new(count)  # an atom
+        self.offset: Ints = new(count)
+        self.length: Ints = new(count)
+        self.encoding: Ints = new(count)
+        self.personality: Ints = new(count)  # the row of a symbol, or NONE
+        self.lsda: Ints = new(count)  # an atom, or NONE
+        self.lsda_offset: Ints = new(count)
+        self.frame: Ints = new(count)  # its FDE, or NONE
 
     @inline
     def uses_dwarf(self, record: i64) -> bool:
@@ -84,15 +87,14 @@ class Unwinding:
 
     def drop_unused_lsdas(self, pool: Pool) -> None:
         """Without -dead_strip too, a weak function that lost takes its LSDA with it."""
-        dropped = pool.over_rows(lambda first, last: self._mark_lsdas(first, last, 0), self.count, TASK_ROWS)
-        if any(dropped):  # two functions can share one
-            pool.over_rows(lambda first, last: self._mark_lsdas(first, last, 1), self.count, TASK_ROWS)
+        if any(pool.map(lambda run: self._mark_lsdas(run[0], run[1], False), self.runs)):
+            pool.map(lambda run: self._mark_lsdas(run[0], run[1], True), self.runs)  # one can be shared
 
     def _mark_lsdas(self, first: i64, last: i64, is_live: i64) -> int:
         marked: i64 = 0
         with cython.nogil:
             for record in range(first, last):
-                lsda = self.lsda[record] if self.length[record] else NONE
+                lsda = self.lsda[record]
                 if lsda != NONE and self.is_live(record) == is_live and self._is_only_lsda(lsda):
                     self.atoms.is_live[lsda], marked = is_live, marked + 1
         return marked

@@ -2,8 +2,7 @@
 
 import cython
 
-from ligate.core.buffers import column_of, new_column, new_ints, read_bytes, sparse_column
-from ligate.core.columns import rows_with
+from ligate.core.buffers import column_of, new_column, new_ints, read_bytes, sparse_bytes, sparse_column
 from ligate.core.errors import LinkError, printable
 from ligate.core.native import (
     Column,
@@ -29,10 +28,13 @@ from ligate.macho.unwind.records import (
     ENCODING_MASK,
     NONE,
     PC_BEGIN,
-    TASK_ROWS,
     Frames,
     Unwinding,
 )
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
 
 REACH = 1 << 32  # of an offset from the header
 
@@ -62,33 +64,38 @@ class FrameSection:
         self._frames: Frames = unwinding.frames
         self._indexed: Column = indexed
         self._keeps_all: bool = keeps_all
-        self._is_kept: Ints = new_ints(self._frames.count)
-        pool.over_rows(self._choose, self._frames.count, TASK_ROWS)
-        kept: Ints = rows_with(self._is_kept, 1)
+        kept: Ints = memoryview(bytearray().join(pool.map(self._choose, self._frames.runs))).cast("i")
         self.offset: Column = sparse_column(self._frames.count)  # a repeated CIE has that of the first
         self.size: i64 = 0
         self.rows: Ints = new_ints(2 * len(kept))  # of those that are written
         self._count: i64 = 0
         self.personalities: list[tuple[int, int]] = []  # where a CIE points to one, and its symbol
         copies: dict[tuple[bytes, int], int] = {}
+        is_placed: MutableBytes = sparse_bytes(self._frames.count)
         for index in range(len(kept)):
             cie: i64 = self._frames.cie[kept[index]]
-            if not self._is_kept[cie]:
+            if not is_placed[cie]:
                 key = self._cie_key(cie)
                 if key not in copies:
                     copies[key] = self._append(cie)
                     if key[1] != NONE:
                         self.personalities.append((copies[key] + self._frames.field[cie], key[1]))
-                self.offset[cie], self._is_kept[cie] = copies[key], True
+                self.offset[cie], is_placed[cie] = copies[key], True
             self.offset[kept[index]] = self._append(kept[index])
         self.rows = self.rows[: self._count]
 
-    def _choose(self, first: i64, last: i64) -> None:
+    def _choose(self, run: tuple[int, int]) -> memoryview:
+        first: i64 = run[0]
+        last: i64 = run[1]
+        result = new_ints(last - first)
+        kept: Ints = result
+        count: i64 = 0
         with cython.nogil:
             for frame in range(first, last):
-                record = self._frames.record[frame] if self._frames.start[frame] else NONE
+                record, kept[count] = self._frames.record[frame], frame
                 if record != NONE and self._table.is_live(record):
-                    self._is_kept[frame] = self._keeps_all or _needs_frame(self._table, record, self._indexed)
+                    count += self._keeps_all or _needs_frame(self._table, record, self._indexed)
+        return result[:count]
 
     def _cie_key(self, cie: i64) -> tuple[bytes, int]:
         contents = read_bytes(self._frames.data, self._frames.start[cie], self._frames.size(cie))
@@ -191,7 +198,7 @@ class UnwindTables:
     def _choose_personalities(self, pool: Pool) -> list[int]:
         """An FDE names its own, so a function that has one can do without an index."""
         needs: dict[int, bool] = {}
-        for uses in pool.over_rows(self._find_personalities, self._table.count, TASK_ROWS):
+        for uses in pool.map(lambda run: self._find_personalities(run[0], run[1]), self._table.runs):
             for use in uses:
                 needs[use >> 1] = bool(use & 1) or needs.get(use >> 1, False)
         if sum(needs.values()) > unwind_info.PERSONALITY_LIMIT:
@@ -207,7 +214,9 @@ class UnwindTables:
 
         Sections are taken to lie far apart. No page then spans two, and their addresses do not matter.
         """
-        room = 2 * self._table.count + len(sections)
+        live = sum([last - first for first, last in sections])
+        records = sum([last - first for first, last in self._table.runs])
+        room = records + min(records, live) + len(sections)
         self._entry, self._start, self._count = new_ints(room), sparse_column(room), 0
         for index, section in enumerate(sections):
             self._list_entries(members, section[0], section[1], index * REACH)
@@ -273,9 +282,9 @@ class UnwindTables:
             encoding | _personality_index(self._table, record, self._indexed) << unwind_info.PERSONALITY_SHIFT
         )
 
-    def write_info(self, out: MutableBytes, base: i64, slots: Column) -> None:
-        """`slots` gives the address in the GOT of each of `personalities`, by its row."""
-        personalities = [slots[row] - base for row in memoryview(self._indexed)]
+    def write_info(self, out: MutableBytes, base: i64, slot_of: "Callable[[int], int]") -> None:
+        """`slot_of` gives the address in the GOT of each of `personalities`, by its row."""
+        personalities = [slot_of(row) - base for row in memoryview(self._indexed)]
         end: i64 = self._atoms.address[self._last_atom] + self._atoms.size[self._last_atom] - base + 1
         farthest: i64 = max(end, max(personalities, default=0))
         with cython.nogil:
@@ -290,7 +299,7 @@ class UnwindTables:
             raise LinkError("__unwind_info cannot describe an image that is larger than 4 GiB")
         self._info.write(out, personalities, end)
 
-    def write_frames(self, out: MutableBytes, address: i64, slots: Column) -> None:
+    def write_frames(self, out: MutableBytes, address: i64, slot_of: "Callable[[int], int]") -> None:
         self._frames.write(out, address)
         for field, row in self._frames.personalities:
-            _put_distance(out, field, slots[row] - (address + field), 4)
+            _put_distance(out, field, slot_of(row) - (address + field), 4)
