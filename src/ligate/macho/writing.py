@@ -137,13 +137,15 @@ def write_output(commands: Commands, patches: "list[Patch]", pool: Pool, check: 
     plan = _Plan(commands, patches)
     with OutputFile(settings.output, size, executable=True) as file:
 
-        def consume(offset: int, contents: memoryview) -> bytes:
-            # Hashing is slow enough to hide the wait for memory, so it goes first.
-            digest = signer.take(offset, contents) if signer else xxhash.xxh3_128_digest(contents)
-            file.write(offset, contents)
-            return digest
+        def digest(offset: int, contents: memoryview) -> bytes:
+            return signer.take(offset, contents) if signer else xxhash.xxh3_128_digest(contents)
 
-        digests = render(plan.parts, consume, pool) + pool.map(lambda each: consume(*each), plan.ready)
+        def pass_on(piece: tuple[int, memoryview]) -> bytes:
+            result = digest(*piece)  # first, since hashing is slow enough to hide the wait for memory
+            file.write(*piece)
+            return result
+
+        digests = render(plan.parts, digest, pool, file.write) + pool.map(pass_on, plan.ready)
         check()
         contents = signer.complete(file, pool) if signer else b"".join(digests)
         commands.uuid = _uuid(os.urandom(16) if settings.uuid == "random" else commands.pack() + contents)
