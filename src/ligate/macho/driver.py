@@ -154,7 +154,7 @@ def _run_passes(inputs: Inputs, pool: Pool, clock: Stopwatch, finish: "Callable[
 def _load_hashing(settings: Settings) -> None:
     """Loading OpenSSL takes as long as parsing libSystem's stub, so the two go side by side."""
     if settings.is_signed and not settings.is_relocatable:
-        __import__("ligate.formats.macho.signature")
+        __import__("hashlib")
 
 
 def _start_record(

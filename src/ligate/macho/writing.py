@@ -12,6 +12,7 @@ from ligate.core.buffers import align, clear
 from ligate.core.output import OutputFile
 from ligate.core.parts import PART_SIZE, Generator, partial_writer, render
 from ligate.core.threads import Pool
+from ligate.formats.macho import signature
 from ligate.macho.applying import Applier
 from ligate.macho.commands import Commands
 from ligate.macho.outputs import OutputSection
@@ -29,8 +30,6 @@ GAPS_PER_TASK = 32
 
 class _Signer:
     def __init__(self, commands: Commands) -> None:
-        from ligate.formats.macho import signature
-
         settings, arch = commands.settings, commands.layout.program.inputs.arch
         identifier = os.fsencode(os.path.basename(settings.final_output or settings.output))
         self.page_size = signature.page_size_for(arch.cpu_type, settings.platform)

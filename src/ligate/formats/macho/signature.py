@@ -7,7 +7,6 @@ The system accepts pages of 4 KiB, or of its own size. That is 16 KiB on every a
 `codesign` too has used it since macOS 26, but not on every arm64 phone or television.
 """
 
-from hashlib import sha256
 from struct import Struct
 
 from ligate.formats.macho import abi
@@ -25,8 +24,6 @@ CS_EXECSEG_MAIN_BINARY = 1
 
 SUPER_BLOB = Struct(">5I")  # with its one index
 CODE_DIRECTORY = Struct(">9I4B16x4Q")
-
-_digest = type(sha256()).digest
 
 
 def page_size_for(cpu_type: int, platform: int) -> int:
@@ -49,11 +46,13 @@ class Signature:
         Any thread may call this. hashlib lets go of the GIL for each page, and `map` keeps the time between
         pages short. A page that is given again replaces what it was.
         """
+        from hashlib import sha256  # which loads OpenSSL: a tenth of a small link
+
         view, page_size = memoryview(piece)[: max(self.code_limit - offset, 0)], self.page_size
         if offset % page_size or (len(view) % page_size and offset + len(view) != self.code_limit):
             raise ValueError("a piece to be signed must be whole pages")
         pages = [view[at : at + page_size] for at in range(0, len(view), page_size)]
-        digests = b"".join(map(_digest, list(map(sha256, pages))))
+        digests = b"".join(map(type(sha256()).digest, list(map(sha256, pages))))
         start = offset // page_size * HASH_SIZE
         self.hashes[start : start + len(digests)] = digests
 
