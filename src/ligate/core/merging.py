@@ -13,6 +13,7 @@ import cython
 
 from ligate.core.buffers import align_up, new_bytes, new_column, new_ints, sparse_column
 from ligate.core.columns import cut_points, running_totals
+from ligate.core.fetching import fetch_input
 from ligate.core.names import ROW_LIMIT, Names
 from ligate.core.native import (
     Bytes,
@@ -45,6 +46,7 @@ STRIDE = 1 << STRIDE_BITS
 OFFSET_MASK = (1 << 32) - 1
 LOOKAHEAD = 4
 HEAD_START = 512  # bytes
+WINDOW = 16 << 10
 
 ONES = 0x0101010101010101
 LOW_SEVEN_BITS = 0x7F7F7F7F7F7F7F7F
@@ -141,10 +143,9 @@ class Pieces:
         at = self.sections.start[section]
         end, entry, follows_zero = at + self.sections.size[section], self._first_entry[section], 1
         while at + STRIDE <= end:
-            prefetch(self.data, at + 4 * HEAD_START)
-            zeros = 0
-            for word in range(8):
-                zeros |= _zero_bytes(load64(self.data, at + 8 * word)) << 8 * word
+            if not (at - self.sections.start[section]) % WINDOW:
+                fetch_input(self.data, at, min(WINDOW, end - at))
+            zeros = self._zeros_in_half(at) | self._zeros_in_half(at + 32) << 32
             self._index[entry] = wrap(zeros << 1 | follows_zero)
             at, entry, follows_zero = at + STRIDE, entry + 2, zeros >> 63 & 1
         if at < end:
@@ -152,6 +153,15 @@ class Pieces:
             for byte in range(1, end - at):
                 starts |= (self.data[at + byte - 1] == 0) << byte
             self._index[entry] = starts
+
+    @inline
+    def _zeros_in_half(self, at: i64) -> i64:
+        low = _zero_bytes(load64(self.data, at)) | _zero_bytes(load64(self.data, at + 8)) << 8
+        return (
+            low
+            | _zero_bytes(load64(self.data, at + 16)) << 16
+            | _zero_bytes(load64(self.data, at + 24)) << 24
+        )
 
     @native
     def _mark_characters(self, section: i64) -> None:

@@ -13,7 +13,7 @@ from ligate.core.native import Bytes, Column, MutableBytes, examine_file, find_b
 from ligate.core.threads import Pool
 
 SIZE_LIMIT = 64 << 10  # above this, mapping is cheaper
-FILES_PER_TASK = 128
+FILES_PER_TASK = 256
 
 
 @table

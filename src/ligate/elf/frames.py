@@ -12,6 +12,7 @@ import cython
 from ligate.core.buffers import new_bytes, new_column, new_ints, require
 from ligate.core.columns import rows_with, running_totals, sorted_rows
 from ligate.core.errors import LinkError
+from ligate.core.fetching import fetch_input
 from ligate.core.names import ROW_LIMIT, Names
 from ligate.core.native import (
     Column,
@@ -104,7 +105,7 @@ class Frames:
         section = self._section[part]
         prefetch_span(self._elf.data, self._sections.start[section], self._sections.size[section])
         relocations = self._sections.relocations[section]
-        prefetch_span(self._elf.data, relocations, self._sections.relocations_end(section) - relocations)
+        fetch_input(self._elf.data, relocations, self._sections.relocations_end(section) - relocations)
 
     def _count(self, first: i64, last: i64) -> None:
         with cython.nogil:
@@ -115,15 +116,17 @@ class Frames:
                 require(
                     end - start < ROW_LIMIT, self._sections.header[section], b"its .eh_frame exceeds 2 GiB"
                 )
-                prefetch_span(self._elf.data, start, end - start)
+                fetch_input(self._elf.data, start, end - start)
+                records = cies = 0
                 while start + 4 <= end:
                     size = self._size_at(start)
                     whole = start + size <= end and (size == TERMINATOR_SIZE or size >= PC_BEGIN)
                     require(whole, self._sections.header[section], b"damaged: a bad record in .eh_frame")
                     if size != TERMINATOR_SIZE:
-                        self._counts[part] += 1
-                        self._cie_counts[part] += not load32(self._elf.data, start + CIE_POINTER)
+                        records += 1
+                        cies += not load32(self._elf.data, start + CIE_POINTER)
                     start += size
+                self._counts[part], self._cie_counts[part] = records, cies
 
     def _read(self, first: i64, last: i64) -> None:
         with cython.nogil:

@@ -67,7 +67,7 @@ class _Stemmer:
         with cython.nogil:
             for section in range(first, last):
                 self._fetch(min(section + LOOKAHEAD, last - 1), min(section + 2 * LOOKAHEAD, last - 1))
-                start = length = 0
+                start, length = self._files.start[INTERNAL_FILE], 0  # comparing is slow at an unmapped place
                 if self._sections.header[section]:
                     file = self._sections.file[section]
                     start = section_name(self._files, file, self._sections.header[section])

@@ -6,16 +6,19 @@ every object that uses it. The group that was loaded first is kept; nothing is b
 
 import cython
 
-from ligate.core.buffers import log2, new_column, new_ints, require
+from ligate.core.buffers import log2, new_bytes, new_column, new_ints, require
 from ligate.core.columns import running_totals
+from ligate.core.fetching import fetch_input
 from ligate.core.native import (
     Column,
     Ints,
+    MutableBytes,
     find_byte,
     i64,
     inline,
     load32,
     native,
+    prefetch,
     prefetch_column,
     prefetch_int_rows,
     prefetch_span,
@@ -42,10 +45,19 @@ LAST_RANK = (1 << 30) - 1
 LOW_32 = (1 << 32) - 1
 KEPT_FLAGS = 0x7FFFFFFF
 LOOKAHEAD = 16
+HEADERS_AHEAD = 2048  # bytes
 
 # While objects are read, each section header maps to 1 + its row, or to one of these.
 NO_ROW = 0
 LOST = -1  # a member of a group that lost. Below it: LOST - the header that replaces it
+
+
+# What a header stands for
+LINKED = 1  # contents that can reach the output
+NOT_LOADED = 2
+RELOCATIONS = 4
+GROUP = 8
+DESCRIBES = 16  # another section, through SHF_LINK_ORDER
 
 
 @inline
@@ -85,6 +97,7 @@ class _Loader:
             signatures += min(self._counts[place], self._files.local_count[file])
         self._first_header: Column = running_totals(self._counts)
         self._row_of_header: Ints = new_ints(self._first_header[count])
+        self._role: MutableBytes = new_bytes(self._first_header[count])  # so that most are read only once
         symbols.names.reserve(signatures, pool)
         # By name id: the claim of the first group
         self._winner: Column = new_column(symbols.names.id_count() + signatures)
@@ -100,30 +113,49 @@ class _Loader:
         with cython.nogil:
             for place in range(first, last):
                 file, base = self._files.loaded[place], self._first_header[place]
-                count = self._files.has_commons[file]
-                self._fetch_headers(place)
-                for index in range(1, self._first_header[place + 1] - base):
+                count, headers = self._files.has_commons[file], self._first_header[place + 1] - base
+                fetch_input(
+                    self._elf.data, self._files.headers[file], headers * self._elf.section_header_size
+                )
+                fetch_input(self._elf.data, self._files.start[file], min(headers * 8, self._files.size[file]))
+                for index in range(1, headers):
                     header = section_header(self._files, file, index)
-                    count += _holds_contents(self._elf.sh_type(header))
-                    if self._is_comdat(file, header):
+                    prefetch(self._elf.data, header + HEADERS_AHEAD)
+                    self._role[base + index] = role = self._role_of(file, header)
+                    count += role & LINKED
+                    if role & GROUP and self._is_comdat(file, header):
                         name_id = self._signature(file, header)
                         self._row_of_header[base + index] = name_id + 1
                         prefetch_column(self._winner, name_id)
-                for index in range(1, self._first_header[place + 1] - base):
+                for index in range(1, headers):
                     if self._row_of_header[base + index]:
                         store_max(self._winner, self._row_of_header[base + index] - 1, _claim(place, index))
                 self._counts[place] = count
 
     @inline
-    def _fetch_headers(self, place: i64) -> None:
-        """With them comes the start of the file, where groups list their members."""
-        file, count = self._files.loaded[place], self._first_header[place + 1] - self._first_header[place]
-        prefetch_span(self._elf.data, self._files.headers[file], count * self._elf.section_header_size)
-        prefetch_span(self._elf.data, self._files.start[file], count * 4)
+    def _role_of(self, file: i64, header: i64) -> i64:
+        section_type, flags = self._elf.sh_type(header), self._elf.sh_flags(header)
+        if section_type in (abi.SHT_RELA, abi.SHT_REL, abi.SHT_CREL):
+            return RELOCATIONS
+        if section_type == abi.SHT_GROUP:
+            return GROUP
+        role = 0 if flags & abi.SHF_ALLOC else NOT_LOADED
+        role |= DESCRIBES if flags & abi.SHF_LINK_ORDER and self._elf.sh_link(header) else 0
+        return role | LINKED if self._is_linked(file, header) else 0
+
+    @inline
+    def _fetch_header(self, place: i64, index: i64, roles: i64) -> None:
+        """Start to fetch a later header, if it is in the link and has one of `roles`."""
+        row = min(self._first_header[place] + index + 2 * LOOKAHEAD, self._first_header[place + 1] - 1)
+        is_wanted = (self._role[row] & roles != 0) & (self._row_of_header[row] >= 0)
+        offset = (row - self._first_header[place]) * self._elf.section_header_size * is_wanted
+        header = self._files.headers[self._files.loaded[place]] + offset
+        prefetch(self._elf.data, header)
+        prefetch(self._elf.data, header + self._elf.section_header_size - 1)
 
     @inline
     def _is_comdat(self, file: i64, header: i64) -> bool:
-        if self._elf.sh_type(header) != abi.SHT_GROUP or self._elf.sh_size(header) < 4:
+        if self._elf.sh_size(header) < 4:
             return False
         return load32(self._elf.data, section_contents(self._files, file, header)) & abi.GRP_COMDAT != 0
 
@@ -148,37 +180,37 @@ class _Loader:
     def _read_sections(self, first: i64, last: i64) -> None:
         with cython.nogil:
             for place in range(first, last):
-                self._fetch_headers(place)
                 self._add_sections(place)
                 self._attach_tables(place)
 
     def _drop_losing_groups(self, first: i64, last: i64) -> None:
         with cython.nogil:
             for place in range(first, last):
-                base, end = self._first_header[place], self._first_header[place + 1]
-                self._fetch_headers(place)
+                base, end, dropped = self._first_header[place], self._first_header[place + 1], 0
+                prefetch_span(self._elf.data, self._files.start[self._files.loaded[place]], 4 * (end - base))
                 for index in range(1, end - base):
-                    prefetch_column(
-                        self._winner, self._row_of_header[min(base + index + LOOKAHEAD, end - 1)] - 1
-                    )
                     name_id = self._row_of_header[base + index] - 1
                     if name_id >= 0:
+                        ahead = min(base + index + LOOKAHEAD, end - 1)
+                        prefetch_column(self._winner, self._row_of_header[ahead] - 1)
+                        self._fetch_header(place, index, GROUP)
                         self._row_of_header[base + index] = NO_ROW
                         if self._winner[name_id] != _claim(place, index):
-                            self._drop_group(place, index, self._winner[name_id])
+                            dropped += self._drop_group(place, index, self._winner[name_id])
+                self._counts[place] -= dropped
 
     @inline
-    def _drop_group(self, place: i64, group: i64, winner: i64) -> None:
-        file, base = self._files.loaded[place], self._first_header[place]
+    def _drop_group(self, place: i64, group: i64, winner: i64) -> i64:
+        """Return the number of rows that this saves."""
+        file, base, dropped = self._files.loaded[place], self._first_header[place], 0
+        self._row_of_header[base + group] = LOST
         for position in range(1, self._elf.sh_size(section_header(self._files, file, group)) >> 2):
-            index = self._member(place, group, position)
-            header = section_header(self._files, file, index)
-            outcome = LOST
-            if _holds_contents(self._elf.sh_type(header)):
-                self._counts[place] -= index != 0 and self._row_of_header[base + index] == NO_ROW
-                if not self._elf.sh_flags(header) & abi.SHF_ALLOC:
-                    outcome -= self._twin(LAST_RANK - (winner >> 32), LOW_32 - (winner & LOW_32), position)
-            self._row_of_header[base + index] = outcome
+            row, outcome = base + self._member(place, group, position), LOST
+            dropped += self._role[row] & LINKED
+            if self._role[row] & NOT_LOADED:
+                outcome -= self._twin(LAST_RANK - (winner >> 32), LOW_32 - (winner & LOW_32), position)
+            self._role[row], self._row_of_header[row] = self._role[row] & NOT_LOADED, outcome
+        return dropped
 
     @native
     def _twin(self, place: i64, group: i64, position: i64) -> i64:
@@ -207,9 +239,9 @@ class _Loader:
             self.sections.flags[row] = abi.SHF_ALLOC | abi.SHF_WRITE
             row += 1
         for index in range(1, self._first_header[place + 1] - base):
-            header = section_header(self._files, file, index)
-            if self._row_of_header[base + index] == NO_ROW and self._is_linked(file, header):
-                self._add_section(file, header, row)
+            self._fetch_header(place, index, LINKED | RELOCATIONS | GROUP)
+            if self._role[base + index] & LINKED:
+                self._add_section(file, section_header(self._files, file, index), row)
                 row += 1
                 self._row_of_header[base + index] = row
 
@@ -250,17 +282,19 @@ class _Loader:
     @native
     def _attach_tables(self, place: i64) -> None:
         """Connect relocations and SHF_LINK_ORDER metadata to the sections that they describe."""
-        file = self._files.loaded[place]
-        for index in range(1, self._first_header[place + 1] - self._first_header[place]):
+        file, base = self._files.loaded[place], self._first_header[place]
+        for index in range(1, self._first_header[place + 1] - base):
+            role = self._role[base + index]
+            if not role & (RELOCATIONS | GROUP | DESCRIBES) or self._row_of_header[base + index] < 0:
+                continue
             header = section_header(self._files, file, index)
-            section_type = self._elf.sh_type(header)
-            if section_type in (abi.SHT_RELA, abi.SHT_REL, abi.SHT_CREL):
+            if role & RELOCATIONS:
                 row = self._row(place, self._elf.sh_info(header), header)
                 if row >= 0:
                     self._attach_relocations(file, header, row)
-            elif section_type == abi.SHT_GROUP:
+            elif role & GROUP:
                 self._join_group(place, index, header)
-            elif self._elf.sh_flags(header) & abi.SHF_LINK_ORDER and self._elf.sh_link(header):
+            else:
                 row = self._row(place, index, header)
                 if row >= 0:
                     described = self._row(place, self._elf.sh_link(header), header)

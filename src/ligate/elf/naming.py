@@ -3,17 +3,8 @@
 import cython
 
 from ligate.core.buffers import new_bytes, require
-from ligate.core.native import (
-    Column,
-    MutableBytes,
-    find_byte,
-    i64,
-    inline,
-    load16,
-    native,
-    prefetch_span,
-    table,
-)
+from ligate.core.fetching import fetch_input
+from ligate.core.native import Column, MutableBytes, find_byte, i64, inline, load16, native, table
 from ligate.core.selection import (
     BEATS_COMMON,
     DEFINES,
@@ -55,9 +46,9 @@ class _Reader:
     def _read_file(self, file: i64) -> None:
         first, last = self._files.first_global[file], self._files.first_symbol[file + 1]
         entry = self._files.symbols[file] + self._files.local_count[file] * self._elf.symbol_size
-        prefetch_span(self._elf.data, entry, (last - first) * self._elf.symbol_size)
+        fetch_input(self._elf.data, entry, (last - first) * self._elf.symbol_size)
         names, end = self._files.symbol_names[file], self._files.symbol_names_end[file]
-        prefetch_span(self._elf.data, names, end - names)
+        fetch_input(self._elf.data, names, end - names)
         spells_versions = (
             not self._files.is_library(file) and find_byte(self._elf.data, AT_SIGN, names, end) < end
         )
