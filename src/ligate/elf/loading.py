@@ -90,17 +90,15 @@ class _Loader:
         self._keeps_excluded: bool = self._files.inputs.settings.relocatable
         count = len(self._files.loaded)
         self._counts: Column = new_column(count)
-        signatures: i64 = 0  # at most this many are local symbols, and have no name id yet
         for place in range(count):
             file = self._files.loaded[place]
             self._counts[place] = self._files.header_count[file] * self._files.is_loaded_object(file)
-            signatures += min(self._counts[place], self._files.local_count[file])
         self._first_header: Column = running_totals(self._counts)
         self._row_of_header: Ints = new_ints(self._first_header[count])
         self._role: MutableBytes = new_bytes(self._first_header[count])  # so that most are read only once
-        symbols.names.reserve(signatures, pool)
-        # By name id: the claim of the first group
-        self._winner: Column = new_column(symbols.names.id_count() + signatures)
+        unnamed = sum(pool.over_groups(self._read_roles, self._first_header))
+        symbols.names.reserve(unnamed, pool)
+        self._winner: Column = new_column(symbols.names.id_count() + unnamed)  # by name id: the best claim
         pool.over_groups(self._claim_groups, self._first_header)
         pool.over_groups(self._drop_losing_groups, self._first_header)
 
@@ -108,9 +106,13 @@ class _Loader:
         pool.over_groups(self._read_sections, self._first_header)
         pool.over_groups(self._read_symbols, self._first_header)
 
-    def _claim_groups(self, first: i64, last: i64) -> None:
-        """Enter each group's claim, and count the rows that each object can need."""
+    def _read_roles(self, first: i64, last: i64) -> int:
+        """Count each object's rows. For the time being, a COMDAT group maps to 1 + its signature's row.
+
+        Return the number of signatures that are local symbols, and so have no name id yet.
+        """
         with cython.nogil:
+            unnamed = 0
             for place in range(first, last):
                 file, base = self._files.loaded[place], self._first_header[place]
                 count, headers = self._files.has_commons[file], self._first_header[place + 1] - base
@@ -124,13 +126,34 @@ class _Loader:
                     self._role[base + index] = role = self._role_of(file, header)
                     count += role & LINKED
                     if role & GROUP and self._is_comdat(file, header):
-                        name_id = self._signature(file, header)
-                        self._row_of_header[base + index] = name_id + 1
-                        prefetch_column(self._winner, name_id)
-                for index in range(1, headers):
-                    if self._row_of_header[base + index]:
-                        store_max(self._winner, self._row_of_header[base + index] - 1, _claim(place, index))
+                        symbol = self._elf.sh_info(header)
+                        require(
+                            symbol < self._files.symbol_count[file],
+                            header,
+                            b"damaged: a group has no signature",
+                        )
+                        self._row_of_header[base + index] = self._files.first_symbol[file] + symbol + 1
+                        unnamed += symbol < self._files.local_count[file]
                 self._counts[place] = count
+        return unnamed
+
+    def _claim_groups(self, first: i64, last: i64) -> None:
+        """Now a group maps to 1 + its name id."""
+        with cython.nogil:
+            for place in range(first, last):
+                file, base = self._files.loaded[place], self._first_header[place]
+                end = base + 1  # of the groups, which tend to come first
+                prefetch_int_rows(
+                    self._symbols.names.id, self._files.first_global[file], self._files.first_symbol[file + 1]
+                )
+                for row in range(base, self._first_header[place + 1]):
+                    if self._row_of_header[row]:
+                        name_id = self._signature(file, self._row_of_header[row] - 1)
+                        self._row_of_header[row], end = name_id + 1, row + 1
+                        prefetch_column(self._winner, name_id)
+                for row in range(base + 1, end):
+                    if self._row_of_header[row]:
+                        store_max(self._winner, self._row_of_header[row] - 1, _claim(place, row - base))
 
     @inline
     def _role_of(self, file: i64, header: i64) -> i64:
@@ -160,16 +183,14 @@ class _Loader:
         return load32(self._elf.data, section_contents(self._files, file, header)) & abi.GRP_COMDAT != 0
 
     @inline
-    def _signature(self, file: i64, header: i64) -> i64:
-        index = self._elf.sh_info(header)
-        require(index < self._files.symbol_count[file], header, b"damaged: a group has no signature")
-        row = self._files.first_symbol[file] + index
-        if index < self._files.local_count[file] and not self._symbols.names.start[row]:
-            self._name_local(file, row, self._files.symbols[file] + index * self._elf.symbol_size)
+    def _signature(self, file: i64, row: i64) -> i64:
+        if row < self._files.first_global[file] and not self._symbols.names.start[row]:
+            self._name_local(file, row)
         return self._symbols.names.id[row]
 
     @native
-    def _name_local(self, file: i64, row: i64, entry: i64) -> None:
+    def _name_local(self, file: i64, row: i64) -> None:
+        entry = self._files.symbols[file] + (row - self._files.first_symbol[file]) * self._elf.symbol_size
         start, limit = symbol_name(self._files, file, entry), self._files.symbol_names_end[file]
         if self._elf.st_info(entry) & sym.TYPE == abi.STT_SECTION:
             named = section_header(self._files, file, self._section_index(file, entry))

@@ -20,7 +20,9 @@ from ligate.core.native import (
     inline,
     load32,
     native,
-    prefetch,
+    prefetch_column,
+    prefetch_ints,
+    prefetch_span,
     store32,
     table,
 )
@@ -39,6 +41,7 @@ BLOOM_BITS_PER_SYMBOL = 12
 BLOOM_SHIFT = 26
 GNU_HASH_HEADER_SIZE = 16
 ROWS_PER_TASK = 8192
+LOOKAHEAD = 8
 
 
 @native
@@ -81,12 +84,7 @@ class DynamicSymbols:
         self._name_size: Column = new_column(count)
         self._hash: Column = new_column(count)
         self._group: Ints = new_ints(count)  # 0 if it is not in .gnu.hash, or else 1 + its bucket
-        self._hashed_count: i64 = 0
-        for item in range(count):
-            self._group[item] = (
-                self._symbols.flags[self.rows[item]] & (sym.EXPORTED | sym.NEEDS_CANONICAL_PLT) != 0
-            )
-            self._hashed_count += self._group[item]
+        self._hashed_count: i64 = sum(pool.over_rows(self._choose_hashed, count))
         self._bucket_count: i64 = self._hashed_count // SYMBOLS_PER_BUCKET + 1
         bloom_bits = self._hashed_count * BLOOM_BITS_PER_SYMBOL
         self._bloom_words: i64 = 1 << log2(2 * (bloom_bits // (8 * self._elf.word_size)) + 1)
@@ -97,8 +95,21 @@ class DynamicSymbols:
         self._group_start: Column = starts
         self._name_offset: Column = running_totals(self._name_size)
         self._names_start: i64 = 0
-        for index in range(count):
-            self._symbols.dynamic_index[self.rows[self._order[index]]] = index + 1
+        pool.over_rows(self._number, count)
+
+    def _choose_hashed(self, first: i64, last: i64) -> int:
+        with cython.nogil:
+            count = 0
+            for item in range(first, last):
+                flags = self._symbols.flags[self.rows[item]]
+                self._group[item] = flags & (sym.EXPORTED | sym.NEEDS_CANONICAL_PLT) != 0
+                count += self._group[item]
+        return count
+
+    def _number(self, first: i64, last: i64) -> None:
+        with cython.nogil:
+            for index in range(first, last):
+                self._symbols.dynamic_index[self.rows[self._order[index]]] = index + 1
 
     def _select(self, reasons: i64, pool: Pool) -> memoryview:
         candidates = rows_with(self._symbols.flags, sym.EXPORTED | sym.PREEMPTIBLE, pool)
@@ -110,10 +121,14 @@ class DynamicSymbols:
                 count += 1
         return candidates[:count]
 
+    @inline
+    def _fetch_name(self, row: i64) -> None:
+        prefetch_span(self._elf.data, self._symbols.names.start[row], self._symbols.names.length[row])
+
     def _measure(self, first: i64, last: i64) -> None:
         with cython.nogil:
             for item in range(first, last):
-                prefetch(self._elf.data, self._symbols.names.start[self.rows[min(item + 4, last - 1)]])
+                self._fetch_name(self.rows[min(item + LOOKAHEAD, last - 1)])
                 row = self.rows[item]
                 start, length = self._symbols.names.start[row], self._symbols.names.length[row]
                 if self._symbols.flags[row] & sym.VERSIONED:
@@ -157,6 +172,11 @@ class DynamicSymbols:
     def _write_records(self, out: MutableBytes, first: i64, last: i64) -> None:
         with cython.nogil:
             for index in range(first, last):
+                prefetch_ints(self.rows, self._order[min(index + 3 * LOOKAHEAD, last - 1)])
+                far = self._order[min(index + 2 * LOOKAHEAD, last - 1)]
+                prefetch_column(self._name_offset, far)
+                self._records.fetch_row(self.rows[far])
+                self._records.fetch_entry(self.rows[self._order[min(index + LOOKAHEAD, last - 1)]])
                 item = self._order[index]
                 name = self._names_start + self._name_offset[item]
                 self._records.put(out, (index - first) * self._elf.symbol_size, self.rows[item], name, True)
@@ -164,7 +184,7 @@ class DynamicSymbols:
     def _write_names(self, out: MutableBytes, first: i64, last: i64) -> None:
         with cython.nogil:
             for item in range(first, last):
-                prefetch(self._elf.data, self._symbols.names.start[self.rows[min(item + 4, last - 1)]])
+                self._fetch_name(self.rows[min(item + LOOKAHEAD, last - 1)])
                 at = self._name_offset[item] - self._name_offset[first]
                 copy(
                     out,

@@ -1,7 +1,16 @@
 """Write one symbol's record, for `.symtab` or `.dynsym`."""
 
 from ligate.core.buffers import new_column
-from ligate.core.native import Column, MutableBytes, i64, inline, table
+from ligate.core.native import (
+    Column,
+    MutableBytes,
+    i64,
+    inline,
+    prefetch,
+    prefetch_column,
+    prefetch_ints,
+    table,
+)
 from ligate.elf import actions as act
 from ligate.elf import symbols as sym
 from ligate.elf.addresses import Addresses
@@ -41,6 +50,21 @@ class SymbolRecords:
         if section >= 0:
             return self.header_indices[self.addresses.sections.output[section]]
         return self.symbols.value[row] if section == sym.BOUNDARY else 0
+
+    @inline
+    def fetch_row(self, row: i64) -> None:
+        """Start to fetch what `put` reads first. Some time later, `fetch_entry` can go on to the rest."""
+        prefetch_ints(self.symbols.flags, row)
+        prefetch_ints(self.symbols.section, row)
+        prefetch_ints(self.symbols.file, row)
+        prefetch_column(self.symbols.address, row)
+        prefetch(self.symbols.category, row)
+
+    @inline
+    def fetch_entry(self, row: i64) -> None:
+        entry = self.symbols.entry(row)
+        prefetch(self.symbols.files.elf.data, entry + self.symbols.files.elf.symbol_size - 1)
+        prefetch_ints(self.addresses.sections.output, self.symbols.section[row])
 
     @inline
     def put(self, out: MutableBytes, at: i64, row: i64, name: i64, is_dynamic: bool) -> None:

@@ -4,7 +4,7 @@ import os
 
 import cython
 
-from ligate.core.buffers import column_of, new_bytes, new_ints
+from ligate.core.buffers import column_of, new_bytes, new_column, new_ints
 from ligate.core.columns import cut_points, running_totals
 from ligate.core.errors import LinkError
 from ligate.core.native import (
@@ -16,7 +16,6 @@ from ligate.core.native import (
     i64,
     inline,
     native,
-    prefetch,
     prefetch_span,
     starts_with,
     store32,
@@ -186,16 +185,18 @@ class SymbolTable:
 
     def _write_records(self, out: MutableBytes, block: i64, listing: i64) -> None:
         rows: Ints = self._rows[block]
+        own: Ints = new_ints(len(out) // self.entry_size + 1)
+        names: Column = new_column(len(own))
         with cython.nogil:
-            at, name = 0, 1 + self._first_name[block]
+            count, name = 0, 1 + self._first_name[block]
             for index in range(len(rows)):
-                row, ahead = rows[index], rows[min(index + LOOKAHEAD, len(rows) - 1)]
-                if self._listing[ahead] == listing:
-                    prefetch(self._files.elf.data, self._symbols.entry(ahead))
-                if self._listing[row] == listing:
-                    self._records.put(out, at, row, name, False)
-                    at += self.entry_size
-                name += self._symbols.names.length[row] + 1
+                own[count], names[count] = rows[index], name
+                count += self._listing[rows[index]] == listing
+                name += self._symbols.names.length[rows[index]] + 1
+            for index in range(count):
+                self._records.fetch_row(own[min(index + 2 * LOOKAHEAD, count - 1)])
+                self._records.fetch_entry(own[min(index + LOOKAHEAD, count - 1)])
+                self._records.put(out, index * self.entry_size, own[index], names[index], False)
 
     def write_extended_indices(self, out: MutableBytes) -> None:
         index: Ints = self.indices()
