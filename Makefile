@@ -15,7 +15,8 @@ SOURCE_BUILD_PACKAGES := g++ make dpkg-dev ccache cmake ninja-build meson autoco
 	libmd-dev libsqlite3-dev libssl-dev zlib1g-dev
 LINUX_PACKAGES := linux-source bc bison flex libelf-dev xz-utils qemu-system-x86
 CONFORMANCE_PARTS := conformance-links conformance-packages conformance-linux conformance-self conformance-tools \
-	conformance-macho conformance-dyld conformance-audit conformance-differential conformance-damage
+	conformance-macho conformance-dyld conformance-audit conformance-differential conformance-damage \
+	conformance-release
 
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 export PIP_DISABLE_PIP_VERSION_CHECK := 1
@@ -89,6 +90,11 @@ conformance-linux: build
 conformance-self: build
 	@scripts/install-packages $(TEST_PACKAGES)
 	$(BIN)/python -m bench.self_hosting "$(WORKLOADS)/self" -n auto $(PYTEST_FLAGS)
+
+conformance-release: .venv/.installed
+	@scripts/install-packages git clang-19
+	$(BIN)/pip install -q build uv
+	$(BIN)/python -m bench.release "$(WORKLOADS)/release" $(RELEASE_FLAGS)
 
 conformance-tools: build
 	@scripts/install-packages $(TEST_PACKAGES) dpkg-dev
