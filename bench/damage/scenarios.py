@@ -60,6 +60,22 @@ def _elf_links() -> Iterator[Scenario]:
     yield from _each("ELF", "dwarf4.o dwarf5.o", 2, ld("-shared --gdb-index {}"))
     yield from _each("ELF", "dwarf4.o dwarf5.o", 0.4, ld("-shared -z defs {}"), fails=True)
     yield from _each("ELF", "compact.o zstd.o", 2, ld("-shared {}"), ld("-r {}"))
+    versioned = "-shared --version-script library.versions --undefined-version {}"
+    commands = (
+        versioned,
+        f"{versioned} --gc-sections -q",
+        "-static {} --icf=all",
+        "-pie {}",
+        "-r {} --gc-sections -e old",
+    )
+    yield from _each("ELF", "rare.o", 4, *map(ld, commands))
+    options = [
+        "--gc-sections --why-live=* --print-gc-sections --icf=all --print-icf-sections --cref -y value",
+        "--compress-debug-sections=zlib --separate-debug-file=debug --build-id",
+        "--symbol-ordering-file elf.names --sort-section=name --wrap=puts --dynamic-list dynamic.list",
+        "-T inserted.lds --unique --hash-style=sysv -z nosectionheader",
+    ]
+    yield from _each("ELF", "dwarf5.o", 2, *(ld(f"-shared {{}} {each}") for each in options))
 
 
 def _macho_links() -> Iterator[Scenario]:
@@ -72,6 +88,15 @@ def _macho_links() -> Iterator[Scenario]:
         yield from _each("Mach-O", f"{name}-plain.mo", 2, ld64("{}", name), ld64("-r {}", name))
         yield from _each("Mach-O", f"{name}-plain.mo", 0.2, ld64(f"{{}} {name}-plain.mo", name), fails=True)
         yield from _each("Mach-O", f"{name}-library.dylib", 1.5, ld64(f"{name}-user.mo {{}}", name))
+    options = [
+        "-dead_strip -why_live * -order_file macho.order -exported_symbols_list macho.names",
+        "-flat_namespace -alias_list macho.aliases -x -no_fixup_chains -interposable",
+        "-no_compact_unwind -rename_section __TEXT __text __TEXT __code -verbose_deduplicate",
+    ]
+    bundle = "-bundle -undefined dynamic_lookup {}"
+    yield from _each("Mach-O", "arm64-rich.mo", 1.5, *(ld64(f"{bundle} {each}") for each in options))
+    uses = "-dylib arm64-user.mo -reexport_library {}", "-flat_namespace arm64-user.mo {}"
+    yield from _each("Mach-O", "arm64-library.dylib", 0.6, *map(ld64, uses))
     yield from _each("Mach-O", "umbrella.dylib objects.fat", 1, ld64("arm64-user.mo {}"))
 
 

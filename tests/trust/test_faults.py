@@ -82,6 +82,20 @@ def test_full_disk(folder, command):
 
 
 @every_writer
+def test_disk_that_fills_up_in_mid_write(folder, command):
+    before = folder.contents("out")
+    result = interrupted(folder, command, "import resource as r; r.setrlimit(r.RLIMIT_FSIZE, (100, 100))")
+    assert result.status == 1 and "cannot write out/" in result.stderr, result
+    assert folder.contents("out") == before
+
+
+@pytest.mark.parametrize("command", [f"{READERS['ld']} -M", f"{READERS['ld64']} -t", "ligate nm large.o"])
+def test_full_standard_output(folder, command):
+    message = folder.error(command, ["sh", "-c", 'exec "$@" > /dev/full', "sh"])
+    assert message.endswith("No space left on device\n")
+
+
+@every_writer
 def test_unwritable_folder(folder, command):
     before = folder.contents("out")
     (folder / "out").chmod(0o555)
