@@ -16,7 +16,7 @@ from textwrap import indent
 
 import ligate
 from bench.damage.batches import Outcome, outcomes, warm_up
-from bench.damage.cases import SOUND, damaged_bytes, scenario_of
+from bench.damage.cases import SOUND, scenario_of
 from bench.damage.samples import build_samples
 from bench.damage.scenarios import DAMAGED
 
@@ -50,7 +50,6 @@ def main() -> int:
         tally = Tally()
         for outcome in outcomes(seeds, options.jobs):
             tally.add(outcome, options.lines)
-        Path(DAMAGED).write_bytes(damaged_bytes(seeds[-1]))
     tally.print()
     return bool(tally.failures)
 

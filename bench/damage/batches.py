@@ -16,7 +16,7 @@ from multiprocessing import get_context
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-from bench.damage.cases import attempt, damaged_bytes, mutator, scenario_of
+from bench.damage.cases import attempt, mutator, run_case
 from bench.damage.scenarios import SCENARIOS
 
 BATCH = 2000
@@ -48,6 +48,7 @@ def warm_up() -> None:
             verdict, said = attempt(scenario, Path(scenario.sample).read_bytes())
             if (verdict == "accepted") == scenario.fails:
                 surprises.append(f"with {scenario.sample} intact, `{scenario.command}`: {verdict}\n{said}")
+            gc.collect()
             gc.freeze()  # or each collection would visit every module
     finally:
         sys.stdout.flush()
@@ -59,9 +60,13 @@ def warm_up() -> None:
 
 
 def outcomes(seeds: Sequence[int], jobs: int) -> Iterator[Outcome]:
-    """One for each seed, in order. Each job works in a copy of the working folder."""
+    """One for each seed, in order. With several jobs, each works in a copy of the working folder."""
     shares = [seeds[start : start + BATCH] for start in range(0, len(seeds), BATCH)]
-    with ProcessPoolExecutor(min(jobs, len(shares)), get_context("fork"), _move_to_a_copy) as workers:
+    if jobs == 1 or len(shares) == 1:
+        for share in shares:
+            yield from _run_share(share)
+        return
+    with ProcessPoolExecutor(jobs, get_context("fork"), _move_to_a_copy) as workers:
         for share in workers.map(_run_share, shares):
             yield from share
 
@@ -112,7 +117,7 @@ def _serve(seeds: Sequence[int], log: BinaryIO) -> None:
         signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS * slack)
         signal.alarm(BLOCKED_SECONDS)
         began = time.process_time()
-        verdict, said = attempt(scenario_of(seed), damaged_bytes(seed))
+        verdict, said = run_case(seed)
         signal.setitimer(signal.ITIMER_PROF, 0)
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss << 10
         if peak > MEMORY * slack:

@@ -3,6 +3,7 @@
 import gc
 import os
 import re
+import shutil
 import sys
 import traceback
 from functools import cache
@@ -11,8 +12,9 @@ from itertools import accumulate
 from pathlib import Path
 from random import Random
 
+from bench.damage import state
 from bench.damage.mutations import BinaryMutator, TextMutator
-from bench.damage.scenarios import DAMAGED, SCENARIOS, Scenario
+from bench.damage.scenarios import DAMAGED, SCENARIOS, STATE, Scenario
 from ligate.cli.main import COMMANDS
 from ligate.core.errors import Diagnostics, LinkError
 
@@ -30,7 +32,7 @@ VAGUE = re.compile("out of memory|Ligate is at fault|an input:")
 CONSEQUENCES = re.compile(
     "undefined symbol|duplicate symbol|cannot re-export|the alias .* leads to itself"
     "|names both a version and an export|inserted.lds:"  # which a damaged script includes
-    "|(relocation .*|a function) is out of range|leads too far"
+    "|(relocation .*|a function|the PLT) is out of range|leads too far"
     "|the output is too large|the output would exceed|File too large"
     "|is stored below the section before|overlaps|runs past the end|may not lie between thread-local"
 )
@@ -40,13 +42,34 @@ def scenario_of(seed: int) -> Scenario:
     return _choose(Random(seed))
 
 
-def damaged_bytes(seed: int) -> bytes:
-    """The samples are in the working folder."""
+def run_case(seed: int) -> tuple[str, str]:
+    """The verdict, and what the command said. The samples are in the working folder."""
     chance = Random(seed)
     scenario = _choose(chance)
+    if scenario.format == STATE:
+        return _attempt_with_state(scenario, chance)
     contents = mutator(scenario.sample, scenario.is_text).damage(chance)
-    # These can name a file to write, which must stay in the working folder.
-    return contents.replace(b"/", b"") if scenario.sample.endswith(COMMAND_LINES) else contents
+    if scenario.sample.endswith(COMMAND_LINES):  # it can name a file to write, which must stay in this folder
+        contents = contents.replace(b"/", b"")
+    return attempt(scenario, contents)
+
+
+def _attempt_with_state(scenario: Scenario, chance: Random) -> tuple[str, str]:
+    """The inputs are sound, so the link must succeed. Damage that shows must lead to a full link."""
+    state.link_first(lambda: _run(*scenario.words), state.EDITED)
+    shutil.copyfile(scenario.sample, state.EDITED)
+    is_hidden = chance.random() < 0.7
+    (state.damage_columns if is_hidden else state.damage_file)(chance)
+    verdict, said = _attempt(scenario)
+    if verdict != ACCEPTED:
+        return "state that stops the link" if verdict in SOUND else verdict, said
+    if not is_hidden:
+        found = Path("out").read_bytes()
+        shutil.rmtree(state.CACHE)
+        _attempt(scenario)
+        if found != Path("out").read_bytes():
+            return "damaged state that is used", said
+    return verdict, said
 
 
 def _choose(chance: Random) -> Scenario:
@@ -59,20 +82,22 @@ def mutator(sample: str, is_text: bool) -> BinaryMutator | TextMutator:
 
 
 def attempt(scenario: Scenario, contents: bytes) -> tuple[str, str]:
-    """The verdict, and what the command said. Standard error must be a file, open for reading too."""
-    with open(DAMAGED, "wb") as file:
-        file.write(contents)
-    if "{}" not in scenario.command:
+    if "--incremental" in scenario.command:
+        state.link_first(lambda: _run(*scenario.words), state.EDITED if scenario.format == STATE else DAMAGED)
+    Path(DAMAGED).write_bytes(contents)
+    if scenario.words == ["ar", "-M"]:
         sys.stdin = open(DAMAGED)  # noqa: SIM115
-        os.dup2(sys.stdin.fileno(), 0)
+    return _attempt(scenario)
+
+
+def _attempt(scenario: Scenario) -> tuple[str, str]:
+    """Standard error must be a file, open for reading too."""
     os.ftruncate(2, 0)
     os.lseek(2, 0, os.SEEK_SET)
     try:
         has_failed = _run(*scenario.words)
     except Exception:
         return "traceback", traceback.format_exc()
-    finally:
-        gc.collect()
     sys.stderr.flush()
     said = os.pread(2, 1 << 16, 0).decode(errors="backslashreplace")
     return _judge(scenario, has_failed, said), said
@@ -80,6 +105,7 @@ def attempt(scenario: Scenario, contents: bytes) -> tuple[str, str]:
 
 def _run(program: str, *arguments: str) -> bool:
     """Do what the launchers do, except exit. Tell whether the command failed."""
+    gc.collect()  # the last link's tables hold its input space
     try:
         if program not in LINKERS:
             return bool(import_module(COMMANDS[program][0]).main(list(arguments)))

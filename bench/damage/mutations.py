@@ -18,8 +18,8 @@ TOKEN = re.compile(rb"[\w.-]+|\s+|.", re.DOTALL)
 
 
 class BinaryMutator:
-    def __init__(self, contents: bytes) -> None:
-        self.contents, self.regions = contents, regions_of(contents)
+    def __init__(self, contents: bytes, regions: list[Region] | None = None) -> None:
+        self.contents, self.regions = contents, regions or regions_of(contents)
         self.weights = list(accumulate(each.weight for each in self.regions))
 
     def damage(self, chance: Random) -> bytes:

@@ -35,6 +35,7 @@ def _elf_commands() -> Iterator[str]:
         yield f"{clang} -fno-pic -fcommon -g plain.c -o {name}-plain.o"
         yield f"{clang} -fPIC -ftls-model=initial-exec library.c -o {name}-library.o"
     clang = f"{CLANG} --target=x86_64-linux-gnu"
+    yield f"{clang} {ELF_TARGETS['x86_64']} -fPIC -ffunction-sections -DEDITED rich.cc -o after.o"
     yield "gcc -c rare.s -o rare.o"
     yield f"{clang} -fno-pic user.c -o x86_64-user.o"
     yield f"{clang} -fPIC member.c -o x86_64-member.o"

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from bench.damage.samples import ELF_TARGETS, MAC_TARGETS, mac_target
 
 DAMAGED = "specimen"  # the name of the file, which stands as {} in a command
+STATE = "incremental state"
 LD = "ld.ligate -nostdlib --sysroot=. -L."
 OUT = "--threads=1 -o out"
 
@@ -158,4 +159,18 @@ def _records() -> Iterator[Scenario]:
     yield from _each("explain record", "elf.explain", 0.4, "report elf.explain {}", "report --json {}")
 
 
-SCENARIOS = [*_elf_links(), *_macho_links(), *_tools(), *_archives(), *_texts(), *_records()]
+def _incremental_links() -> Iterator[Scenario]:
+    others = "x86_64-member.o x86_64-library.so --eh-frame-hdr --incremental"
+    yield from _each("ELF", "after.o", 0.5, ld(f"-shared {{}} {others}"))
+    yield from _each(STATE, "after.o", 0.5, ld(f"-shared edited.o {others}"))
+
+
+SCENARIOS = [
+    *_elf_links(),
+    *_macho_links(),
+    *_tools(),
+    *_archives(),
+    *_texts(),
+    *_records(),
+    *_incremental_links(),
+]

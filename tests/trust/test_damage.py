@@ -51,6 +51,14 @@ def test_damage_in_expanded_relocations_is_traced_to_its_file(folder):
     assert "bad.o: damaged: the relocations of .eh_frame" in folder.error(f"{LD} -shared bad.o")
 
 
+def test_mergeable_section_with_a_vast_alignment_is_copied_whole(toolchain):
+    strings = '.section .texts,"aMS",@progbits,1\n.p2align 22\n' + "".join(
+        f'.asciz "{n}"\n' for n in range(2000)
+    )
+    library = toolchain.ld_link("-shared", toolchain.asm(strings))
+    assert library.sections[".texts"].data().split(b"\0")[:-1] == [b"%d" % n for n in range(2000)]
+
+
 def test_damaged_thin_archive_is_named(folder):
     folder.write("bad.a", folder.read("thin.a")[:-2] + b"xx")
     assert "bad.a: damaged" in folder.error(f"{LD} -shared bad.a")

@@ -21,6 +21,9 @@ extern "C" int value(int x) {
     case 4: return missing ? missing() : member();
     case 5: return twin1(x) + twin2(x);
     }
+#ifdef EDITED
+    puts("more");
+#endif
     return buffer[x];
 }
 void unusual() { __asm(".cfi_escape 0"); try { value(0); } catch (long) {} }
