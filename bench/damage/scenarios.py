@@ -161,8 +161,8 @@ def _records() -> Iterator[Scenario]:
 
 def _incremental_links() -> Iterator[Scenario]:
     others = "x86_64-member.o x86_64-library.so --eh-frame-hdr --incremental"
-    yield from _each("ELF", "after.o", 0.5, ld(f"-shared {{}} {others}"))
-    yield from _each(STATE, "after.o", 0.5, ld(f"-shared edited.o {others}"))
+    yield from _each("ELF", "after.o", 0.25, ld(f"-shared {{}} {others}"))
+    yield from _each(STATE, "after.o", 0.25, ld(f"-shared edited.o {others}"))
 
 
 SCENARIOS = [

@@ -26,7 +26,8 @@ def damage_file(chance: Random) -> None:
     """As another program would. The checksum or the time gives it away."""
     (path,) = Path(CACHE).rglob(chance.choice((MANIFEST, COLUMNS)))
     contents = path.read_bytes()
-    path.write_bytes(BinaryMutator(contents, [Region(0, len(contents))]).damage(chance))
+    while path.read_bytes() == contents:
+        path.write_bytes(BinaryMutator(contents, [Region(0, len(contents))]).damage(chance))
 
 
 def damage_columns(chance: Random) -> None:

@@ -47,6 +47,8 @@ class Sheet:
     def column(self, name: str, code: str) -> memoryview:
         column = self._book.column(f"{self._name}.{name}", code, self.capacity, self.used)
         self.capacity = len(column)
+        if not 0 <= self.used[0] <= self.capacity:
+            raise Unpatchable("the state is damaged")
         return column
 
     def index(self) -> memoryview:
