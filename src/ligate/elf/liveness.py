@@ -9,7 +9,17 @@ import cython
 from ligate.core.buffers import column_of, new_column, new_ints, sparse_ints
 from ligate.core.columns import rows_with, running_totals
 from ligate.core.names import ROW_LIMIT
-from ligate.core.native import Column, Ints, i64, inline, native, prefetch_int_rows, prefetch_ints, table
+from ligate.core.native import (
+    Column,
+    Ints,
+    i64,
+    inline,
+    native,
+    prefetch,
+    prefetch_int_rows,
+    prefetch_ints,
+    table,
+)
 from ligate.core.reachability import (
     EDGE_BITS,
     EMPTY,
@@ -120,6 +130,7 @@ class SectionGraph(Graph):
                 self.edges[place] = home << EDGE_BITS | TO_NODE
                 place, previous = place + ((home >= 0) & (home != previous)), home
             else:
+                prefetch(self._sections.files.elf.data, relocation + sec.HEAD_START)
                 place = list_edge(self, row, TO_SYMBOL, place)
             relocation += self._sections.files.elf.relocation_size
         return place

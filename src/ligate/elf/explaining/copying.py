@@ -4,7 +4,19 @@ import cython
 
 from ligate.core.buffers import new_column
 from ligate.core.names import ROW_LIMIT
-from ligate.core.native import Column, Ints, find_byte, i64, inline, same_bytes, store_max, table
+from ligate.core.native import (
+    Column,
+    Ints,
+    find_byte,
+    i64,
+    inline,
+    prefetch_int_rows,
+    prefetch_ints,
+    prefetch_span,
+    same_bytes,
+    store_max,
+    table,
+)
 from ligate.core.threads import Pool
 from ligate.elf import sections as sec
 from ligate.elf import symbols as sym
@@ -13,6 +25,7 @@ from ligate.elf.program import Program
 from ligate.elf.relocations import Relocations
 from ligate.elf.sections import Sections
 from ligate.elf.symbols import Symbols
+from ligate.elf.synthetic.symbol_table import fetch_locals
 from ligate.explain.record import codes
 from ligate.explain.record.columns import Draft
 from ligate.formats.elf import abi
@@ -21,6 +34,8 @@ from ligate.formats.elf.records import Records
 
 DOT, DOLLAR, CAPITAL_L = 0x2E, 0x24, 0x4C
 ROWS_PER_TASK = 1 << 15
+LOOKAHEAD = 8
+USUAL_NAME = 128  # bytes
 
 # What `Copier.file_traits` says
 OFFERS_ONLY = 1  # a member that is not loaded, or a library that the output does not need
@@ -95,6 +110,8 @@ class Copier:
         with cython.nogil:
             for file in range(first, last):
                 is_loaded, symbols, mentions = self._files.is_loaded_object(file), 0, 0
+                if is_loaded:
+                    fetch_locals(self._files, file)
                 for row in range(self._files.first_symbol[file], self._files.first_symbol[file + 1]):
                     if row < self._files.first_global[file]:
                         self._draft.number[row] = is_loaded and self._is_named_local(file, row)
@@ -122,6 +139,8 @@ class Copier:
         with cython.nogil:
             for file in range(first, last):
                 symbol = self._draft.first_symbol[file]
+                fetch_locals(self._files, file)
+                self._symbols.fetch_entries(file)
                 for row in range(self._files.first_symbol[file], self._files.first_symbol[file + 1]):
                     if self._draft.number[row]:
                         self._name_symbol(file, row, symbol)
@@ -202,7 +221,14 @@ class Copier:
         with cython.nogil:
             for file in range(first, last):
                 mention = self._draft.first_mention[file]
-                for row in range(self._files.first_global[file], self._files.first_symbol[file + 1]):
+                end = self._files.first_symbol[file + 1]
+                self._symbols.fetch_entries(file)
+                for row in range(self._files.first_global[file], end):
+                    prefetch_ints(
+                        self._symbols.chosen, self._symbols.names.id[min(row + 2 * LOOKAHEAD, end - 1)]
+                    )
+                    chosen = self._symbols.chosen[self._symbols.names.id[min(row + LOOKAHEAD, end - 1)]]
+                    prefetch_ints(self._draft.number, chosen - 1)
                     if self._is_mention(file, row):
                         symbol = self._draft.number[row] or self._draft.number[self._representative(row)]
                         self._draft.number[row], self._draft.mention_symbol[mention] = symbol, symbol - 1
@@ -214,6 +240,14 @@ class Copier:
         """`.text.NAME` is stored as its kind, a dot, and a flag."""
         with cython.nogil:
             for node in range(first, last):
+                ahead = min(node + LOOKAHEAD, last - 1)
+                prefetch_span(self._elf.data, self._sections.stems.start[ahead], USUAL_NAME)
+                if self._draft.node_symbol[ahead] >= 0:
+                    prefetch_span(
+                        self._elf.data,
+                        self._draft.symbol_name.start[self._draft.node_symbol[ahead]],
+                        USUAL_NAME,
+                    )
                 if self._sections.header[node]:
                     file = self._sections.file[node]
                     start = self._sections.stems.start[node] + self._sections.stems.length[node]
@@ -254,7 +288,14 @@ class Copier:
 
     def translate_edges(self, first: i64, last: i64) -> None:
         with cython.nogil:
+            file = -1
             for node in range(first, last):
+                if self._sections.file[node] > file:
+                    file = self._sections.file[node]
+                    rows, end = self._files.first_symbol[file], self._files.first_symbol[file + 1]
+                    prefetch_int_rows(self._draft.number, rows, end)
+                    prefetch_int_rows(self._symbols.target, rows, self._files.first_global[file])
+                    prefetch_int_rows(self._symbols.section, rows, self._files.first_global[file])
                 for place in range(self._draft.first_edge[node], self._draft.first_edge[node + 1]):
                     self._draft.edges[place] = self._translated(self._draft.edges[place], node)
 

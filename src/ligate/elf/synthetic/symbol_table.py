@@ -47,6 +47,14 @@ STRING_TABLE_LIMIT = 1 << 32
 LOOKAHEAD = 16
 
 
+@inline
+def fetch_locals(files: Files, file: i64) -> None:
+    """Start to fetch local symbols, and their names, which tend to come first in the string table."""
+    count, names = files.local_count[file], files.symbol_names[file]
+    prefetch_span(files.elf.data, files.symbols[file], count * files.elf.symbol_size)
+    prefetch_span(files.elf.data, names, min(files.symbol_names_end[file] - names, 16 * count))
+
+
 @table
 class SymbolTable:
     """The caller writes the first `reserved` symbols. A block is a run of files that one task handles."""
@@ -100,7 +108,7 @@ class SymbolTable:
         with cython.nogil:
             for file in range(first, last):
                 if self._files.is_loaded_object(file):
-                    self._fetch_locals(file)
+                    fetch_locals(self._files, file)
                 for row in range(self._symbols.first_loaded(file), self._files.first_symbol[file + 1]):
                     if self._is_listed(file, row):
                         is_local = self._records.is_local(row)
@@ -119,15 +127,6 @@ class SymbolTable:
                 rows[found] = row
                 row, found = row + 1, found + (self._listing[row] != OMITTED)
         return result
-
-    @inline
-    def _fetch_locals(self, file: i64) -> None:
-        """Their names tend to come first in the string table."""
-        count, names = self._files.local_count[file], self._files.symbol_names[file]
-        prefetch_span(self._files.elf.data, self._files.symbols[file], count * self._files.elf.symbol_size)
-        prefetch_span(
-            self._files.elf.data, names, min(self._files.symbol_names_end[file] - names, 16 * count)
-        )
 
     @inline
     def _is_listed(self, file: i64, row: i64) -> bool:

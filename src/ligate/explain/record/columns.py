@@ -12,7 +12,7 @@ from ligate.core.native import (
     copy,
     i64,
     inline,
-    prefetch,
+    prefetch_span,
     same_bytes,
     table,
 )
@@ -129,7 +129,8 @@ class Texts:
         with cython.nogil:
             row, at = last_at_most(places, offset), 0
             while at < len(out):
-                prefetch(self.data, self.start[min(row + LOOKAHEAD, len(self.length) - 1)])
+                ahead = min(row + LOOKAHEAD, len(self.length) - 1)
+                prefetch_span(self.data, self.start[ahead], self.length[ahead])
                 skipped = offset + at - places[row]
                 size = min(self.length[row] - skipped, len(out) - at)
                 copy(out, at, self.data, self.start[row] + skipped, size)

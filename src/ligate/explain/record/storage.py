@@ -52,12 +52,7 @@ def write_tables(path: str, tables: dict[str, Table], pool: Pool) -> None:
         end = offset + size
 
     with OutputFile(path, end, executable=False) as file:
-
-        def consume(offset: int, contents: memoryview) -> bytes:
-            file.write(offset, contents)
-            return _hash(contents)
-
-        digests = render(parts, consume, pool)
+        digests = render(parts, lambda _, contents: _hash(contents), pool, file.write)
         start = HEADER.pack(SIGNATURE, VERSION, len(stored), end)
         for (name, width, count, _), (offset, blocks) in zip(stored, places, strict=True):
             start += ENTRY.pack(name.encode(), width, offset, count, _hash(b"".join(digests[blocks])))
