@@ -85,7 +85,7 @@ def write_output(
     if settings.compression_rules:
         from ligate.elf.debug.compression import compress_sections
 
-        compress_sections(contents, settings.compression_rules, tables.packer, pool)
+        compress_sections(contents, settings.compression_rules, tables.packer, tables.program.files, pool)
 
     file_type = abi.ET_DYN if settings.pic else abi.ET_EXEC
     os_abi = abi.ELFOSABI_GNU if tables.uses_gnu_extensions else abi.ELFOSABI_NONE

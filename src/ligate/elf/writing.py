@@ -68,7 +68,7 @@ def releases(files: Files) -> "list[Part]":
     return parts
 
 
-def _turn(part: "Part") -> int:
+def turn(part: "Part") -> int:
     """A few generated parts are slow, so they start first. The rest go through the inputs in load order."""
     writer = part[2]
     return writer.rank if isinstance(writer, (_Run, _Release)) else -isinstance(writer, Generator)
@@ -126,7 +126,7 @@ class Image:
         chores: "Sequence[Part]" = (),
     ) -> list[bytes]:
         """Return the hash of each part. `chores` are empty parts, to be run among the others."""
-        parts = sorted([*self._parts, *chores], key=_turn)
+        parts = sorted([*self._parts, *chores], key=turn)
         return render(
             parts, lambda _, contents: hash(contents) if hash and contents else b"", pool, file.write
         )

@@ -11,52 +11,67 @@ from ligate.core.buffers import clear
 from ligate.core.globs import NO_MATCH, first_matches
 from ligate.core.parts import PART_SIZE, parts_of, render
 from ligate.core.threads import Pool
+from ligate.elf.files import Files
 from ligate.elf.options.shrinking import CompressionRule
+from ligate.elf.writing import releases, turn
 from ligate.formats.elf import abi
 from ligate.formats.elf.writing import Packer, SectionHeader
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from zstandard import ZstdCompressor
 
     from ligate.core.parts import Part
     from ligate.elf.writing import Contents
+
+    Shard = tuple[bytes, int, int]  # compressed; the checksum and the size of what it holds
 
 ZLIB_HEADER = b"\x78\x01"  # deflate, with a window of 32 KiB
 LAST_BLOCK = b"\x03\x00"  # empty, and marked as final
 ADLER_MODULUS = 65521
 ZLIB_LEVEL = 2  # zlib-ng's makes as little as zlib's level 1; its own level 1 makes a fifth more
 MOST_MEMORY = 9
+ZSTD_LEVEL = 3
 
 # Readers find these by type, and do not expect them compressed.
 TABLES = (abi.SHT_SYMTAB, abi.SHT_STRTAB, abi.SHT_SYMTAB_SHNDX, abi.SHT_RELA, abi.SHT_REL, abi.SHT_GROUP)
 
 
-def compress_sections(contents: "Contents", rules: list[CompressionRule], packer: Packer, pool: Pool) -> None:
+def compress_sections(
+    contents: "Contents", rules: list[CompressionRule], packer: Packer, files: Files, pool: Pool
+) -> None:
     """Compress the sections that the rules name, if that makes them smaller. The last match decides."""
     rules = rules[::-1]
     matches = first_matches([rule.pattern for rule in rules], [header.name for header in contents])
+    methods = {rule: METHODS[rule.method](rule.level) for rule in rules if rule.method != "none"}
+    chosen: dict[SectionHeader, tuple[_Zlib | _Zstd, range]] = {}  # with its range of shards
+    shards: list[Part] = []  # each with its number in place of an offset
+    method_of_shard = []
     for (header, parts), match in zip(contents.items(), matches, strict=True):
         if header.flags & abi.SHF_ALLOC or header.type in (abi.SHT_NOBITS, abi.SHT_NOTE, *TABLES):
             continue
-        if match != NO_MATCH and rules[match].method != "none":
-            contents[header] = _compress(header, parts, rules[match], packer, pool)
+        if match != NO_MATCH and (method := methods.get(rules[match])):
+            first = len(shards)
+            shards += [
+                (number, *part[1:]) for number, part in enumerate(_without_gaps(parts, header.size), first)
+            ]
+            method_of_shard += [method] * (len(shards) - first)
+            chosen[header] = method, range(first, len(shards))
+    results: list[Shard] = [(b"", 1, 0)] * len(shards)
 
+    def compress(number: int, shard: memoryview) -> None:
+        if shard:
+            results[number] = method_of_shard[number].compress(shard)
 
-def _compress(
-    header: SectionHeader, parts: "list[Part]", rule: CompressionRule, packer: Packer, pool: Pool
-) -> "list[Part]":
-    method, compress = METHODS[rule.method]
-    pieces = [
-        packer.pack("WWW", method, header.size, header.alignment),  # Elf_Chdr; ELF64 pads ch_type to a word
-        *compress(_without_gaps(parts, header.size), rule.level, pool),
-    ]
-    size = sum(map(len, pieces))
-    if size >= header.size:
-        return parts
-    header.flags |= abi.SHF_COMPRESSED
-    header.size, header.alignment = size, packer.word_size
-    return parts_of(pieces)
+    # All sections at once, so that each input is read once and then let go.
+    render(sorted(shards + releases(files), key=turn) if shards else [], compress, pool)
+    for header, (method, numbers) in chosen.items():
+        start = packer.pack("WWW", method.type, header.size, header.alignment)  # Elf_Chdr; ELF64 pads ch_type
+        pieces = [start, *method.join(results[numbers.start : numbers.stop])]
+        if (size := sum(map(len, pieces))) < header.size:
+            header.flags |= abi.SHF_COMPRESSED
+            header.size, header.alignment = size, packer.word_size
+            contents[header] = parts_of(pieces)
 
 
 def _without_gaps(parts: "list[Part]", size: int) -> "list[Part]":
@@ -69,16 +84,25 @@ def _without_gaps(parts: "list[Part]", size: int) -> "list[Part]":
     return shards[:-1]
 
 
-def _zlib(shards: "list[Part]", level: int, pool: Pool) -> list[bytes]:
-    def deflate(_: int, shard: memoryview) -> tuple[bytes, int]:
-        compressor = zlib.compressobj(level or ZLIB_LEVEL, wbits=-zlib.MAX_WBITS, memLevel=MOST_MEMORY)
-        return compressor.compress(shard) + compressor.flush(zlib.Z_SYNC_FLUSH), zlib.adler32(shard)
+class _Zlib:
+    type = abi.ELFCOMPRESS_ZLIB
 
-    results = render(shards, deflate, pool)
-    checksum = zlib.adler32(b"")
-    for (_, size, _), (_, own) in zip(shards, results, strict=True):
-        checksum = _join_checksums(checksum, own, size)
-    return [ZLIB_HEADER, *(blocks for blocks, _ in results), LAST_BLOCK + checksum.to_bytes(4, "big")]
+    def __init__(self, level: int) -> None:
+        self.level = level or ZLIB_LEVEL
+
+    def compress(self, shard: memoryview) -> "Shard":
+        compressor = zlib.compressobj(self.level, wbits=-zlib.MAX_WBITS, memLevel=MOST_MEMORY)
+        return (
+            compressor.compress(shard) + compressor.flush(zlib.Z_SYNC_FLUSH),
+            zlib.adler32(shard),
+            len(shard),
+        )
+
+    def join(self, shards: "list[Shard]") -> list[bytes]:
+        checksum = zlib.adler32(b"")
+        for _, own, size in shards:
+            checksum = _join_checksums(checksum, own, size)
+        return [ZLIB_HEADER, *(shard[0] for shard in shards), LAST_BLOCK + checksum.to_bytes(4, "big")]
 
 
 def _join_checksums(first: int, second: int, second_size: int) -> int:
@@ -88,24 +112,26 @@ def _join_checksums(first: int, second: int, second_size: int) -> int:
     return high % ADLER_MODULUS << 16 | low % ADLER_MODULUS
 
 
-def _zstd(shards: "list[Part]", level: int, pool: Pool) -> list[bytes]:
-    import zstandard
+class _Zstd:
+    type = abi.ELFCOMPRESS_ZSTD
 
-    idle: list[zstandard.ZstdCompressor] = []  # each has megabytes of tables, which are worth using again
+    def __init__(self, level: int) -> None:
+        self.level = level or ZSTD_LEVEL
+        self.idle: list[ZstdCompressor] = []  # each has megabytes of tables, worth using again
 
-    def compress(_: int, shard: memoryview) -> bytes:
+    def compress(self, shard: memoryview) -> "Shard":
         try:
-            compressor = idle.pop()
+            compressor = self.idle.pop()
         except IndexError:
-            compressor = zstandard.ZstdCompressor(level or 3)
+            import zstandard
+
+            compressor = zstandard.ZstdCompressor(self.level)
         frame = bytes(memoryview(compressor.compress(shard)))  # the original keeps room for the worst case
-        idle.append(compressor)
-        return frame
+        self.idle.append(compressor)
+        return frame, 0, len(shard)
 
-    return render(shards, compress, pool)
+    def join(self, shards: "list[Shard]") -> list[bytes]:
+        return [shard[0] for shard in shards]
 
 
-METHODS: "dict[str, tuple[int, Callable[[list[Part], int, Pool], list[bytes]]]]" = {
-    "zlib": (abi.ELFCOMPRESS_ZLIB, _zlib),
-    "zstd": (abi.ELFCOMPRESS_ZSTD, _zstd),
-}
+METHODS: "dict[str, type[_Zlib | _Zstd]]" = {"zlib": _Zlib, "zstd": _Zstd}

@@ -10,7 +10,7 @@ from functools import partial
 from itertools import accumulate, pairwise
 from struct import pack
 
-from ligate.core.buffers import InputSpace, ints_of
+from ligate.core.buffers import ints_of
 from ligate.core.columns import cut_points, rows_with
 from ligate.core.errors import BadInput
 from ligate.core.parts import PART_SIZE, parts_of
@@ -22,6 +22,7 @@ from ligate.elf.debug.index_table import KIND_SHIFT, SymbolTable
 from ligate.elf.members import Members
 from ligate.elf.outputs import OutputSection
 from ligate.elf.program import Program
+from ligate.elf.writing import releases, turn
 from ligate.formats.dwarf.units import INFO, LINE_STR, SECTION_NAMES, STR, STR_OFFSETS, TYPES, Units
 from ligate.formats.elf import abi
 from ligate.formats.elf.writing import SectionHeader
@@ -49,9 +50,7 @@ def add_gdb_index(contents: "Contents", program: Program, members: Members, pool
         return
     code = (each.address for each in outputs.values() if each.flags & abi.SHF_EXECINSTR)
     debug = _DebugSections([outputs.get(name) for name in SECTION_NAMES], members, contents)
-    debug.load(
-        [each for each in range(len(SECTION_NAMES)) if each not in STRINGS], program.files.inputs.space, pool
-    )
+    debug.load([each for each in range(len(SECTION_NAMES)) if each not in STRINGS], pool)
     try:
         if b".gdb_index" in outputs:
             raise _Impossible("an input already has one")
@@ -75,22 +74,22 @@ class _DebugSections:
         self.outputs, self.members, self.contents = outputs, members, contents
         self.starts, self.ends = [0] * len(outputs), [0] * len(outputs)
 
-    def load(self, wanted: list[int], space: InputSpace, pool: Pool) -> None:
+    def load(self, wanted: list[int], pool: Pool) -> None:
         """Relocate some sections into the input space, from where they will be copied to the file."""
-        tasks = []
+        files = self.members.sections.files
+        tasks = [(part, memoryview(b"")) for part in releases(files)]
         for section in wanted:
             output = self.outputs[section]
             size = output.size if output else 0
-            self.starts[section], memory = space.allocate(size + MARGIN)
+            self.starts[section], memory = files.inputs.space.allocate(size + MARGIN)
             self.ends[section] = self.starts[section] + size
             if output:
-                tasks += [
-                    partial(writer, memory[at : at + length]) for at, length, writer in self.contents[output]
-                ]
+                tasks += [(part, memory[part[0] : part[0] + part[1]]) for part in self.contents[output]]
                 self.contents[output] = parts_of(
                     memory[at : min(at + PART_SIZE, size)] for at in range(0, size, PART_SIZE)
                 )
-        pool.map(lambda task: task(), tasks)
+        tasks.sort(key=lambda task: turn(task[0]))
+        pool.map(lambda task: task[0][2](task[1]), tasks)
 
     def section_at(self, position: int) -> int:
         """The input section from which a position in a unit comes, or -1."""
@@ -118,7 +117,7 @@ def _build(debug: _DebugSections, program: Program, code_start: int, pool: Pool)
     table.add([partial(lists.mention, first=first, last=last) for first, last in pairwise(cuts)], pool)
 
     if len(rows_with(lists.has_list, 1)) < units.count:
-        debug.load(STRINGS, space, pool)
+        debug.load(STRINGS, pool)
         units = Units(space.data, debug.starts, debug.ends)
     entities = Entities(units, lists.has_list, pool)
     for unit in rows_with(entities.unreadable, 1):
