@@ -52,6 +52,7 @@ bench: build workloads
 	@bench/install-peers "$(WORKLOADS)"
 	$(BIN)/python -m bench.links "$(WORKLOADS)"
 	$(BIN)/python -m bench.report "$(WORKLOADS)" $(BENCH_FLAGS)
+	$(BIN)/python -m bench.serial "$(WORKLOADS)/clang.args"
 	$(BIN)/python -m bench.scaling "$(WORKLOADS)"
 	@scripts/install-packages dpkg-dev
 	$(BIN)/python -m bench.configure "$(WORKLOADS)"
