@@ -5,7 +5,6 @@ changes everything after it. So each choice of Ligate's is checked against the p
 and the other peer links again from a command line that spells the choice out.
 """
 
-import re
 from dataclasses import replace
 from random import Random
 
@@ -15,7 +14,7 @@ from bench.differential.elf_commands import AS_NEEDED, GNU, LIGATE, LLD, Input, 
 from bench.differential.elf_toolchain import ElfToolchain, Linked
 from bench.differential.outcomes import Outcome, Verdict
 from bench.differential.processes import Folder
-from bench.differential.programs import Generator, weighted
+from bench.differential.programs import Generator, Module, weighted
 
 SHARES = {"pie": 9, "no-pie": 9, "static": 1, "static-pie": 1}  # a static link takes much longer
 
@@ -40,7 +39,9 @@ class ElfTrial:
         else:
             peers[LLD] = self._outcome(LLD)
         needed = self.ours["program"].needed if "program" in self.ours else []
-        self.verdict.judge(ours, peers, lambda each: deliberate.explain(each, self.program, needed))
+        self.verdict.judge(
+            ours, peers, lambda each: deliberate.explain(each, self.program, self.links, needed)
+        )
         return self.verdict
 
     def _make_inputs(self) -> None:
@@ -89,9 +90,16 @@ class ElfTrial:
         libraries = [each for each in link.inputs if each.is_library]
         objects = _objects(link, ours)
         linked = self._link(GNU, link, [*objects, Input("--start-group"), *libraries, Input("--end-group")])
-        if linked.needed != ours.needed and sorted(linked.needed) == sorted(ours.needed):
-            linked = self._link(GNU, link, [*objects, *self._as_loaded(libraries, ours)])
-        return linked
+        if set(linked.needed) < set(ours.needed) and deliberate.hides_what_a_library_needs(
+            self._module(link)
+        ):
+            self.verdict.explained.add(deliberate.HIDDEN_NAME)
+        elif linked.needed == ours.needed or set(linked.needed) != set(ours.needed):
+            return linked
+        return self._link(GNU, link, [*objects, *self._as_loaded(libraries, ours)])
+
+    def _module(self, link: Link) -> Module:
+        return self.program.modules[self.links.index(link)]
 
     def _lld_link(self, link: Link, ours: Linked) -> Linked:
         inputs = link.inputs if ours.result.status else self._as_loaded(link.inputs, ours)
@@ -100,8 +108,10 @@ class ElfTrial:
         linked = self._link(LLD, link, inputs)
         if linked.objects == ours.objects:
             return linked
-        if re.search("undefined (hidden|protected) symbol", linked.result.errors):
-            self.verdict.explained.add(deliberate.HIDDEN_REFERENCE)
+        module = self._module(link)
+        members = [unit for unit in module.units if unit.is_lazy and f"{unit.name}.o" in ours.objects]
+        if reason := deliberate.members_reason(self.program, module, members):
+            self.verdict.explained.add(reason)
         elif all(each.state != AS_NEEDED for each in link.inputs):
             self.verdict.unexplained.append(f"Ligate loads {ours.objects}, lld loads {linked.objects}")
         return self._link(LLD, link, [*_objects(link, ours), *(each for each in inputs if each.is_library)])

@@ -90,11 +90,12 @@ def plan_link(chance: Random, target: str, kind: str, program: Program, module: 
         link.options += ["-z muldefs"] * (program.mistake == DUPLICATE and chance.random() < 0.5)
         if kind in ("no-pie", "static") and chance.random() < 0.15:
             link.options.append({"": "-Ttext-segment=0x20000000", LLD: "--image-base=0x20000000"})
+    else:
+        _choose_exports(chance, link, program, module)
+    if f"{module.name}.map" not in link.files:
         # Without this, lld 19 leaves a library's version number on the definition that overrides it.
         link.files["all.map"] = "{ global: *; };\n"
         link.options.append({"": "", LLD: "--version-script=all.map"})
-    else:
-        _choose_exports(chance, link, program, module)
     return link
 
 

@@ -7,14 +7,16 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from bench.differential.elf_commands import GNU, LLD
+from bench.differential.elf_commands import GNU, LLD, Link, output_name
 from bench.differential.outcomes import Difference, events
-from bench.differential.programs import ALIASES, COMMON, FUNCTION, Module, Name, Program
+from bench.differential.programs import ALIASES, COMMON, FUNCTION, HIDDEN, Module, Name, Program, Unit
 
 # The peer links again for these: see elf.py.
 LATER_FILES = "Archives and libraries serve later files"
 AS_NEEDED = "`--as-needed` decides before members are loaded"
 HIDDEN_REFERENCE = "A hidden reference loads a member that comes after a library"
+OPTIONS_LOAD = "`--defsym` and `--wrap` load members in their turn"
+HIDDEN_NAME = "A library is kept for a name that the output hides"
 OLD_CONSTRUCTORS = "`.ctors` and `.dtors` run"
 STATIC_PIE = "A static PIE for i386 runs"
 ABORTS = "GNU ld aborts"
@@ -25,6 +27,7 @@ class Case:
     difference: Difference
     name: Name
     program: Program
+    links: list[Link]
     needed: list[str]  # by the executable
 
     @property
@@ -40,14 +43,15 @@ class Case:
         return self.program.may_be_indirect(self.name)
 
     def common_meets_library(self) -> bool:
-        return any(
-            _has_common(module, self.name) and any(each.defines(self.name) for each in module.libraries)
-            for module in self.program.modules
-        )
+        return any(_common_meets_library(module, self.name) for module in self.program.modules)
 
 
 def _has_common(module: Module, name: Name) -> bool:
     return any(unit.definitions[name].strength == COMMON for unit in module.units if unit.exposes(name))
+
+
+def _common_meets_library(module: Module, name: Name) -> bool:
+    return _has_common(module, name) and any(library.defines(name) for library in module.libraries)
 
 
 def _ifunc_is_exported_as_function(case: Case) -> bool:
@@ -64,17 +68,55 @@ def _function_has_one_address(case: Case) -> bool:
 def _common_grows(case: Case) -> bool:
     ours, theirs = case.words
     is_size = case.is_export and (ours[0], ours[2:]) == (theirs[0], theirs[2:])
-    return is_size and case.common_meets_library() and int(ours[1]) == case.name.size
+    units = [unit for library in case.program.libraries for unit in library.units if unit.exposes(case.name)]
+    sizes = [unit.definitions[case.name].size for unit in units]
+    return is_size and case.common_meets_library() and int(theirs[1]) < int(ours[1]) in sizes
+
+
+def _ifunc_stays_one(case: Case) -> bool:
+    ours, theirs = case.words
+    return case.is_export and ours[0] == "IFUNC" and theirs == ["FUNC", *ours[1:]]
+
+
+def _wanted_name_is_imported(case: Case) -> bool:
+    is_wanted = any(f"-u {case.name.text}" in link.options for link in case.links)
+    return is_wanted and case.difference.key.endswith("imports") and case.difference.theirs is None
 
 
 def _common_is_exported(case: Case) -> bool:
-    ours, theirs, stem = case.difference.our_facts, case.difference.their_facts, f"{case.name.text} program"
-    is_lost = f"{stem} exports" in ours and not {f"{stem} exports", f"{stem} imports"} & set(theirs)
-    is_leaked = any(
-        case.name in library.unexported and f"{case.name.text} {library.name}.so exports" in theirs
-        for library in case.program.libraries
+    ours, theirs = case.difference.our_facts, case.difference.their_facts
+    for module in case.program.modules:
+        exports, imports = (
+            f"{case.name.text} {output_name(module)} {each}" for each in ("exports", "imports")
+        )
+        is_lost = exports in ours and exports not in theirs and imports not in theirs
+        is_leaked = case.name in module.unexported and exports in theirs
+        if (is_lost or is_leaked) and _common_meets_library(module, case.name):
+            return True
+    return False
+
+
+def _common_meets_two_libraries(case: Case) -> bool:
+    return any(
+        _has_common(module, case.name) and sum(each.defines(case.name) for each in module.libraries) > 1
+        for module in case.program.modules
     )
-    return (is_lost or is_leaked) and case.common_meets_library()
+
+
+def _copy_moves_alias(case: Case) -> bool:
+    ours, theirs = case.difference.our_facts, case.difference.their_facts
+    keys = [f"{name.text} program exports" for name in ALIASES]
+    return (
+        case.name in ALIASES and all(key in ours for key in keys) and sum(key in theirs for key in keys) == 1
+    )
+
+
+def _unique_stays_preemptible(case: Case) -> bool:
+    return any(
+        any(unit.definitions[case.name].is_unique for unit in module.units if unit.exposes(case.name))
+        and any(word.startswith(("--dynamic-list", "-Bsymbolic")) for word in link.words(LLD))
+        for module, link in zip(case.program.modules, case.links, strict=True)
+    )
 
 
 def _binding_is_kept(case: Case) -> bool:
@@ -99,8 +141,26 @@ def _alias_is_listed(case: Case) -> bool:
 
 def _weak_reference_to_unneeded_library(case: Case) -> bool:
     is_weak = any(case.name in unit.weak_references for unit in case.program.executable.units)
-    owners = [f"{each.name}.so" for each in case.program.libraries if each.defines(case.name)]
-    return is_weak and any(owner not in case.needed for owner in owners)
+    owners = [output_name(each) for each in case.program.libraries if each.defines(case.name)]
+    is_ours = case.difference.is_backed or case.difference.ours == "absent"
+    return is_weak and is_ours and any(owner not in case.needed for owner in owners)
+
+
+def members_reason(program: Program, module: Module, members: list[Unit]) -> str:
+    """Why lld may not have loaded these members, or not in this order."""
+    defined = {name for unit in members for name in unit.definitions if unit.exposes(name)}
+    if module.is_executable and defined & {*program.wrapped, *program.equated.values()}:
+        return OPTIONS_LOAD
+    scoped = {name for unit in module.units for name in unit.visibility if name not in unit.definitions}
+    is_shared = any(library.defines(name) for name in defined & scoped for library in module.libraries)
+    return HIDDEN_REFERENCE if is_shared else ""
+
+
+def hides_what_a_library_needs(module: Module) -> bool:
+    return any(
+        scope == HIDDEN and sum(library.mentions(name) for library in module.libraries) > 1
+        for name, scope in module.scope.items()
+    )
 
 
 # A title, the one peer that differs or else "", and the test.
@@ -110,15 +170,22 @@ RULES: list[tuple[str, str, Callable[[Case], bool]]] = [
     ("A common symbol is as large as a library's variable", "", _common_grows),
     ("A common symbol yields to a library's initialized variable", LLD, Case.common_meets_library),
     ("A common symbol that a library defines too is exported as any other", GNU, _common_is_exported),
+    ("Only the first library's variable can stand for a common symbol", GNU, _common_meets_two_libraries),
+    ("A copy moves every name of its variable", GNU, _copy_moves_alias),
+    ("A unique symbol is always left to the loader", LLD, _unique_stays_preemptible),
+    ("An IFUNC that a library defines too stays one", GNU, _ifunc_stays_one),
+    ("A library's symbol that `-u` names is imported", LLD, _wanted_name_is_imported),
     ("A copied or wrapped symbol keeps its binding", LLD, _binding_is_kept),
     ("A symbol that `--defsym` equates has the other's size", "", _equated_symbol_has_size),
     ("A variable's second name is listed only if it is used or copied", GNU, _alias_is_listed),
-    ("A library that is not needed satisfies no weak reference", GNU, _weak_reference_to_unneeded_library),
+    ("A library that is not needed satisfies no weak reference", "", _weak_reference_to_unneeded_library),
 ]
 TITLES = [
     LATER_FILES,
     AS_NEEDED,
     HIDDEN_REFERENCE,
+    OPTIONS_LOAD,
+    HIDDEN_NAME,
     OLD_CONSTRUCTORS,
     STATIC_PIE,
     ABORTS,
@@ -126,7 +193,7 @@ TITLES = [
 ]
 
 
-def explain(difference: Difference, program: Program, needed: list[str]) -> str:
+def explain(difference: Difference, program: Program, links: list[Link], needed: list[str]) -> str:
     if difference.peer == GNU and re.search("internal error|assertion fail", difference.theirs or ""):
         return ABORTS if difference.is_backed else ""
     if difference.peer == LLD and difference.key.startswith("event") and difference.is_backed:
@@ -134,7 +201,7 @@ def explain(difference: Difference, program: Program, needed: list[str]) -> str:
         return OLD_CONSTRUCTORS if ours == events(difference.their_facts) else ""
     for name in [*program.names, *program.equated]:
         if name.text == difference.key.split()[0]:
-            case = Case(difference, name, program, needed)
+            case = Case(difference, name, program, links, needed)
             for title, peer, applies in RULES:
                 if (not peer or (peer == difference.peer and difference.is_backed)) and applies(case):
                     return title

@@ -129,6 +129,8 @@ def _symbols(output: str, listing: str) -> dict[str, str]:
     dynamic, _, static = listing.partition("Symbol table '.symtab'")
     facts = {}
     for size, type, binding, visibility, section, name, version in SYMBOL.findall(dynamic):
+        if binding == "LOCAL":
+            continue
         if section != "UND":
             facts[f"{name} {output} exports"] = f"{type} {size} {binding} {visibility} {version}".strip()
         elif binding != "WEAK":
