@@ -1,5 +1,7 @@
 """How input sections become output sections."""
 
+import random
+
 import pytest
 from elftools.elf.constants import P_FLAGS, SH_FLAGS
 from toolchain import both_compilers, every_kind
@@ -142,3 +144,12 @@ def test_notes_of_different_alignments_are_all_readable_through_pt_note(toolchai
 
     program = toolchain.link(toolchain.c(RETURN_7), note("one", 4, 1001), note("two", 8, 1002))
     assert [note["n_name"] for note in program.notes(1001) + program.notes(1002)] == ["one", "two"]
+
+
+def test_large_embedded_file_is_copied_whole_between_its_neighbours(toolchain):
+    blob = random.Random(1).randbytes((5 << 20) + 3)
+    (toolchain.directory / "blob").write_bytes(blob)
+    lines = ['.ascii "first"', '.p2align 4; .incbin "blob"', '.incbin "blob"', '.p2align 6; .ascii "last"']
+    objects = [toolchain.asm(f'.section .files,"a"; {line}') for line in lines]
+    contents = toolchain.ld_link("-e0", *objects).sections[".files"].data()
+    assert contents == b"first" + bytes(11) + blob + blob + bytes(42) + b"last"

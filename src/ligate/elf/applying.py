@@ -35,6 +35,7 @@ from ligate.elf.symbols import Symbols
 from ligate.formats.elf.records import Records
 
 LOOKAHEAD = 6
+BULKY_SIZE = 2 << 20
 POSTPONED_LIMIT = 128
 
 
@@ -76,13 +77,15 @@ class Applier:
     def runs(self, first: i64, last: i64, size: i64) -> list[tuple[int, int, int, int]]:
         """Cut an output section's members into runs of about `size` bytes: first, last, offset and end.
 
-        Runs leave out synthetic sections, and long stretches of zeros.
+        Runs leave out synthetic sections, and long stretches of zeros. A bulky member is a run by itself.
         """
         runs = []
         while first < last:
             start = self._sections.offset[self._members[first]]
             end, member = start, first
             while member < last and end - start < size and self._joins_run(self._members[member], end, size):
+                if member > first and self._is_bulky(self._members[member]):
+                    break
                 end = (
                     self._sections.offset[self._members[member]] + self._sections.size[self._members[member]]
                 )
@@ -93,6 +96,27 @@ class Applier:
                 runs.append((first, member, start, end))
             first = max(member, first + 1)
         return runs
+
+    @inline
+    def _is_bulky(self, section: i64) -> bool:
+        """Whether it is large and only has to be copied, as embedded files are."""
+        if self._sections.size[section] < BULKY_SIZE or not self._sections.start[section]:
+            return False
+        is_edited = self._sections.relocation_count[section] != 0 or self._sections.merged[section] != 0
+        return not is_edited and not self._sections.traits[section] & sec.COMPRESSED
+
+    def bulky_size(self, member: i64) -> int:
+        """The size of a member that can be written piece by piece, or else 0."""
+        section = self._members[member]
+        return self._sections.size[section] if self._is_bulky(section) else 0
+
+    def write_piece(self, out: MutableBytes, member: i64, offset: i64, padding: i64) -> None:
+        """Fill `out` from a bulky member, and with any padding after it."""
+        with cython.nogil:
+            section = self._members[member]
+            size = min(len(out), self._sections.size[section] - offset)
+            copy(out, 0, self._elf.data, self._sections.start[section] + offset, size)
+            fill(out, size, len(out) - size, padding)
 
     @inline
     def _joins_run(self, section: i64, end: i64, limit: i64) -> bool:

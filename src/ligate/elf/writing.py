@@ -46,6 +46,29 @@ class _Run:
         self.applier.write(out, self.first, self.last, self.padding)
 
 
+class _Piece(_Run):
+    """Writes part of a bulky member, so that threads share it and no buffer has to hold it whole."""
+
+    def __init__(self, applier: Applier, member: int, offset: int, padding: int) -> None:
+        super().__init__(applier, member, member + 1, padding)
+        self.offset = offset
+
+    def __call__(self, out: memoryview) -> None:
+        self.applier.write_piece(out, self.first, self.offset, self.padding)
+
+
+def _copied_parts(applier: Applier, members: range, padding: int) -> "list[Part]":
+    parts: list[Part] = []
+    for first, last, start, end in applier.runs(members.start, members.stop, PART_SIZE):
+        if offsets := range(0, applier.bulky_size(first), PART_SIZE):
+            for offset in offsets:
+                size = end - start - offset if offset == offsets[-1] else PART_SIZE
+                parts.append((start + offset, size, _Piece(applier, first, offset, padding)))
+        else:
+            parts.append((start, end - start, _Run(applier, first, last, padding)))
+    return parts
+
+
 class _Release:
     """An empty part, which lets the system take back the pages of an input that earlier parts have used."""
 
@@ -79,11 +102,7 @@ def gather_contents(layout: Layout, catalog: Catalog, applier: Applier, code_pad
     for output in layout.outputs:
         if output.size and output.type != abi.SHT_NOBITS:
             padding = code_padding if output.flags & abi.SHF_EXECINSTR else 0
-            runs = applier.runs(output.members.start, output.members.stop, PART_SIZE)
-            copied: list[Part] = [
-                (start, end - start, _Run(applier, first, last, padding)) for first, last, start, end in runs
-            ]
-            contents[output] = output.complete(copied)
+            contents[output] = output.complete(_copied_parts(applier, output.members, padding))
     for section, parts in catalog.parts.items():
         if parts and (home := stored_in(layout, catalog, section)):
             contents[home] += generated_parts(parts, catalog.sections.offset[section])

@@ -49,6 +49,7 @@ LOAD_X16_FROM_THIRD_WORD = 0x58000050
 BRANCH_FIELD = (1 << 26) - 1
 KEY_MASK = (1 << 61) - 1
 NO_RELOCATION = 0
+BYTES_PER_TASK = 1 << 20
 
 
 @inline
@@ -86,6 +87,7 @@ class Detours:
         self._islands: Islands = Islands(len(self._code), self._reach, SLOT_SIZE, OVERHEAD, granule)
         self._room: MutableBytes = new_bytes(0)
         self._room_start: i64 = 0
+        self._copy_start: Column = new_column(0)  # by item, in the room
 
     def _place_outputs(self) -> None:
         self._origin = running_totals(column_of([output.size + 2 * self._reach for output in self._outputs]))
@@ -163,12 +165,18 @@ class Detours:
                 if self._islands.size[item] or self._finder.first[item] < self._finder.first[item + 1]:
                     table_size = self._sections.relocations_end(section) - self._sections.relocations[section]
                     sizes[item] = self._sections.size[section] + table_size
-        starts: Column = running_totals(sizes)
-        self._room_start, self._room = self._sections.files.inputs.space.allocate(starts[len(sizes)])
+        self._copy_start = running_totals(sizes)
+        self._room_start, self._room = self._sections.files.inputs.space.allocate(
+            self._copy_start[len(sizes)]
+        )
+        self._pool.over_groups(self._copy_items, memoryview(self._copy_start), BYTES_PER_TASK)
+
+    def _copy_items(self, first: i64, last: i64) -> None:
         with cython.nogil:
-            for item in range(len(self._code)):
-                if sizes[item]:
-                    self._copy_section(item, starts[item], sizes[item])
+            for item in range(first, last):
+                at, end = self._copy_start[item], self._copy_start[item + 1]
+                if at < end:
+                    self._copy_section(item, at, end - at)
 
     @native
     def _copy_section(self, item: i64, at: i64, total_size: i64) -> None:
