@@ -67,8 +67,8 @@ def outcomes(seeds: Sequence[int], jobs: int) -> Iterator[Outcome]:
             yield from _run_share(share)
         return
     with ProcessPoolExecutor(jobs, get_context("fork"), _move_to_a_copy) as workers:
-        for share in workers.map(_run_share, shares):
-            yield from share
+        for found in workers.map(_run_share, shares):
+            yield from found
 
 
 def _move_to_a_copy() -> None:

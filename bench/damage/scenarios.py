@@ -62,14 +62,14 @@ def _elf_links() -> Iterator[Scenario]:
     yield from _each("ELF", "dwarf4.o dwarf5.o", 0.4, ld("-shared -z defs {}"), fails=True)
     yield from _each("ELF", "compact.o zstd.o", 2, ld("-shared {}"), ld("-r {}"))
     versioned = "-shared --version-script library.versions --undefined-version {}"
-    commands = (
+    links = (
         versioned,
         f"{versioned} --gc-sections -q",
         "-static {} --icf=all",
         "-pie {}",
         "-r {} --gc-sections -e old",
     )
-    yield from _each("ELF", "rare.o", 4, *map(ld, commands))
+    yield from _each("ELF", "rare.o", 4, *map(ld, links))
     options = [
         "--gc-sections --why-live=* --print-gc-sections --icf=all --print-icf-sections --cref -y value",
         "--compress-debug-sections=zlib --separate-debug-file=debug --build-id",
