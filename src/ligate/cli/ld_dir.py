@@ -41,7 +41,8 @@ def main(arguments: list[str]) -> int:
 
 
 def make_ld_dir() -> Path:
-    return install_launchers({"ld": [], "ld64": []})
+    """With `-B` for its subfolder `drivers`, gcc takes Ligate whatever `-fuse-ld` says."""
+    return install_launchers({"ld": [], "ld64": [], "drivers/real-ld": []})
 
 
 def install_launchers(launchers: dict[str, list[str]]) -> Path:
