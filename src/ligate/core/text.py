@@ -23,6 +23,11 @@ def decode(contents: bytes) -> str:
 
 
 def read_text(path: str) -> str:
+    return os.fsdecode(read_plain(path))
+
+
+def read_plain(path: str) -> bytes:
+    """The same, not decoded."""
     try:
         with open(path, "rb") as file:
             contents = file.read(FIRST_READ)
@@ -32,7 +37,7 @@ def read_text(path: str) -> str:
         raise LinkError(f"cannot open {printable(path)}: {failure.strerror}") from None
     if b"\0" in contents:
         raise LinkError(f"{printable(path)}: not a text file in UTF-8")
-    return decode(contents)
+    return plain_lines(contents)
 
 
 class Repeats:

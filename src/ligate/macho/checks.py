@@ -1,9 +1,11 @@
 """What the options demand of symbols, and the errors that stop a link."""
 
+from ligate.core.columns import gather, rows_with
 from ligate.core.errors import printable
+from ligate.core.threads import Pool
 from ligate.macho import problems
 from ligate.macho import symbols as sym
-from ligate.macho.internal import ENTRY, EXPORTS, demands
+from ligate.macho.internal import ENTRY, EXPORTS, REEXPORTS, demands
 from ligate.macho.program import Program
 from ligate.macho.resolution import ALIASING, LOST
 
@@ -18,32 +20,35 @@ def _reporter(program: Program) -> "Reporter":
     return Reporter(program)
 
 
-def meet_demands(program: Program) -> list[int]:
+def meet_demands(program: Program, pool: Pool) -> list[int]:
     """Check the names that options give, mark the imports among them, and return the rows of all."""
     settings, symbols, flags = program.settings, program.symbols, program.symbols.flags
-    wanted = demands(settings)
-    rows: dict[int, None] = {}
-    missing = {}
-    for option, names in wanted.items():
-        for row in map(symbols.find, names):
-            if flags[row] & sym.UNDEFINED and row not in rows:
-                missing[row] = option
+    wanted = {option: symbols.find_all(names, pool) for option, names in demands(settings).items() if names}
+
+    def having(option: str, bits: int) -> list[int]:
+        found = wanted.get(option)
+        rows = gather(found, rows_with(gather(flags, found), bits)) if found else ()
+        return [row for row in rows if row >= 0]
+
+    missing: dict[int, str] = {}
+    for option in wanted:
+        for row in having(option, sym.UNDEFINED | sym.IMPORTED):
+            if flags[row] & sym.UNDEFINED:
+                missing.setdefault(row, option)
             elif flags[row] & sym.IMPORTED and option != EXPORTS:
                 flags[row] |= sym.REFERENCED | (sym.NEEDS_STUB if option == ENTRY else 0)
-            rows[row] = None
     if missing:
         _reporter(program).undefined_by_options(missing)
-    for name in wanted[EXPORTS]:
-        if flags[symbols.find(name)] & sym.HIDDEN:
-            program.diagnostics.warn(f"cannot export the hidden symbol {printable(name)}")
-    _mark_reexports(program)
-    return list(rows)
+    for row in having(EXPORTS, sym.HIDDEN):
+        program.diagnostics.warn(f"cannot export the hidden symbol {printable(symbols.name(row))}")
+    imports = having(REEXPORTS, sym.IMPORTED) + (having(EXPORTS, sym.IMPORTED) if settings.is_dylib else [])
+    _mark_reexports(program, imports)
+    return list(dict.fromkeys(row for rows in wanted.values() for row in rows))
 
 
-def _mark_reexports(program: Program) -> None:
-    settings, symbols, flags = program.settings, program.symbols, program.symbols.flags
-    names = settings.reexported + (settings.exported_names if settings.is_dylib else [])
-    reexports = [(row, row) for row in map(symbols.find, names) if flags[row] & sym.IMPORTED]
+def _mark_reexports(program: Program, imports: list[int]) -> None:
+    symbols, flags = program.symbols, program.symbols.flags
+    reexports = [(row, row) for row in imports]
     reexports += [
         (row, symbols.value[row]) for row in program.resolver.found(ALIASING) if flags[row] & sym.ALIAS
     ]

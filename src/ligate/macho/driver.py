@@ -99,7 +99,7 @@ def _run_passes(inputs: Inputs, pool: Pool, clock: Stopwatch, finish: "Callable[
 
     # Drop what is repeated or unreachable.
     decide_exports(symbols, settings, pool)
-    wanted = meet_demands(program)
+    wanted = meet_demands(program, pool)
     merge_literals(atoms, pool)
     merge_pointer_literals(references, program.unwinding, pool)
     lap("merge literals")

@@ -4,7 +4,7 @@ import cython
 
 from ligate.core.buffers import new_column, new_ints, sparse_column
 from ligate.core.globs import NO_MATCH, Globs
-from ligate.core.native import Ints, i64, inline, table
+from ligate.core.native import Ints, i64, inline, prefetch, table
 from ligate.core.threads import Pool
 from ligate.formats.macho import abi
 from ligate.formats.macho.records import n_desc
@@ -14,6 +14,8 @@ from ligate.macho.files import Files
 from ligate.macho.imports import Bindings
 from ligate.macho.settings import Settings
 from ligate.macho.symbols import Symbols
+
+LOOKAHEAD = 12
 
 
 @table
@@ -35,6 +37,8 @@ class _Policy:
             for file in range(first, last):
                 end = self._files.first_symbol[file + 1] if self._files.is_loaded_object(file) else 0
                 for row in range(self._files.first_global[file], end):
+                    if self._has_list or self._has_exclusions:
+                        prefetch(self._files.data, self._symbols.names.start[min(row + LOOKAHEAD, end - 1)])
                     flags = self._symbols.flags[row]
                     is_visible = flags & (sym.GLOBAL | sym.HIDDEN | sym.TEMPORARY) == sym.GLOBAL
                     is_definition = flags & (sym.DEFINED | sym.ABSOLUTE | sym.ALIAS | sym.BOUNDARY)

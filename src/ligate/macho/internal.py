@@ -6,7 +6,7 @@ from ligate.macho.inputs import Inputs
 from ligate.macho.settings import Settings
 
 NAME = "the command line"
-ENTRY, EXPORTS = "the entry point", "the list of exports"
+ENTRY, EXPORTS, REEXPORTS = "the entry point", "the list of exports", "the list of re-exports"
 EXECUTABLE_HEADER = b"__mh_execute_header"
 BINDER = b"dyld_stub_binder"
 LOADER_CACHE_SYMBOL = 0  # a word of data for the loader's use, if there are lazy bindings
@@ -20,7 +20,7 @@ def demands(settings: Settings) -> dict[str, list[bytes]]:
         "-u": settings.required,
         "-alias": [original for original, _ in settings.aliases],
         EXPORTS: settings.exported_names,
-        "the list of re-exports": settings.reexported,
+        REEXPORTS: settings.reexported,
     }
 
 
@@ -39,8 +39,7 @@ def add_internal_object(inputs: Inputs) -> None:
     if settings.is_executable:
         builder.add_symbol(EXECUTABLE_HEADER, abi.N_EXT)
     required = dict.fromkeys(name for names in demands(settings).values() for name in names if name)
-    for name in [*required, *inputs.libraries.flat_references()]:
-        builder.add_symbol(name, abi.N_EXT)
+    builder.add_references([*required, *inputs.libraries.flat_references()])
     for original, alias in settings.aliases:
         builder.add_symbol(alias, abi.N_INDR | abi.N_EXT, value=builder.add_string(original))
     inputs.insert(inputs.new_object(NAME, builder.pack()), first=True)

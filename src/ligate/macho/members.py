@@ -3,7 +3,7 @@
 import cython
 
 from ligate.core.buffers import new_bytes, new_column, new_ints, sparse_column
-from ligate.core.columns import gather, last_at_most, sorted_rows
+from ligate.core.columns import gather, last_at_most, rows_with, sorted_rows
 from ligate.core.native import Column, Ints, MutableBytes, i64, table
 from ligate.core.threads import Pool
 from ligate.macho import atoms as atom_is
@@ -13,7 +13,7 @@ from ligate.macho.atoms import Atoms
 from ligate.macho.files import Files
 from ligate.macho.symbols import Symbols
 
-UNRANKED = 1 << 31
+RANK_BITS = 32
 HUGE_ATOM = 1 << 20
 ATOMS_PER_TASK = 1 << 15
 
@@ -82,12 +82,22 @@ class Members:
 
     def put_first(self, rank: Ints) -> None:
         """Move the atoms that have a rank, which counts from 1, to the start of their sections."""
-        keys: Column = new_column(len(self.atom))
+        ranked: Ints = gather(self.atom, rows_with(gather(rank, self.atom), -1))
+        keys: Column = new_column(len(ranked))
         with cython.nogil:
-            for member in range(len(keys)):
-                atom, group = self.atom[member], self._group[self.atom[member]]
-                keys[member] = group >> 1 << 32 | (rank[atom] or UNRANKED + (group & 1))
-        self.atom = gather(self.atom, sorted_rows(keys))
+            for index in range(len(keys)):
+                keys[index] = self._group[ranked[index]] >> 1 << RANK_BITS | rank[ranked[index]]
+        ranked = gather(ranked, sorted_rows(keys))
+        order: Ints = new_ints(len(self.atom))
+        with cython.nogil:
+            member = index = 0
+            for output in range(self._group_count >> 1):
+                while index < len(ranked) and self._group[ranked[index]] >> 1 == output:
+                    order[member], member, index = ranked[index], member + 1, index + 1
+                for old in range(self.first[2 * output], self.first[2 * output + 2]):
+                    if not rank[self.atom[old]]:
+                        order[member], member = self.atom[old], member + 1
+        self.atom = order
 
     def place(self, first: i64, last: i64) -> tuple[int, int, bool]:
         """Give offsets to a section's members. Return its size and alignment, and whether it has symbols."""

@@ -149,7 +149,10 @@ class Settings(
     @property
     def exported_names(self) -> list[bytes]:
         """Those in `exported` that are no patterns. Each must be defined, as if `-u` named it."""
-        return [each.replace(b"\\\\", b"\\") for each in self.exported or () if not has_wildcards(each)]
+        patterns = self.exported or []
+        if not has_wildcards(text := b"".join(patterns)) and b"\\" not in text:
+            return patterns
+        return [each.replace(b"\\\\", b"\\") for each in patterns if not has_wildcards(each)]
 
     @property
     def order(self) -> list[tuple[bytes, bytes]]:

@@ -1,8 +1,12 @@
 """The table of symbols: a row for each entry of each object, and for each export of each library."""
 
-from ligate.core.buffers import new_bytes, new_column, new_ints
+import cython
+
+from ligate.core.buffers import column_of, new_bytes, new_column, new_ints
+from ligate.core.columns import running_totals
 from ligate.core.names import Names
-from ligate.core.native import Column, Ints, MutableBytes, find_byte, i64, inline, table
+from ligate.core.native import Bytes, Column, Ints, MutableBytes, find_byte, i64, inline, table
+from ligate.core.threads import Pool
 from ligate.formats.macho import abi
 from ligate.formats.macho.objects import symbol_name
 from ligate.formats.macho.records import n_value
@@ -88,6 +92,18 @@ class Symbols:
         """The row that won a name, or -1 if no loaded file mentions it."""
         found = self.names.find(name)
         return self.winner_of(found) if found >= 0 else -1
+
+    def find_all(self, names: list[bytes], pool: Pool) -> memoryview:
+        rows, text = new_ints(len(names)), memoryview(b"".join(names))
+        starts = running_totals(column_of(list(map(len, names))))
+        pool.over_rows(lambda first, last: self._find_some(text, starts, rows, first, last), len(names), 4096)
+        return rows
+
+    def _find_some(self, text: Bytes, starts: Column, rows: Ints, first: i64, last: i64) -> None:
+        with cython.nogil:
+            for index in range(first, last):
+                name = self.names.look_up(text, starts[index], starts[index + 1] - starts[index])
+                rows[index] = self.winner_of(name) if name >= 0 else -1
 
     def name(self, row: i64) -> bytes:
         self.locate_name(row)

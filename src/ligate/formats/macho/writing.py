@@ -1,6 +1,6 @@
 """Pack load commands, and small object files."""
 
-from struct import pack
+from struct import Struct, pack
 
 from ligate.core.buffers import align
 from ligate.formats.macho import abi
@@ -80,6 +80,14 @@ class ObjectBuilder:
         self._symbols.append((self.add_string(name), kind, section, desc, value))
         return len(self._symbols) - 1
 
+    def add_references(self, names: list[bytes]) -> None:
+        """Undefined symbols, of which a list of exports makes many."""
+        start = len(self._strings)
+        self._strings += b"\0".join([*names, b""])
+        for name in names:
+            self._symbols.append((start, abi.N_EXT, 0, 0, 0))
+            start += len(name) + 1
+
     def add_string(self, text: bytes) -> int:
         self._strings += text + b"\0"
         return len(self._strings) - len(text) - 1
@@ -105,10 +113,12 @@ class ObjectBuilder:
             section.relocations, section.relocation_count = start + len(body), len(relocations)
             body += b"".join(reversed(relocations))
         symbols = start + len(body)
-        for name, kind, number, desc, value in self._symbols:
-            address = value + (headers[number - 1].address if number else 0)
-            body += pack("<IBBHQ", name, kind, number, desc, address)
-        return self._header(segment, headers, symbols) + body + self._strings
+        origins = [0, *(section.address for section in headers)]
+        entry = Struct("<IBBHQ").pack
+        entries = [
+            entry(name, kind, at, desc, origins[at] + value) for name, kind, at, desc, value in self._symbols
+        ]
+        return b"".join([self._header(segment, headers, symbols), body, *entries, self._strings])
 
     def _header(self, segment: SegmentHeader, sections: list[SectionHeader], symbols: int) -> bytes:
         count = len(self._symbols)

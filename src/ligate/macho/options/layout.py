@@ -5,7 +5,7 @@ import os
 from ligate.core.options import Option, flag, setting
 from ligate.formats.macho import abi
 from ligate.formats.macho.universal import ARCHITECTURES
-from ligate.macho.options.values import hexadecimal, power_of_two, read_lines, short_name
+from ligate.macho.options.values import hexadecimal, power_of_two, read_names, short_name
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -14,6 +14,9 @@ if TYPE_CHECKING:
     SectionName = tuple[bytes, bytes]  # with its segment's first
 
 PROTECTIONS = {"r": abi.VM_PROT_READ, "w": abi.VM_PROT_WRITE, "x": abi.VM_PROT_EXECUTE, "-": 0}
+
+COLON = 0x3A
+ORDER_ARCHITECTURES = set(ARCHITECTURES.values())
 
 
 class LayoutSettings:
@@ -40,17 +43,19 @@ class LayoutSettings:
 
 
 def _read_order(settings: "Settings", path: str) -> None:
-    """A line is `[ARCHITECTURE:][OBJECT.o:]SYMBOL`. The name of an Objective-C method has colons too."""
-    architectures = set(ARCHITECTURES.values())
-    for _, line in read_lines(settings, path):
-        architecture, _, rest = line.partition(":")
-        if architecture not in architectures or not rest:
-            architecture, rest = "", line
-        cut = 0 if rest.startswith('"') else rest.find(".o:") + 1 or rest.find(".o):") + 1
-        cut = rest.index(":", cut) if cut else -1
-        settings.order_lines.append(
-            (architecture, os.fsencode(rest[: max(cut, 0)]), os.fsencode(rest[cut + 1 :]))
-        )
+    lines = read_names(settings, path)
+    settings.order_lines += [_order_line(line) if COLON in line else ("", b"", line) for line in lines]
+
+
+def _order_line(line: bytes) -> tuple[str, bytes, bytes]:
+    """`[ARCHITECTURE:][OBJECT.o:]SYMBOL`. The name of an Objective-C method has colons too."""
+    first, _, rest = line.partition(b":")
+    architecture = os.fsdecode(first)
+    if architecture not in ORDER_ARCHITECTURES or not rest:
+        architecture, rest = "", line
+    cut = 0 if rest.startswith(b'"') else rest.find(b".o:") + 1 or rest.find(b".o):") + 1
+    cut = rest.index(b":", cut) if cut else -1
+    return architecture, rest[: max(cut, 0)], rest[cut + 1 :]
 
 
 def _create_section(settings: "Settings", segment: str, section: str, path: str = "") -> None:

@@ -78,9 +78,7 @@ OPTIONS = [
     listed("-unexported_symbols_list FILE", "unexported", "The same, a pattern a line"),
     flag("-no_exported_symbols", "exports_nothing", True, "Export nothing"),
     flag("-export_dynamic", "export_dynamic", True, "Keep an executable's globals from LTO and -dead_strip"),
-    listed(
-        "-reexported_symbols_list FILE", "reexported", "Re-export these symbols of libraries", os.fsencode
-    ),
+    listed("-reexported_symbols_list FILE", "reexported", "Re-export these symbols of libraries", False),
     Option("-alias SYMBOL ALIAS", "Give SYMBOL a second name. An import is re-exported", _add_alias),
     Option("-alias_list FILE", "The same, a pair a line", _read_aliases),
     Option(

@@ -3,16 +3,17 @@
 import os
 
 from ligate.core.errors import LinkError, printable
-from ligate.core.globs import escape, has_wildcards
 from ligate.core.options import Option, number
-from ligate.core.text import read_text
+from ligate.core.text import read_plain
 from ligate.formats.macho import abi
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterator
+    from collections.abc import Iterator
 
     from ligate.macho.settings import Settings
+
+HASH = 0x23
 
 
 def hexadecimal(text: str) -> int:
@@ -34,25 +35,27 @@ def short_name(text: str) -> bytes:
     return name
 
 
-def pattern(text: str) -> bytes:
-    """A pattern for `core.globs`. In ld64's, a backslash is an ordinary character."""
-    name = os.fsencode(text)
-    return name.replace(b"\\", b"\\\\") if has_wildcards(name) else escape(name)
+def _bare_lines(settings: "Settings", path: str) -> list[bytes]:
+    """The lines of a list, without surrounding blanks and `#` comments."""
+    settings.list_paths.append(path)
+    lines = read_plain(path).split(b"\n")
+    return [(line[: _comment_start(line)] if HASH in line else line).strip() for line in lines]
 
 
 def read_lines(settings: "Settings", path: str) -> "Iterator[tuple[int, str]]":
-    """The numbered lines of a list, without surrounding blanks, empty lines and `#` comments."""
-    settings.list_paths.append(path)
-    for place, line in enumerate(read_text(path).split("\n"), 1):
-        if "#" in line:  # inside a name or a string, it starts no comment
-            line = line[: _comment_start(line)]
-        if line := line.strip(" \t\f\v"):
-            yield place, line
+    """Those that are not empty, with their numbers."""
+    return ((place, os.fsdecode(line)) for place, line in enumerate(_bare_lines(settings, path), 1) if line)
 
 
-def _comment_start(line: str) -> int:
-    start = line.rfind('"') + 1 if line.lstrip().startswith('"') else 0
-    found = (" " + line.replace("\t", " ")).find(" #", start)
+def read_names(settings: "Settings", path: str) -> list[bytes]:
+    """The same without numbers, for lists that can have a hundred thousand."""
+    return list(filter(None, _bare_lines(settings, path)))
+
+
+def _comment_start(line: bytes) -> int:
+    """Inside a name or a string, `#` starts none."""
+    start = line.rfind(b'"') + 1 if line.lstrip().startswith(b'"') else 0
+    found = (b" " + line.replace(b"\t", b" ")).find(b" #", start)
     return found if found >= 0 else len(line)
 
 
@@ -60,13 +63,15 @@ def bad_line(path: str, place: int, cause: str) -> LinkError:
     return LinkError(f"{printable(path)}:{place}: {cause}")
 
 
-def listed(spelling: str, field: str, help: str, convert: "Callable[[str], bytes]" = pattern) -> Option:
+def listed(spelling: str, field: str, help: str, are_patterns: bool = True) -> Option:
     """An option that adds its argument, or each line of its FILE, to a list that may start as None."""
 
     def add(settings: "Settings", value: str) -> None:
-        lines = [line for _, line in read_lines(settings, value)] if spelling.endswith("FILE") else [value]
+        names = read_names(settings, value) if spelling.endswith("FILE") else [os.fsencode(value)]
+        if are_patterns:  # for `core.globs`. In ld64's, a backslash is an ordinary character
+            names = [name.replace(b"\\", b"\\\\") for name in names]
         if getattr(settings, field) is None:
             setattr(settings, field, [])
-        getattr(settings, field).extend(map(convert, lines))
+        getattr(settings, field).extend(names)
 
     return Option(spelling, help, add)
