@@ -1,82 +1,22 @@
-"""Read the sections and local symbols of the loaded objects, keeping one copy of each COMDAT group.
-
-An inline function or template instance comes in a group of sections, named by a signature symbol, in
-every object that uses it. The group that was loaded first is kept; nothing is built for the others.
-"""
+"""Read the sections and local symbols of the loaded objects."""
 
 import cython
 
-from ligate.core.buffers import log2, new_bytes, new_column, new_ints, require
+from ligate.core.buffers import log2, require
 from ligate.core.columns import running_totals
-from ligate.core.fetching import fetch_input
-from ligate.core.native import (
-    Column,
-    Ints,
-    MutableBytes,
-    find_byte,
-    i64,
-    inline,
-    load32,
-    native,
-    prefetch,
-    prefetch_column,
-    prefetch_int_rows,
-    prefetch_span,
-    store_max,
-    table,
-)
+from ligate.core.native import i64, inline, native, prefetch_int_rows, table
 from ligate.core.threads import Pool
 from ligate.elf import sections as sec
 from ligate.elf import symbols as sym
 from ligate.elf.files import Files
+from ligate.elf.headers import DESCRIBES, GROUP, LINKED, LOST, RELOCATIONS, Headers, section_index
 from ligate.elf.sections import Sections
 from ligate.elf.symbols import Symbols
 from ligate.formats.elf import abi
-from ligate.formats.elf.files import (
-    extended_index,
-    section_contents,
-    section_header,
-    section_name,
-    symbol_name,
-)
+from ligate.formats.elf.files import section_contents, section_header
 from ligate.formats.elf.records import Records
 
-LAST_RANK = (1 << 30) - 1
-LOW_32 = (1 << 32) - 1
 KEPT_FLAGS = 0x7FFFFFFF
-LOOKAHEAD = 16
-HEADERS_AHEAD = 2048  # bytes
-
-# While objects are read, each section header maps to 1 + its row, or to one of these.
-NO_ROW = 0
-LOST = -1  # a member of a group that lost. Below it: LOST - the header that replaces it
-
-
-# What a header stands for
-LINKED = 1  # contents that can reach the output
-NOT_LOADED = 2
-RELOCATIONS = 4
-GROUP = 8
-DESCRIBES = 16  # another section, through SHF_LINK_ORDER
-
-
-@inline
-def _holds_contents(section_type: i64) -> bool:
-    return section_type not in (
-        abi.SHT_NULL,
-        abi.SHT_SYMTAB,
-        abi.SHT_RELA,
-        abi.SHT_REL,
-        abi.SHT_CREL,
-        abi.SHT_GROUP,
-        abi.SHT_SYMTAB_SHNDX,
-    )
-
-
-@inline
-def _claim(place: i64, group: i64) -> i64:
-    """The earliest group makes the highest claim."""
-    return LAST_RANK - place << 32 | LOW_32 - group
 
 
 @table
@@ -87,116 +27,10 @@ class _Loader:
         self._symbols: Symbols = symbols
         self._files: Files = symbols.files
         self._elf: Records = symbols.files.elf
-        self._keeps_excluded: bool = self._files.inputs.settings.relocatable
-        count = len(self._files.loaded)
-        self._counts: Column = new_column(count)
-        for place in range(count):
-            file = self._files.loaded[place]
-            self._counts[place] = self._files.header_count[file] * self._files.is_loaded_object(file)
-        self._first_header: Column = running_totals(self._counts)
-        self._row_of_header: Ints = new_ints(self._first_header[count])
-        self._role: MutableBytes = new_bytes(self._first_header[count])  # so that most are read only once
-        unnamed = sum(pool.over_groups(self._read_roles, self._first_header))
-        symbols.names.reserve(unnamed, pool)
-        self._winner: Column = new_column(symbols.names.id_count() + unnamed)  # by name id: the best claim
-        pool.over_groups(self._claim_groups, self._first_header)
-        pool.over_groups(self._drop_losing_groups, self._first_header)
-
-        self.sections: Sections = Sections(self._files, running_totals(self._counts))
-        pool.over_groups(self._read_sections, self._first_header)
-        pool.over_groups(self._read_symbols, self._first_header)
-
-    def _read_roles(self, first: i64, last: i64) -> int:
-        """Count each object's rows. For the time being, a COMDAT group maps to 1 + its signature's row.
-
-        Return the number of signatures that are local symbols, and so have no name id yet.
-        """
-        with cython.nogil:
-            unnamed = 0
-            for place in range(first, last):
-                file, base = self._files.loaded[place], self._first_header[place]
-                count, headers = self._files.has_commons[file], self._first_header[place + 1] - base
-                fetch_input(
-                    self._elf.data, self._files.headers[file], headers * self._elf.section_header_size
-                )
-                fetch_input(self._elf.data, self._files.start[file], min(headers * 8, self._files.size[file]))
-                for index in range(1, headers):
-                    header = section_header(self._files, file, index)
-                    prefetch(self._elf.data, header + HEADERS_AHEAD)
-                    self._role[base + index] = role = self._role_of(file, header)
-                    count += role & LINKED
-                    if role & GROUP and self._is_comdat(file, header):
-                        symbol = self._elf.sh_info(header)
-                        require(
-                            symbol < self._files.symbol_count[file],
-                            header,
-                            b"damaged: a group has no signature",
-                        )
-                        self._row_of_header[base + index] = self._files.first_symbol[file] + symbol + 1
-                        unnamed += symbol < self._files.local_count[file]
-                self._counts[place] = count
-        return unnamed
-
-    def _claim_groups(self, first: i64, last: i64) -> None:
-        """Now a group maps to 1 + its name id."""
-        with cython.nogil:
-            for place in range(first, last):
-                file, base = self._files.loaded[place], self._first_header[place]
-                end = base + 1  # of the groups, which tend to come first
-                prefetch_int_rows(
-                    self._symbols.names.id, self._files.first_global[file], self._files.first_symbol[file + 1]
-                )
-                for row in range(base, self._first_header[place + 1]):
-                    if self._row_of_header[row]:
-                        name_id = self._signature(file, self._row_of_header[row] - 1)
-                        self._row_of_header[row], end = name_id + 1, row + 1
-                        prefetch_column(self._winner, name_id)
-                for row in range(base + 1, end):
-                    if self._row_of_header[row]:
-                        store_max(self._winner, self._row_of_header[row] - 1, _claim(place, row - base))
-
-    @inline
-    def _role_of(self, file: i64, header: i64) -> i64:
-        section_type, flags = self._elf.sh_type(header), self._elf.sh_flags(header)
-        if section_type in (abi.SHT_RELA, abi.SHT_REL, abi.SHT_CREL):
-            return RELOCATIONS
-        if section_type == abi.SHT_GROUP:
-            return GROUP
-        role = 0 if flags & abi.SHF_ALLOC else NOT_LOADED
-        role |= DESCRIBES if flags & abi.SHF_LINK_ORDER and self._elf.sh_link(header) else 0
-        return role | LINKED if self._is_linked(file, header) else 0
-
-    @inline
-    def _fetch_header(self, place: i64, index: i64, roles: i64) -> None:
-        """Start to fetch a later header, if it is in the link and has one of `roles`."""
-        row = min(self._first_header[place] + index + 2 * LOOKAHEAD, self._first_header[place + 1] - 1)
-        is_wanted = (self._role[row] & roles != 0) & (self._row_of_header[row] >= 0)
-        offset = (row - self._first_header[place]) * self._elf.section_header_size * is_wanted
-        header = self._files.headers[self._files.loaded[place]] + offset
-        prefetch(self._elf.data, header)
-        prefetch(self._elf.data, header + self._elf.section_header_size - 1)
-
-    @inline
-    def _is_comdat(self, file: i64, header: i64) -> bool:
-        if self._elf.sh_size(header) < 4:
-            return False
-        return load32(self._elf.data, section_contents(self._files, file, header)) & abi.GRP_COMDAT != 0
-
-    @inline
-    def _signature(self, file: i64, row: i64) -> i64:
-        if row < self._files.first_global[file] and not self._symbols.names.start[row]:
-            self._name_local(file, row)
-        return self._symbols.names.id[row]
-
-    @native
-    def _name_local(self, file: i64, row: i64) -> None:
-        entry = self._files.symbols[file] + (row - self._files.first_symbol[file]) * self._elf.symbol_size
-        start, limit = symbol_name(self._files, file, entry), self._files.symbol_names_end[file]
-        if self._elf.st_info(entry) & sym.TYPE == abi.STT_SECTION:
-            named = section_header(self._files, file, self._section_index(file, entry))
-            start, limit = section_name(self._files, file, named), self._files.section_names_end[file]
-        self._symbols.names.describe(row, start, find_byte(self._elf.data, 0, start, limit) - start, 0)
-        self._symbols.names.intern(row, row + 1)
+        self._headers: Headers = Headers(symbols, pool)
+        self.sections: Sections = Sections(self._files, running_totals(self._headers.row_count))
+        pool.over_groups(self._read_sections, self._headers.first)
+        pool.over_groups(self._read_symbols, self._headers.first)
 
     def _read_sections(self, first: i64, last: i64) -> None:
         with cython.nogil:
@@ -204,79 +38,21 @@ class _Loader:
                 self._add_sections(place)
                 self._attach_tables(place)
 
-    def _drop_losing_groups(self, first: i64, last: i64) -> None:
-        with cython.nogil:
-            for place in range(first, last):
-                base, end, dropped = self._first_header[place], self._first_header[place + 1], 0
-                prefetch_span(self._elf.data, self._files.start[self._files.loaded[place]], 4 * (end - base))
-                for index in range(1, end - base):
-                    name_id = self._row_of_header[base + index] - 1
-                    if name_id >= 0:
-                        ahead = min(base + index + LOOKAHEAD, end - 1)
-                        prefetch_column(self._winner, self._row_of_header[ahead] - 1)
-                        self._fetch_header(place, index, GROUP)
-                        self._row_of_header[base + index] = NO_ROW
-                        if self._winner[name_id] != _claim(place, index):
-                            dropped += self._drop_group(place, index, self._winner[name_id])
-                self._counts[place] -= dropped
-
-    @inline
-    def _drop_group(self, place: i64, group: i64, winner: i64) -> i64:
-        """Return the number of rows that this saves."""
-        file, base, dropped = self._files.loaded[place], self._first_header[place], 0
-        self._row_of_header[base + group] = LOST
-        for position in range(1, self._elf.sh_size(section_header(self._files, file, group)) >> 2):
-            row, outcome = base + self._member(place, group, position), LOST
-            dropped += self._role[row] & LINKED
-            if self._role[row] & NOT_LOADED:
-                outcome -= self._twin(LAST_RANK - (winner >> 32), LOW_32 - (winner & LOW_32), position)
-            self._role[row], self._row_of_header[row] = self._role[row] & NOT_LOADED, outcome
-        return dropped
-
-    @native
-    def _twin(self, place: i64, group: i64, position: i64) -> i64:
-        """Debug information, such as a header's macros, is still referred to: the winner's header, or 0."""
-        index = self._member(place, group, position)
-        return self._first_header[place] + index if index else 0
-
-    @inline
-    def _member(self, place: i64, group: i64, position: i64) -> i64:
-        """The index of a group's member, or 0 if it has fewer."""
-        file = self._files.loaded[place]
-        header = section_header(self._files, file, group)
-        if position >= self._elf.sh_size(header) >> 2:
-            return 0
-        index = load32(self._elf.data, self._files.start[file] + self._elf.sh_offset(header) + 4 * position)
-        require(index < self._files.header_count[file], header, b"damaged: a group has a bad member")
-        return index
-
     @native
     def _add_sections(self, place: i64) -> None:
-        file, base = self._files.loaded[place], self._first_header[place]
+        file, base = self._files.loaded[place], self._headers.first[place]
         row = self.sections.first[place]
         if self._files.has_commons[file]:
             self.sections.file[row] = file
             self.sections.type[row] = abi.SHT_NOBITS
             self.sections.flags[row] = abi.SHF_ALLOC | abi.SHF_WRITE
             row += 1
-        for index in range(1, self._first_header[place + 1] - base):
-            self._fetch_header(place, index, LINKED | RELOCATIONS | GROUP)
-            if self._role[base + index] & LINKED:
+        for index in range(1, self._headers.first[place + 1] - base):
+            self._headers.fetch(place, index, LINKED | RELOCATIONS | GROUP)
+            if self._headers.role[base + index] & LINKED:
                 self._add_section(file, section_header(self._files, file, index), row)
                 row += 1
-                self._row_of_header[base + index] = row
-
-    @inline
-    def _is_linked(self, file: i64, header: i64) -> bool:
-        section_type, flags = self._elf.sh_type(header), self._elf.sh_flags(header)
-        if flags & abi.SHF_ALLOC:
-            return _holds_contents(section_type)
-        if section_type == abi.SHT_STRTAB:
-            start = self._files.start[file] + self._elf.sh_offset(header)
-            return start not in (self._files.symbol_names[file], self._files.section_names[file])
-        if flags & abi.SHF_EXCLUDE:  # other types, such as LLVM's, hold symbol indices that -r would falsify
-            return self._keeps_excluded and section_type == abi.SHT_PROGBITS
-        return _holds_contents(section_type)
+                self._headers.row[base + index] = row
 
     @inline
     def _add_section(self, file: i64, header: i64, row: i64) -> None:
@@ -296,17 +72,17 @@ class _Loader:
     @inline
     def _row(self, place: i64, index: i64, position: i64) -> i64:
         """The row of a section, or something negative if it has none."""
-        known = index < self._first_header[place + 1] - self._first_header[place]
+        known = index < self._headers.first[place + 1] - self._headers.first[place]
         require(known, position, b"damaged: a section index is too large")
-        return self._row_of_header[self._first_header[place] + index] - 1
+        return self._headers.row[self._headers.first[place] + index] - 1
 
     @native
     def _attach_tables(self, place: i64) -> None:
         """Connect relocations and SHF_LINK_ORDER metadata to the sections that they describe."""
-        file, base = self._files.loaded[place], self._first_header[place]
-        for index in range(1, self._first_header[place + 1] - base):
-            role = self._role[base + index]
-            if not role & (RELOCATIONS | GROUP | DESCRIBES) or self._row_of_header[base + index] < 0:
+        file, base = self._files.loaded[place], self._headers.first[place]
+        for index in range(1, self._headers.first[place + 1] - base):
+            role = self._headers.role[base + index]
+            if not role & (RELOCATIONS | GROUP | DESCRIBES) or self._headers.row[base + index] < 0:
                 continue
             header = section_header(self._files, file, index)
             if role & RELOCATIONS:
@@ -329,9 +105,7 @@ class _Loader:
             self.sections.relocation_count[row] = self._elf.sh_size(header) // self._elf.relocation_size
         elif self._elf.sh_size(header):
             self.sections.relocations[row] = -header
-            self.sections.relocation_count[row] = (
-                1  # until it is expanded, this only tells that there are some
-            )
+            self.sections.relocation_count[row] = 1  # until it is expanded, this only says "some"
             self.sections.has_compact_relocations = True
 
     @inline
@@ -339,7 +113,7 @@ class _Loader:
         first = previous = -1
         section_contents(self._files, self._files.loaded[place], header)
         for position in range(1, self._elf.sh_size(header) >> 2):
-            row = self._row(place, self._member(place, group, position), header)
+            row = self._row(place, self._headers.member(place, group, position), header)
             if row >= 0 and self.sections.flags[row] & abi.SHF_ALLOC:
                 if previous >= 0:
                     self.sections.next_in_group[previous] = row + 1
@@ -354,14 +128,14 @@ class _Loader:
                     entry = self._files.symbols[file]
                     self._symbols.fetch_entries(file)
                     prefetch_int_rows(
-                        self._row_of_header, self._first_header[place], self._first_header[place + 1]
+                        self._headers.row, self._headers.first[place], self._headers.first[place + 1]
                     )
                     for row in range(self._files.first_symbol[file], self._files.first_global[file]):
                         self._read_local(place, row, entry)
                         entry += self._elf.symbol_size
                     for row in range(self._files.first_global[file], self._files.first_symbol[file + 1]):
                         if self._symbols.section[row] >= 0:
-                            section = self._row(place, self._section_index(file, entry), entry)
+                            section = self._row(place, section_index(self._files, file, entry), entry)
                             self._symbols.section[row] = section if section >= 0 else sym.DISCARDED
                         entry += self._elf.symbol_size
 
@@ -370,9 +144,9 @@ class _Loader:
         file = self._files.loaded[place]
         section = sym.ABSOLUTE
         if self._elf.st_shndx(entry) not in (abi.SHN_UNDEF, abi.SHN_ABS):
-            section = self._row(place, self._section_index(file, entry), entry)
+            section = self._row(place, section_index(self._files, file, entry), entry)
             if section + 1 < LOST:
-                section = self._row_of_header[LOST - (section + 1)] - 1
+                section = self._headers.row[LOST - (section + 1)] - 1
             if section < 0:
                 section = sym.DISCARDED
         self._symbols.file[row] = file
@@ -380,14 +154,6 @@ class _Loader:
         self._symbols.section[row] = section
         self._symbols.value[row] = self._elf.st_value(entry)
         self._symbols.target[row] = row
-
-    @inline
-    def _section_index(self, file: i64, entry: i64) -> i64:
-        index = self._elf.st_shndx(entry)
-        if index == abi.SHN_XINDEX:
-            return load32(self._elf.data, extended_index(self._files, file, entry))
-        require(index < abi.SHN_LORESERVE, entry, b"damaged: a symbol lies in an unknown special section")
-        return index
 
 
 def load_sections(symbols: Symbols, pool: Pool) -> Sections:

@@ -4,8 +4,9 @@ import cython
 
 from ligate.core.buffers import align_up, column_of
 from ligate.core.columns import gather, group_rows, rows_with
+from ligate.core.cutting import Mergeable
 from ligate.core.errors import LinkError
-from ligate.core.merging import Mergeable, Pieces
+from ligate.core.merging import Pieces
 from ligate.core.native import Column, Ints, i64, table, wrap
 from ligate.core.threads import Pool
 from ligate.elf import sections as sec

@@ -2,8 +2,9 @@
 
 from ligate.core.buffers import new_column
 from ligate.core.columns import rows_with
+from ligate.core.cutting import Mergeable
 from ligate.core.errors import LinkError
-from ligate.core.merging import Mergeable, Pieces
+from ligate.core.merging import Pieces
 from ligate.core.output import OutputFile
 from ligate.core.parts import generated_parts, partial_writer, write_bytes
 from ligate.core.threads import Pool
