@@ -92,10 +92,11 @@ conformance-self: build
 	@scripts/install-packages $(TEST_PACKAGES)
 	$(BIN)/python -m bench.self_hosting "$(WORKLOADS)/self" -n auto $(PYTEST_FLAGS)
 
-conformance-release: .venv/.installed
-	@scripts/install-packages git clang-19
+conformance-release: build
+	@scripts/install-packages git clang-19 bazel-bootstrap bazel-platforms bazel-rules-java bazel-skylib
 	$(BIN)/pip install -q build uv
 	$(BIN)/python -m bench.release "$(WORKLOADS)/release" $(RELEASE_FLAGS)
+	$(BIN)/pytest tests/builds/bazel_recipe.py
 
 conformance-tools: build
 	@scripts/install-packages $(TEST_PACKAGES) dpkg-dev
