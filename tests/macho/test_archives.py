@@ -109,6 +109,7 @@ def test_force_load_loads_one_archive_whole_and_once(mac):
 
 
 @pytest.mark.differs_in("ld64", reason="heeds only the first mention")
+@pytest.mark.differs_in("lld", reason="keeps an archive lazy once it is")
 def test_force_load_holds_for_an_archive_named_before(mac):
     forced = mac.archive(mac.c("int from1;"), giving(mac, 2))
     assert origins(mac.link(mac.c(CALLER), forced, "-force_load", forced)) == ["_from1", "_from2"]
@@ -167,6 +168,7 @@ def test_objects_ask_for_their_own_libraries(mac):
     program.check_run(status=7)
 
 
+@pytest.mark.differs_in("lld", reason="takes no folder after the list")
 def test_filelist_names_inputs(mac):
     mac.c(CALLER, name="objects/with space")
     mac.archive(giving(mac, 7), name="objects/libparts.a")
@@ -174,6 +176,7 @@ def test_filelist_names_inputs(mac):
     assert origins(mac.link("-filelist", "list,objects")) == ["_from7"]
 
 
+@pytest.mark.differs_in("lld", reason="loads members in another order")
 def test_member_loaded_for_one_name_makes_another_needless(mac):
     """ld64 takes the undefined names in order, and passes over those that are defined by then."""
     main = mac.c("int b(void), a(void); int main(void) { return b() + a(); }")

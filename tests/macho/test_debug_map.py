@@ -49,6 +49,7 @@ def test_dsymutil_places_every_function_and_variable(mac, flags):
 
 
 @both_architectures
+@pytest.mark.differs_in("lld", reason="gives folder and name in one N_SO")
 def test_map_names_each_source_and_object(mac):
     objects = inputs(mac)
     os.utime(objects[0], (1_600_000_000, 1_600_000_000))

@@ -59,6 +59,7 @@ def test_dead_strip_dylibs_drops_unused_libraries_and_renumbers_the_rest(mac):
 
 
 @pytest.mark.differs_in("ld64", reason="keeps it, despite its manual")
+@pytest.mark.differs_in("lld", reason="counts references from dead code")
 def test_library_that_only_dead_code_uses_is_unused(mac):
     inputs = (
         mac.main(),
@@ -125,6 +126,7 @@ def test_client_binds_to_the_library_that_re_exports(mac, options):
 
 
 @pytest.mark.differs_in("ld64", reason="drops it, and its symbols with it")
+@pytest.mark.differs_in("lld", reason="drops it")
 def test_dead_strip_dylibs_keeps_a_re_exported_library(mac):
     outer = mac.library(
         "int outer;", "-reexport_library", mac.tbd("libv.tbd", "_value"), "-dead_strip_dylibs"
@@ -137,6 +139,7 @@ def test_sub_library_re_exports(mac):
     assert kinds(outer)["libinner"] == "reexport"
 
 
+@pytest.mark.differs_in("lld", reason="lists it before the named ones")
 def test_public_library_behind_a_re_export_is_linked_directly(mac):
     inputs = (
         mac.c("int objc_msgSend(void); int main(void) { return objc_msgSend(); }"),

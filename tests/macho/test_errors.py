@@ -97,6 +97,7 @@ def test_displacement_out_of_range(mac):
 
 
 @arm64_only
+@pytest.mark.differs_in("lld", reason="does not notice")
 def test_page_out_of_range(mac):
     code = mac.asm(".globl _main\n.p2align 2\n_main: adrp x0, _beyond@PAGE\nret")
     fill = [
@@ -127,6 +128,7 @@ def test_scaled_load_of_a_misaligned_symbol(mac):
 @every_format
 @pytest.mark.parametrize("target", ["_main", "_puts"])
 @pytest.mark.differs_in("ld64", reason="mostly makes a program that cannot load")
+@pytest.mark.differs_in("lld", reason="accepts it")
 def test_pointer_in_a_read_only_segment(mac, target):
     messages = mac.link_error(
         "-dylib", mac.main(), mac.asm(f".const\n.p2align 3\n_culprit: .quad {target}", name="holder")
@@ -135,6 +137,7 @@ def test_pointer_in_a_read_only_segment(mac, target):
 
 
 @both_architectures
+@pytest.mark.differs_in("lld", reason="accepts it on arm64")
 def test_direct_reference_to_imported_data(mac):
     code = {
         "x86_64": "leaq _environ(%rip), %rax",
@@ -145,6 +148,7 @@ def test_direct_reference_to_imported_data(mac):
 
 @both_architectures
 @both_encodings
+@pytest.mark.differs_in("lld", reason="accepts it with chained fixups")
 def test_32_bit_pointer(mac):
     assert "holder.o" in mac.link_error(mac.main(), mac.asm(".data\n_culprit: .long _main", name="holder"))
 

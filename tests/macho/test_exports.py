@@ -55,6 +55,7 @@ def test_private_extern_is_shared_by_objects_but_not_by_images(mac):
     ids=str,
 )
 @pytest.mark.parametrize("option", ["-exported_symbol", "-unexported_symbol"])
+@pytest.mark.differs_in("lld", reason="also re-exports the libraries' names that match")
 def test_patterns_choose_exports(mac, option, patterns, matched):
     expected = matched if option == "-exported_symbol" else sorted(set(NAMES) - set(matched))
     library = mac.library(SOURCE, *(word for pattern in patterns for word in (option, pattern)))
@@ -137,6 +138,7 @@ def test_alias_is_another_name_for_a_definition(mac):
     program.check_run(status=2)
 
 
+@pytest.mark.differs_in("lld", reason="ignores the option")
 def test_alias_list(mac):
     listing = mac.write("aliases", "# A comment\n_beta _one\n\n_gamma\t  _two\n_beta _three\n")
     library = mac.library(SOURCE, "-alias_list", listing)
@@ -145,6 +147,7 @@ def test_alias_list(mac):
     ]
 
 
+@pytest.mark.differs_in("lld", reason="hides the alias too")
 def test_alias_of_a_hidden_symbol_is_exported_and_keeps_it_alive(mac):
     library = mac.dylib(mac.c(SOURCE, "-fvisibility=hidden"), "-alias", "_beta", "_public", "-dead_strip")
     assert exported(library) == ["public"]
@@ -152,6 +155,7 @@ def test_alias_of_a_hidden_symbol_is_exported_and_keeps_it_alive(mac):
     assert "_gamma" not in library.symbols
 
 
+@pytest.mark.differs_in("lld", reason="cannot alias a member's symbol")
 def test_alias_can_be_the_entry_point_and_load_a_member(mac):
     program = mac.link(mac.c("int unused;"), mac.archive(mac.c(SOURCE)), "-alias", "_gamma", "_main")
     assert program.command("LC_MAIN")["entryoff"] == program.address("_gamma") - program.base
@@ -168,6 +172,7 @@ def test_used_alias_of_nothing_is_an_error(mac):
 
 
 @every_format
+@pytest.mark.differs_in("lld", reason="cannot alias an import")
 def test_alias_of_an_import_is_a_re_export(mac):
     library = mac.dylib(mac.main(), "-framework", "Foundation", "-alias", "_NSLog", "My_NSLog")
     assert "(indirect) external My_NSLog (for _NSLog)" in mac.run("llvm-nm-19", "-m", library).stdout
@@ -175,6 +180,7 @@ def test_alias_of_an_import_is_a_re_export(mac):
     assert library.imports["_NSLog"] == "Foundation"
 
 
+@pytest.mark.differs_in("lld", reason="cannot alias an import")
 def test_client_calls_through_a_re_exporting_alias(mac):
     middle = mac.dylib(mac.c(""), mac.library(SOURCE), "-alias", "_gamma", "_other", name="libmiddle.dylib")
     program = mac.link(mac.c("int other(void); int main(void) { return other(); }"), middle)

@@ -55,6 +55,7 @@ def test_calls_bind_lazily_with_opcodes(mac):
 
 @opcodes_only
 @pytest.mark.differs_in("ld64", reason="does not set the flag that its manual promises")
+@pytest.mark.differs_in("lld", reason="does not set the header's flag")
 def test_bind_at_load_binds_nothing_lazily(mac):
     program = mac.link(mac.c(HELLO), "-bind_at_load")
     assert "BINDATLOAD" in program.header.flags

@@ -35,6 +35,7 @@ def test_within_a_folder_a_library_beats_an_archive(mac):
 
 
 @pytest.mark.parametrize("option", ["-reexport-lv", "-upward-lv"])
+@pytest.mark.differs_in("lld", reason="takes the archive")
 def test_some_options_pass_over_archives(mac, option):
     mac.archive(mac.c(VALUE), name="a/libv.a"), stub(mac, "b/libv.tbd", "dynamic")
     assert giver(mac, "-dylib", "-La", "-Lb", option) == "dynamic"
@@ -45,6 +46,7 @@ def test_l_finds_an_object(mac):
     assert giver(mac, "-Lobjects", "-lvalue.o") is None
 
 
+@pytest.mark.differs_in("lld", reason="does not try a dylib's path under a root")
 def test_absolute_folders_and_paths_are_tried_under_each_root(mac):
     stub(mac, "root/opt/extra/libv.tbd", "rooted"), stub(mac, "root/usr/local/lib/libw.tbd", "standard")
     assert giver(mac, "-syslibroot", "root", "-L/opt/extra", "-lv") == "rooted"
@@ -57,6 +59,7 @@ def test_z_removes_the_standard_folders(mac):
     assert mac.link(mac.main(), "-Z", "-L/usr/lib").libraries == ["libSystem"]
 
 
+@pytest.mark.differs_in("lld", reason="takes the plain framework")
 def test_framework_and_its_variants(mac):
     stub(mac, "f/V.framework/V.tbd", "plain"), stub(mac, "f/V.framework/V_debug.tbd", "debug")
     assert giver(mac, "-Ff", "-framework", "V") == "plain"
@@ -77,11 +80,13 @@ def test_variant_lies_beside_the_target_of_a_frameworks_link(mac):
     assert giver(mac, "-F.", "-framework", "V,_debug") == "debug"
 
 
+@pytest.mark.differs_in("lld", reason="lacks the option")
 def test_sparse_framework_has_only_variants(mac):
     stub(mac, "V.framework/Versions/Current/V_debug.tbd", "debug")
     assert giver(mac, "-F.", "-search_in_sparse_frameworks", "-framework", "V,_debug") == "debug"
 
 
+@pytest.mark.differs_in("lld", reason="lacks the option")
 def test_image_suffix_prefers_a_variant(mac):
     stub(mac, "libv.tbd", "plain"), stub(mac, "libv_debug.tbd", "debug")
     assert giver(mac, "-image_suffix", "_debug", "-L.", "-lv") == "debug"
@@ -100,23 +105,27 @@ def test_image_suffix_prefers_a_variant(mac):
         ("@rpath/libinner.dylib", "deps/libinner.dylib", [], ["-Ldeps"]),
     ],
 )
+@pytest.mark.differs_in("lld", reason="searches fewer places")
 def test_re_exported_library_is_found(mac, install_name, path, linking, options):
     inner = mac.library(VALUE, "-install_name", install_name, name=path)
     outer = mac.library("int outer;", "-reexport_library", inner, *linking, name="lib/libouter.dylib")
     assert giver(mac, outer, *options) == "libouter"
 
 
+@pytest.mark.differs_in("lld", reason="does not look there")
 def test_re_exported_library_can_be_on_the_command_line(mac):
     outer = mac.tbd("libouter.tbd", "_outer", reexports=["/opt/lib/inner.dylib"])
     assert giver(mac, outer, stub(mac, "elsewhere/libx.tbd", "inner")) == "libouter"
 
 
+@pytest.mark.differs_in("lld", reason="does not look there for a re-export")
 def test_public_library_on_the_command_line_gives_its_own_symbols(mac):
     outer = mac.tbd("libouter.tbd", "_outer", reexports=["/usr/lib/libinner.dylib"])
     inner = mac.tbd("libinner.tbd", "_value", install_name="/usr/lib/libinner.dylib")
     assert giver(mac, outer, inner) == "libinner"
 
 
+@pytest.mark.differs_in("lld", reason="links it directly")
 def test_public_library_behind_a_private_one_is_not_linked_directly(mac):
     mac.tbd("libinner.tbd", "_value", install_name="/usr/lib/libinner.dylib")
     mac.tbd("libmiddle.tbd", "_middle", reexports=["/usr/lib/libinner.dylib"])
@@ -124,6 +133,7 @@ def test_public_library_behind_a_private_one_is_not_linked_directly(mac):
     assert giver(mac, "-L.", outer) == "libouter"
 
 
+@pytest.mark.differs_in("lld", reason="lists them as it meets them")
 def test_implicit_libraries_come_last_in_the_order_of_their_names(mac):
     for name in "zma":
         mac.tbd(f"lib{name}.tbd", f"_{name}", install_name=f"/usr/lib/lib{name}.dylib")
@@ -144,6 +154,7 @@ def test_what_a_weak_library_re_exports_is_weak(mac):
     assert "weak import" in mac.link(mac.c(CALLER), "-L.", "-weak_library", outer).undefined["_value"].flags
 
 
+@pytest.mark.differs_in("lld", reason="does not make it weak")
 def test_public_library_behind_a_weak_one_is_weak_unless_named(mac):
     mac.tbd("libinner.tbd", "_value", install_name="/usr/lib/libinner.dylib")
     outer = mac.tbd("libouter.tbd", "_outer", reexports=["/usr/lib/libinner.dylib"])
@@ -174,6 +185,7 @@ def test_automatic_libraries_can_be_ignored(mac):
 
 
 @pytest.mark.differs_in("ld64", reason="it searches them all in the order of their names")
+@pytest.mark.differs_in("lld", reason="takes the dylib")
 def test_automatic_archive_beats_an_automatic_dylib(mac):
     stub(mac, "libv.tbd", "automatic"), mac.archive(mac.c(VALUE), name="libw.a")
     assert giver(mac, "-L.", mac.asm('.linker_option "-lv"\n.linker_option "-lw"')) is None
@@ -186,6 +198,7 @@ def test_automatic_archive_beats_an_automatic_dylib(mac):
         pytest.param("-force_load_swift_libs", marks=pytest.mark.differs_in("ld64", reason="ignores it")),
     ],
 )
+@pytest.mark.differs_in("lld", reason="exempts it from -all_load")
 def test_automatic_archive_can_be_loaded_whole(mac, option):
     mac.archive(mac.c(VALUE), name="libswiftv.a")
     arguments = mac.main(), "-L.", mac.asm('.linker_option "-lswiftv"')
@@ -193,6 +206,7 @@ def test_automatic_archive_can_be_loaded_whole(mac, option):
     assert "_value" not in mac.link(*arguments).symbols
 
 
+@pytest.mark.differs_in("lld", reason="is silent")
 def test_library_that_links_to_itself_draws_a_warning(mac):
     arguments = (
         "-dylib",
@@ -213,6 +227,7 @@ def test_thin_archive_names_its_members(mac):
     assert "_unused" in mac.link(mac.main(), "-force_load", "lib/libv.a").symbols
 
 
+@pytest.mark.differs_in("lld", reason="is silent about a dylib")
 def test_wrong_architecture_can_be_silent_or_fatal(mac):
     other = mac.using(arch="arm64")
     for foreign in (other.library(VALUE), other.archive(other.c(VALUE)), mac.universal(other.c(VALUE))):
@@ -221,6 +236,7 @@ def test_wrong_architecture_can_be_silent_or_fatal(mac):
         assert mac.link(mac.main(), foreign, "-no_arch_warnings").messages.count("ligate") == 0
 
 
+@pytest.mark.differs_in("lld", reason="does not load it")
 def test_what_a_flat_library_needs_loads_a_member(mac):
     source = "int value(void); int call(void) { return value(); }"
     library = mac.library(source, "-flat_namespace", "-undefined", "suppress")
@@ -229,18 +245,21 @@ def test_what_a_flat_library_needs_loads_a_member(mac):
     assert "_value" not in mac.link(*arguments).exports
 
 
+@pytest.mark.differs_in("lld", reason="does not re-export it")
 def test_sub_umbrella_re_exports_a_framework(mac):
     mac.library(VALUE, "-install_name", "/opt/V.framework/V", name="V.framework/V")
     library = mac.library("int a;", "-F.", "-framework", "V", "-sub_umbrella", "V")
     assert library.dependents[0].kind == "reexport"
 
 
+@pytest.mark.differs_in("lld", reason="lacks the option")
 def test_client_name_admits_a_bundle(mac):
     arguments = "-bundle", mac.c(CALLER), mac.library(VALUE, "-allowable_client", "friend", name="libv.dylib")
     assert mac.link(*arguments, "-client_name", "friend").imports["_value"] == "libv"
     assert "allowed client" in mac.link_error(*arguments, "-client_name", "stranger")
 
 
+@pytest.mark.differs_in("lld", reason="refuses it")
 def test_library_without_an_exports_trie_gives_its_symbol_table(mac):
     library = mac.using(encoding="opcodes").library(VALUE, name="libv.dylib")
     info, ignored = bytes.fromhex("22000080 30000000"), bytes.fromhex("31000000 30000000")  # LC_NOTE

@@ -2,6 +2,7 @@
 
 import struct
 
+import pytest
 from mac_toolchain import both_architectures
 
 
@@ -81,6 +82,7 @@ def test_dead_strip_drops_single_strings(mac):
     program.check_run("kept\n")
 
 
+@pytest.mark.differs_in("lld", reason="puts all strings in __cstring")
 def test_strings_of_different_sections_stay_apart(mac):
     other = mac.asm('.section __TEXT,__mine,cstring_literals\nLa: .asciz "same"\n.data\n.p2align 3\n.quad La')
     program = mac.link(mac.main(), mac.c('char *text = "same";'), other)

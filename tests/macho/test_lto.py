@@ -78,6 +78,7 @@ def test_undefined_symbol_matters_only_if_its_use_survives(mac, lto):
 @pytest.mark.parametrize(
     "flag", ["-O0", pytest.param("-flto", marks=pytest.mark.differs_in("ld64", reason="compiles only once"))]
 )
+@pytest.mark.differs_in("lld", reason="does not load it under full LTO")
 def test_generated_call_loads_a_member(mac, flag):
     source = "volatile __int128 a = 6, b = 3; int main(void) { return a / b; }"
     routine = mac.archive(mac.c("__int128 __divti3(__int128 a, __int128 b) { return 42; }", flag))
@@ -99,6 +100,7 @@ def test_tentative_definitions_are_one_variable(mac, lto):
 
 
 @both_kinds
+@pytest.mark.differs_in("lld", reason="makes a second copy under full LTO")
 def test_inline_functions_share_their_statics_with_objects_and_libraries(mac, lto):
     counter = "inline int &count() { static int n; return n; }"
     library = mac.dylib(mac.cxx(counter + "void a() { count() += 1; }"))
@@ -108,6 +110,7 @@ def test_inline_functions_share_their_statics_with_objects_and_libraries(mac, lt
 
 
 @both_kinds
+@pytest.mark.differs_in("lld", reason="exports it")
 def test_shared_inline_function_is_still_not_exported(mac, lto):
     source = 'struct S {{ S() {{}} }}; extern "C" void {}() {{ S s; }}'.format
     library = mac.dylib(*LTO, mac.cxx(source("a"), lto), mac.cxx(source("b"), lto), mac.cxx(source("c")))
@@ -123,12 +126,14 @@ def test_duplicate_names_both_modules(mac, lto):
 
 @both_kinds
 @pytest.mark.differs_in("ld64", reason="it forgets that the archive was hidden")
+@pytest.mark.differs_in("lld", reason="exports what bitcode defines")
 def test_hidden_archive_exports_nothing(mac, lto):
     archive = mac.archive(mac.c(VALUE, lto))
     assert set(mac.dylib(*LTO, mac.c(CALLER), "-load_hidden", archive).exports) == {"_main"}
 
 
 @pytest.mark.differs_in("ld64", reason="it hangs")
+@pytest.mark.differs_in("lld", reason="reads the request too late")
 def test_bitcode_asks_for_its_own_libraries(mac):
     mac.archive(mac.c(VALUE, "-flto"), name="libv.a")
     main = mac.c(CALLER, "-flto", "-Xclang", "--linker-option=-lv")
@@ -145,6 +150,7 @@ def test_objc_loads_classes_and_categories_in_bitcode(mac):
 
 
 @both_kinds
+@pytest.mark.differs_in("lld", reason="makes a folder under full LTO too")
 def test_kept_objects_give_debug_information(mac, lto):
     program = mac.link(*LTO, mac.c(CALLER, "-g", lto), mac.c(VALUE, "-g", lto), "-object_path_lto", "kept")
     assert (mac.directory / "kept").is_dir() == (lto == "-flto=thin")
@@ -154,6 +160,7 @@ def test_kept_objects_give_debug_information(mac, lto):
 
 @both_kinds
 @pytest.mark.differs_in("ld64", reason="it writes bitcode")
+@pytest.mark.differs_in("lld", reason="lacks -r")
 def test_partial_link_keeps_every_global(mac, lto):
     combined = mac.relocatable(*LTO, mac.c(VALUE, "-O2", lto))
     assert {"_value", "_unused"} <= set(combined.symbols)
@@ -183,6 +190,7 @@ def test_mllvm_and_mcpu_reach_the_code_generator(mac, lto):
     assert aligned.address("_unused") - aligned.address("_value") == 256
 
 
+@pytest.mark.differs_in("lld", reason="names the files otherwise")
 def test_save_temps_keeps_the_bitcode_and_the_object(mac):
     mac.link(*LTO, mac.c(CALLER + VALUE, "-flto"), "-save-temps", name="app")
     assert {path.name for path in mac.directory.glob("app.*")} == {

@@ -42,6 +42,7 @@ def test_flat_namespace_records_no_library(mac):
 
 
 @every_format
+@pytest.mark.differs_in("lld", reason="with opcodes, lets fewer be")
 def test_flat_library_lets_its_own_exports_be_interposed(mac):
     source = """
         int value(void) { return 1; }

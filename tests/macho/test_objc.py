@@ -79,6 +79,7 @@ def test_class_and_its_user(mac, strip):
 
 
 @both_architectures
+@pytest.mark.differs_in("lld", reason="keeps each object's selector references")
 def test_selectors_and_class_references_are_stored_once(mac):
     other = mac.objc(INTERFACE + "int other(void) { return [[Box box] count]; }")
     program = mac.link(mac.objc(USER), other, mac.objc(BOX))
@@ -188,6 +189,7 @@ def image_info(mac, flags):
     return mac.asm(f".section __DATA,__objc_imageinfo,regular,no_dead_strip\n.long 0, {flags}")
 
 
+@pytest.mark.differs_in("lld", reason="keeps only the ABI's version")
 def test_image_information_keeps_swifts_versions(mac):
     program = mac.link(mac.main(), image_info(mac, 0x40), image_info(mac, 0x05090740))
     assert program.contents(section(program, "__objc_imageinfo")) == bytes.fromhex("00000000 40070905")

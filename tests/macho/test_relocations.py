@@ -163,6 +163,7 @@ def test_pointer_to_an_unnamed_place_follows_its_atom(mac):
 
 
 @every_format
+@pytest.mark.differs_in("lld", reason="exports it less the image's base")
 def test_absolute_symbol_is_not_rebased(mac):
     constant = mac.asm(".globl _constant\n_constant = 0x1234")
     source = "extern char constant; char *value = &constant; int main() { return (long)value != 0x1234; }"
@@ -178,6 +179,7 @@ def test_absolute_symbol_is_not_rebased(mac):
 
 
 @both_architectures
+@pytest.mark.differs_in("lld", reason="aligns every atom as its section")
 def test_alignment_of_an_atom_is_kept_modulo_its_sections(mac):
     source = """
         .data

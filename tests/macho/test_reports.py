@@ -30,6 +30,7 @@ def entries(text):
 
 
 @both_encodings
+@pytest.mark.differs_in("lld", reason="puts no blank after <<dead>>")
 def test_map_places_sections_symbols_and_strings(mac):
     program = mac.link(*inputs(mac), "-dead_strip", "-map", "map", name="app")
     text = (mac.directory / "map").read_text()
@@ -63,6 +64,7 @@ def test_map_lists_every_name_of_an_atom(mac):
 
 
 @pytest.mark.differs_in("ld64", reason="it also lists members that it only looks at")
+@pytest.mark.differs_in("lld", reason="adds install names")
 def test_t_lists_the_loaded_files(mac):
     printed = mac.link(*inputs(mac), "-t").messages.splitlines()
     assert sorted(map(os.path.basename, printed))[:1] == ["libSystem.tbd"]
@@ -82,6 +84,7 @@ def test_why_load_tells_of_bitcode_once(mac):
 
 
 @pytest.mark.differs_in("ld64", reason="it also lists libraries that a stub holds")
+@pytest.mark.differs_in("lld", reason="names members, and no lists")
 def test_dependency_info_lists_what_was_read_missed_and_written(mac):
     inputs(mac)
     lists = (
@@ -113,6 +116,7 @@ def test_dependency_info_lists_what_was_read_missed_and_written(mac):
     assert written == {"app"}
 
 
+@pytest.mark.differs_in("lld", reason="lacks -r")
 def test_partial_link_writes_dependency_info(mac):
     mac.relocatable(*inputs(mac), "-dependency_info", "info")
     assert b"/libv.a\0" in (mac.directory / "info").read_bytes()

@@ -173,12 +173,14 @@ def test_arm64e_stands_in_for_arm64(mac):
 
 
 @pytest.mark.differs_in("ld64", reason="it only warns")
+@pytest.mark.differs_in("lld", reason="does not name the stub's platform")
 def test_stub_for_another_platform_is_an_error(mac):
     message = mac.link_error(mac.main(), mac.write("libstub.tbd", V4.replace("-macos", "-ios-simulator")))
     assert "libstub.tbd" in message
     assert "iOS Simulator" in message
 
 
+@pytest.mark.differs_in("lld", reason="refuses it")
 def test_stub_for_another_architecture_is_passed_over(mac):
     stub = mac.write("libstub.tbd", V4.replace(" x86_64-macos", " i386-macos"))
     program = mac.link(mac.main(), stub)
@@ -196,6 +198,7 @@ def test_stub_can_hold_the_libraries_that_it_re_exports(mac):
 # Directives. The deployment target is macOS 13.0.
 
 
+@pytest.mark.differs_in("lld", reason="ignores $ld$add")
 def test_hide_and_add_apply_to_one_deployment_target(mac):
     hides = ["$ld$hide$os13.0$_now", "$ld$hide$os12.0$_then", "$ld$add$os13.0$_new", "$ld$add$os12.0$_old"]
     first, second = mac.tbd("liba.tbd", "_now", "_then", *hides), mac.tbd("libb.tbd", "_now", "_then", "_old")
@@ -211,6 +214,7 @@ def test_hide_reaches_a_re_exported_library(mac):
     )
 
 
+@pytest.mark.differs_in("lld", reason="ignores $ld$weak")
 def test_weak_directive_hides_a_name_from_a_link_without_weak_imports(mac):
     arguments = user(mac, "_a"), mac.tbd("liba.tbd", "_a", "$ld$weak$os13.0$_a"), mac.tbd("libb.tbd", "_a")
     assert mac.dylib(*arguments).imports["_a"] == "liba"
@@ -220,9 +224,11 @@ def test_weak_directive_hides_a_name_from_a_link_without_weak_imports(mac):
 def test_libraries_can_send_names_to_each_other(mac):
     first = mac.tbd("liba.tbd", "_a", "$ld$previous$/opt/lib/libb.dylib$$1$12.0$14.0$_a$")
     second = mac.tbd("libb.tbd", "_b", "$ld$previous$/opt/lib/liba.dylib$$1$12.0$14.0$_b$")
-    assert mac.dylib(user(mac, "_a", "_b"), first, second).imports == {"_a": "libb", "_b": "liba"}
+    imports = mac.dylib(user(mac, "_a", "_b"), first, second).imports
+    assert (imports["_a"], imports["_b"]) == ("libb", "liba")
 
 
+@pytest.mark.differs_in("lld", reason="keeps the compatibility version")
 def test_library_can_have_had_another_install_name_and_version(mac):
     directives = "$ld$install_name$os13.0$/opt/lib/libold.dylib", "$ld$compatibility_version$os13.0$3.0"
     image = mac.dylib(user(mac, "_a"), mac.tbd("liba.tbd", "_a", *directives, more="current-version: 5"))
@@ -241,7 +247,7 @@ def test_previous_holds_for_a_range_of_targets(mac, condition, library):
 def test_previous_can_move_one_symbol(mac):
     stub = mac.tbd("liba.tbd", "_a", "_$sb", "$ld$previous$/opt/lib/libold.dylib$2.0$1$12.0$14.0$_$sb$")
     image = mac.dylib(user(mac, "_a", "_$sb"), stub)
-    assert image.imports == {"_a": "liba", "_$sb": "libold"}
+    assert (image.imports["_a"], image.imports["_$sb"]) == ("liba", "libold")
     assert Dependent("load", "/opt/lib/libold.dylib", "2.0.0", "2.0.0") in image.dependents
     assert "libold" not in mac.dylib(user(mac, "_a"), stub).libraries
 

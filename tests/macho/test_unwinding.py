@@ -146,6 +146,7 @@ def test_three_personalities_defined_here_are_kept_alive(mac):
 
 
 @pytest.mark.differs_in("ld64", reason="fails")
+@pytest.mark.differs_in("lld", reason="refuses it")
 def test_fourth_personality_is_not_lost(mac):
     """Compact unwind has room for three. The rest need their descriptions."""
     library = mac.dylib(with_personalities(mac, 4))
