@@ -47,12 +47,7 @@ class BuildKernels(build_ext):
             write_bundles(self.source, SOURCE, began)
         else:
             write_bundles(self.source, Path(self.build_lib), None)
-        # An earlier build may have left other extension modules, which Python would prefer to their source.
-        current = {name.rpartition(".")[2] for name in LIBRARIES}
-        for folder in (SOURCE, Path(self.build_lib)):
-            for path in folder.glob("ligate/**/*.so"):
-                if path.name.partition(".")[0] not in current:
-                    path.unlink()
+        _remove_leftovers(Path(self.build_lib))
 
     def build_extensions(self) -> None:
         package = self.source
@@ -84,3 +79,14 @@ def _homes(package: Package) -> dict[str, str]:
             if module.is_kernel:
                 homes.setdefault(module.name, library)
     return homes
+
+
+def _remove_leftovers(built: Path) -> None:
+    """Extension modules and sources that an earlier build left behind could hide the present ones."""
+    libraries = {name.rpartition(".")[2] for name in LIBRARIES}
+    for path in (*SOURCE.glob("ligate/**/*.so"), *built.glob("ligate/**/*.so")):
+        if path.name.partition(".")[0] not in libraries:
+            path.unlink()
+    for path in built.glob("ligate/**/*.py"):
+        if not (SOURCE / path.relative_to(built)).exists():
+            path.unlink()
