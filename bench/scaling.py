@@ -33,6 +33,20 @@ def generated(item: str) -> Callable[[Workshop, int], Arguments]:
     return recipe
 
 
+def generated_macho(item: str, items_each: int = 0) -> Callable[[Workshop, int], Arguments]:
+    """The same as a dylib for arm64 macOS. With `items_each`, the count is of objects instead."""
+
+    def recipe(shop: Workshop, count: int) -> Arguments:
+        lines = (item.replace("#", f"_THIS__{number}") for number in range(items_each or count // OBJECTS))
+        source = shop.write("items.s", ".subsections_via_symbols\n.p2align 2\n" + "\n".join(lines) + "\n")
+        contents = shop.compile("items.o", "clang-19", "--target=arm64-apple-macos14", source).read_bytes()
+        copies = range(count if items_each else OBJECTS)
+        objects = [shop.write(f"{n}.o", contents.replace(b"THIS_", b"%05d" % n)) for n in copies]
+        return [*shop.arguments_of("mac-hello"), "-dylib", *map(str, objects)]
+
+    return recipe
+
+
 def scripted_objects(shop: Workshop, count: int) -> Arguments:
     """A linker script names every fourth object in a rule of its own."""
     rules = "".join(f"*/{number}.o(.text)\n" for number in range(0, count, 4))
@@ -50,6 +64,9 @@ DIMENSIONS: dict[str, tuple[Callable[[Workshop, int], Arguments], int]] = {
         generated('.section .rodata.str,"aMS",@progbits,1; .L#: .asciz "#"; .text; lea .L#(%rip), %rax'),
         200_000,
     ),
+    "mac-objects": (generated_macho(".globl #\n#: bl #", 4), 2_000),
+    "mac-symbols": (generated_macho(".globl #\n#: bl #"), 100_000),
+    "mac-strings": (generated_macho('.cstring\nl#: .asciz "#"\n.text\nadrp x0, l#@PAGE'), 200_000),
 }
 
 
@@ -65,25 +82,27 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workloads", type=Path, help="the folder given to prepare-links")
     parser.add_argument("--runs", type=int, default=5)
+    parser.add_argument("--dimensions", nargs="+", choices=DIMENSIONS, default=DIMENSIONS)
     parser.add_argument("--options", type=shlex.split, default=[], help="more options for every link")
     options = parser.parse_args()
     if options.runs < 1:
         parser.error("--runs must be at least 1")
     require_compiled_kernels()
     workloads = options.workloads.resolve()
-    command = [linkers_for("hello", workloads)[LIGATE], *options.options]
 
-    def cost_of(link: Path) -> Cost:
+    def cost_of(link: Path, smallest: str) -> Cost:
+        command = [linkers_for(smallest, workloads)[LIGATE], *options.options]
         return time_linkers(link, [command], options.runs)[0]
 
-    floor = cost_of(workloads / "hello.args")
     print(
         "\n| Input | Wall (ms) | Peak (MiB) | Time | Memory | Net time | Net memory |\n| --- |"
         + " ---: |" * 6
     )
     worst = 0.0
-    for dimension, (_, count) in DIMENSIONS.items():
-        small, large = (cost_of(prepared(workloads, dimension, each)) for each in (count, 10 * count))
+    for dimension in options.dimensions:
+        count, smallest = DIMENSIONS[dimension][1], "mac-hello" if dimension.startswith("mac-") else "hello"
+        floor = cost_of(workloads / f"{smallest}.args", smallest)
+        small, large = (cost_of(prepared(workloads, dimension, n), smallest) for n in (count, 10 * count))
         ratios = [large.wall / small.wall, large.mebibytes / small.mebibytes]
         worst = max(worst, *ratios)
         ratios.append((large.wall - floor.wall) / (small.wall - floor.wall))

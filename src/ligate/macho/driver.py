@@ -123,7 +123,7 @@ def _run_passes(inputs: Inputs, pool: Pool, clock: Stopwatch, finish: "Callable[
         recorder.note_relocations(scan)
 
     # Give everything an address.
-    layout = Layout(program, outputs, _order_members(program, outputs, scan.is_huge, pool))
+    layout = Layout(program, outputs, _order_members(program, outputs, scan.is_huge, pool), pool)
     linkedit = LinkEdit(layout, generated, scan, bindings)
     commands = Commands(linkedit)
     patches = _lay_out(commands, boundaries, pool)
@@ -205,7 +205,7 @@ def _lay_out(commands: Commands, boundaries: Boundaries, pool: Pool) -> "list[Pa
     may_need_islands = layout.settings.is_arm64 and layout.settings.has_branch_islands
     islands = None
     while True:
-        generated.plan_unwinding(layout)
+        generated.plan_unwinding(layout, pool)
         layout.place(room, pool)
         generated.locate()
         boundaries.locate(layout)

@@ -74,11 +74,11 @@ class Generated:
         for row in self._unwinding.personalities:
             self.need_slot(row)
 
-    def plan_unwinding(self, layout: Layout) -> None:
+    def plan_unwinding(self, layout: Layout, pool: Pool) -> None:
         """Call this whenever code has moved within its section."""
         if self._unwinding.has_info:
             code = [layout.members.of(each.index) for each in layout.sections if each.flags & INSTRUCTIONS]
-            self.unwind_info.size = self._unwinding.plan(layout.members, code)
+            self.unwind_info.size = self._unwinding.plan(layout.members, code, pool)
             self._text = layout.text
 
     def indirect(self) -> dict[OutputSection, memoryview]:

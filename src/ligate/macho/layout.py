@@ -8,14 +8,15 @@ from ligate.macho.members import Members
 from ligate.macho.outputs import TEXT, Outputs, OutputSection, Segment
 from ligate.macho.program import Program
 
+MANY_MEMBERS = 4096
 THREAD_LOCAL_TYPES = (abi.S_THREAD_LOCAL_REGULAR, abi.S_THREAD_LOCAL_ZEROFILL)
 
 
 class Layout:
-    def __init__(self, program: Program, outputs: Outputs, members: Members) -> None:
+    def __init__(self, program: Program, outputs: Outputs, members: Members, pool: Pool) -> None:
         self.program, self.outputs, self.members = program, outputs, members
         self.settings, self.page_size = program.settings, program.inputs.arch.page_size
-        self._measure()
+        self._measure(pool)
         self._all_segments = outputs.segments()
         self.text = next(each for each in self._all_segments if each.name == TEXT)
         self.linkedit = Segment(b"__LINKEDIT", abi.VM_PROT_READ)
@@ -79,10 +80,13 @@ class Layout:
         output.size += output.room_after
         output.alignment, output.is_wanted = max(output.alignment, alignment), output.is_wanted or has_symbols
 
-    def _measure(self) -> None:
+    def _measure(self, pool: Pool) -> None:
+        joined = [output for output in self.outputs.sections if not output.writer]
+        for output in joined:
+            output.members = range(*self.members.of(output.index))
+        pool.map(self.measure, [each for each in joined if len(each.members) > MANY_MEMBERS])
         for output in self.outputs.sections:
-            if not output.writer:
-                output.members = range(*self.members.of(output.index))
+            if not output.writer and len(output.members) <= MANY_MEMBERS:
                 self.measure(output)
             if wanted := self.settings.section_alignments.get((output.segment_name, output.name)):
                 output.alignment = max(output.alignment, wanted.bit_length() - 1)

@@ -6,6 +6,8 @@ from ligate.core.buffers import align
 from ligate.formats.macho import abi
 from ligate.formats.macho.image import HEADER, SECTION_64, SEGMENT_64
 
+NLIST = Struct("<IBBHQ")
+
 
 class SectionHeader:
     def __init__(self, segment_name: bytes, name: bytes, flags: int = 0, alignment: int = 0) -> None:
@@ -67,6 +69,7 @@ class ObjectBuilder:
         self._cpu = cpu_type, cpu_subtype
         self._sections: list[tuple[SectionHeader, bytes, list[bytes]]] = []
         self._symbols: list[tuple[int, int, int, int, int]] = []
+        self._references = bytearray()
         self._strings = bytearray(b"\0")
 
     def add_section(self, section: SectionHeader, contents: bytes) -> int:
@@ -81,12 +84,15 @@ class ObjectBuilder:
         return len(self._symbols) - 1
 
     def add_references(self, names: list[bytes]) -> None:
-        """Undefined symbols, of which a list of exports makes many."""
+        """Undefined symbols, of which a list of exports makes many. They go last in the table."""
         start = len(self._strings)
         self._strings += b"\0".join([*names, b""])
-        for name in names:
-            self._symbols.append((start, abi.N_EXT, 0, 0, 0))
+        words = memoryview(bytearray(NLIST.pack(0, abi.N_EXT, 0, 0, 0) * len(names)))
+        offsets = words.cast("I")[::4] if names else words
+        for index, name in enumerate(names):
+            offsets[index] = start
             start += len(name) + 1
+        self._references += words
 
     def add_string(self, text: bytes) -> int:
         self._strings += text + b"\0"
@@ -114,14 +120,16 @@ class ObjectBuilder:
             body += b"".join(reversed(relocations))
         symbols = start + len(body)
         origins = [0, *(section.address for section in headers)]
-        entry = Struct("<IBBHQ").pack
         entries = [
-            entry(name, kind, at, desc, origins[at] + value) for name, kind, at, desc, value in self._symbols
+            NLIST.pack(name, kind, at, desc, origins[at] + value)
+            for name, kind, at, desc, value in self._symbols
         ]
-        return b"".join([self._header(segment, headers, symbols), body, *entries, self._strings])
+        return b"".join(
+            [self._header(segment, headers, symbols), body, *entries, self._references, self._strings]
+        )
 
     def _header(self, segment: SegmentHeader, sections: list[SectionHeader], symbols: int) -> bytes:
-        count = len(self._symbols)
+        count = len(self._symbols) + len(self._references) // NLIST.size
         table = command(
             abi.LC_SYMTAB, "4I", symbols, count, symbols + count * abi.NLIST_SIZE, len(self._strings)
         )

@@ -14,7 +14,7 @@ def source_names(directory: bytes, name: bytes) -> tuple[bytes, bytes]:
 class Origins:
     def __init__(self, files: Files) -> None:
         self._files, self._prefix = files, files.inputs.settings.oso_prefix
-        self._has_times = "ZERO_AR_DATE" not in os.environ  # by which builds ask to be reproducible
+        self._has_times = os.getenv("ZERO_AR_DATE") is None  # by which builds ask to be reproducible
         self._paths: dict[str, bytes] = {}
 
     def object(self, file: int) -> tuple[bytes, int]:

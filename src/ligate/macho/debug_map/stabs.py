@@ -160,7 +160,7 @@ class DebugMap:
 
     def _end_run(self) -> None:
         """A nameless N_SO follows each object's stabs, and precedes the first."""
-        if not self._steps or self._steps[-1] != (abi.N_SO, b"", 0):
+        if not self._steps or self._steps[len(self._steps) - 1] != (abi.N_SO, b"", 0):
             self._steps.append((abi.N_SO, b"", 0))
 
     def _carry_over(self, file: i64) -> None:

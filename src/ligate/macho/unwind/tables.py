@@ -209,7 +209,7 @@ class UnwindTables:
         chosen = sorted(needs, key=needs.__getitem__, reverse=True)[: unwind_info.PERSONALITY_LIMIT]
         return [each for each in needs if each in chosen]
 
-    def plan(self, members: Members, sections: list[tuple[int, int]]) -> int:
+    def plan(self, members: Members, sections: list[tuple[int, int]], pool: Pool) -> int:
         """The size of `__unwind_info`, given the members of each section of code, in order.
 
         Sections are taken to lie far apart. No page then spans two, and their addresses do not matter.
@@ -221,17 +221,20 @@ class UnwindTables:
         for index, section in enumerate(sections):
             self._list_entries(members, section[0], section[1], index * REACH)
         self._start, self._lsda = self._start[: self._count], new_column(self._count)
-        encodings: Column = new_column(self._count)
-        with cython.nogil:
-            for entry in range(self._count):
-                record = self._entry[entry]
-                if record >= 0:
-                    encodings[entry] = self._encoding(record)
-                    self._lsda[entry] = self._table.lsda[record] != NONE
+        encodings = new_column(self._count)
+        pool.over_rows(lambda first, last: self._encode(encodings, first, last), self._count)
         self._info = UnwindInfo(
             self._start, encodings, self._lsda, len(self._indexed), self._table.dwarf_mode
         )
         return self._info.size
+
+    def _encode(self, encodings: Column, first: i64, last: i64) -> None:
+        with cython.nogil:
+            for entry in range(first, last):
+                record = self._entry[entry]
+                if record >= 0:
+                    encodings[entry] = self._encoding(record)
+                    self._lsda[entry] = self._table.lsda[record] != NONE
 
     def _list_entries(self, members: Members, first: i64, last: i64, origin: i64) -> None:
         with cython.nogil:
