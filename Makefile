@@ -16,12 +16,12 @@ SOURCE_BUILD_PACKAGES := g++ make dpkg-dev ccache cmake ninja-build meson autoco
 LINUX_PACKAGES := linux-source bc bison flex libelf-dev xz-utils qemu-system-x86
 CONFORMANCE_PARTS := conformance-links conformance-packages conformance-linux conformance-self conformance-tools \
 	conformance-macho conformance-dyld conformance-audit conformance-differential conformance-damage \
-	conformance-release
+	conformance-incremental conformance-release
 
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 export PIP_DISABLE_PIP_VERSION_CHECK := 1
 
-.PHONY: build demo lint test bench bench-tools bench-dyld bench-exports conformance $(CONFORMANCE_PARTS) clean build-packages workloads
+.PHONY: build demo lint test bench bench-tools bench-dyld bench-exports bench-incremental conformance $(CONFORMANCE_PARTS) clean build-packages workloads
 # Only one apt-get can run at a time.
 .NOTPARALLEL:
 
@@ -62,6 +62,11 @@ bench-tools: build workloads
 	@scripts/install-packages llvm-19 elfutils
 	$(BIN)/pip install -q lief
 	$(BIN)/python -m bench.tools "$(WORKLOADS)" $(BENCH_FLAGS)
+
+bench-incremental: build workloads
+	@bench/install-peers "$(WORKLOADS)"
+	$(BIN)/python -m bench.links "$(WORKLOADS)" --links debug
+	$(BIN)/python -m bench.incremental.timings "$(WORKLOADS)" $(BENCH_FLAGS)
 
 bench-exports: build
 	@scripts/install-packages g++ cmake ninja-build dpkg-dev
@@ -116,6 +121,11 @@ conformance-differential: build
 	$(BIN)/python scripts/macos_sysroot.py build/macos
 	$(BIN)/python -m bench.differential x86-64 i386 aarch64 macos-x86_64 macos-arm64 --count 2000 \
 		--ld64 "$(WORKLOADS)/bin/ld64" --keep "$(WORKLOADS)/differential" $(DIFFERENTIAL_FLAGS)
+
+conformance-incremental: build
+	@scripts/install-packages $(TEST_PACKAGES) make dpkg-dev
+	$(BIN)/python -m bench.incremental.replay "$(WORKLOADS)/incremental" $(REPLAY_FLAGS)
+	$(BIN)/python -m bench.incremental.sequences $(SEQUENCE_FLAGS)
 
 conformance-audit: build
 	@scripts/install-packages $(TEST_PACKAGES)

@@ -32,7 +32,8 @@ class Pool:
     latest: "Pool | None" = None  # for the end of the process
 
     def __init__(self, threads: int) -> None:
-        Pool.latest = self
+        if threads > 1:
+            Pool.latest = self
         self.threads = threads if COMPILED else 1
         self._workers: list[_Worker] = []
 

@@ -57,7 +57,7 @@ class State:
     def __init__(self, output: str) -> None:
         folder, name = os.path.split(os.path.abspath(output))
         self._home = cache_folder()
-        self._path = os.path.join(self._home, _seal(os.fsencode(f"{os.path.realpath(folder)}/{name}")).hex())
+        self.path = os.path.join(self._home, _seal(os.fsencode(f"{os.path.realpath(folder)}/{name}")).hex())
         self._edition = _edition()
         try:
             self._folder = self._lock()
@@ -67,10 +67,10 @@ class State:
     def _lock(self) -> int:
         while True:
             try:
-                folder = os.open(self._path, os.O_RDONLY | os.O_DIRECTORY)
+                folder = os.open(self.path, os.O_RDONLY | os.O_DIRECTORY)
             except FileNotFoundError:
                 os.makedirs(self._home, 0o700, exist_ok=True)
-                os.makedirs(self._path, 0o700, exist_ok=True)
+                os.makedirs(self.path, 0o700, exist_ok=True)
                 continue
             status = os.fstat(folder)
             if status.st_uid != os.geteuid() or status.st_mode & 0o022:
@@ -100,7 +100,7 @@ class State:
         if contents[8:16] != self._edition:
             raise Unpatchable("the state is from another installation, or from before a restart")
         facts, extents, stamp = marshal.loads(contents[16:])
-        if stamp != stamp_at(os.path.join(self._path, COLUMNS)):
+        if stamp != stamp_at(os.path.join(self.path, COLUMNS)):
             raise Unpatchable("the state is damaged")
         space = os.fstatvfs(self._folder)
         if space.f_bavail * space.f_frsize < FREE_SPACE:
@@ -111,14 +111,15 @@ class State:
         finally:
             os.close(descriptor)
 
-    def create(self, facts: "dict[str, Any]", book: Book) -> None:
+    def write_columns(self, book: Book) -> None:
         _empty(self._folder)
         descriptor = self._open(COLUMNS, os.O_WRONLY | os.O_CREAT | os.O_EXCL)
         try:
             book.write(descriptor)
         finally:
             os.close(descriptor)
-        self.save(facts, book)
+
+    def trim(self) -> None:
         if not _trim(self._home):
             _empty(self._folder)
 

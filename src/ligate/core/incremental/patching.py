@@ -25,9 +25,14 @@ if TYPE_CHECKING:
     from ligate.core.incremental.stamps import Stamp
 
     Edit = tuple[int, bytes | bytearray | memoryview]  # at an offset in the file
-    Seal = tuple[Stamp, int, int, int]  # the file's stamp, mode, size and checksum
+    Seal = tuple[Stamp, int, int, int | None]  # the file's stamp, mode, size and any checksum
 
 BYTES_PER_TASK = 4 << 20
+CHEAP_CHECKSUM = 64 << 20  # a larger output gets none until it is found `Touched`
+
+
+class Touched(Unpatchable):
+    """Something else handles this output, so its checksum is worth having whatever that costs."""
 
 
 def checksum_file(descriptor: int, pool: Pool) -> int:
@@ -42,7 +47,7 @@ def checksum_file(descriptor: int, pool: Pool) -> int:
     return (total + sum(pool.over_rows(of_part, whole, BYTES_PER_TASK))) % MODULUS
 
 
-def seal_output(path: str, inode: int, total: int) -> "Seal":
+def seal_output(path: str, inode: int, total: int | None) -> "Seal":
     """Describe the file that this link has put under `path`."""
     descriptor = os.open(path, os.O_RDONLY)
     try:
@@ -57,14 +62,14 @@ def seal_output(path: str, inode: int, total: int) -> "Seal":
     return stamp_of(status), status.st_mode, status.st_size, total
 
 
-def hidden_name(path: str) -> str:
-    folder, name = os.path.split(path)
-    return os.path.join(folder, f".ligate-patch-{digest(os.fsencode(name)) % MODULUS:016x}")
+def hidden_name(path: str, lock: str) -> str:
+    """A name beside the output, for the holder of a lock alone."""
+    return os.path.join(os.path.dirname(path), f".ligate-patch-{digest(os.fsencode(lock)) % MODULUS:016x}")
 
 
-def remove_leftover(path: str) -> None:
+def remove_leftover(hidden: str) -> None:
     try:
-        os.unlink(hidden_name(path))
+        os.unlink(hidden)
     except OSError:
         pass
 
@@ -72,22 +77,20 @@ def remove_leftover(path: str) -> None:
 class OldOutput:
     """The output of the last link, open for reading, and known to hold what that link wrote."""
 
-    def __init__(self, path: str, seal: "Seal", pool: Pool) -> None:
-        stamp, self._mode, self.size, self._total = seal
-        self._path, self._hidden = path, hidden_name(path)
+    def __init__(self, path: str, hidden: str, seal: "Seal", pool: Pool) -> None:
+        stamp, self._mode, self.size, total = seal
+        self._total, self._has_total = total or 0, total is not None
+        self._path, self._hidden = path, hidden
         try:
             self._descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
         except OSError:
             raise Unpatchable("the output is gone") from None
         self._stamp = stamp_of(status := os.fstat(self._descriptor))
-        # A new hard link changes the stamp too, so the contents decide.
-        if self._stamp != stamp and not (
-            self._stamp
-            and status.st_size == self.size
-            and checksum_file(self._descriptor, pool) == self._total
-        ):
-            self.close()
-            raise Unpatchable("the output has been changed since the last link")
+        if self._stamp != stamp:  # which a new hard link is enough for, so the contents decide
+            is_alike = bool(self._stamp) and status.st_size == self.size and total is not None
+            if not is_alike or checksum_file(self._descriptor, pool) != total:
+                self.close()
+                raise Touched("the output has been changed since the last link")
 
     def close(self) -> None:
         if self._descriptor >= 0:
@@ -116,9 +119,9 @@ class OldOutput:
             self.close()  # a file that is open for writing cannot be run
             os.replace(self._hidden, self._path)
         except BaseException:
-            remove_leftover(self._path)
+            remove_leftover(self._hidden)
             raise
-        return seal_output(self._path, inode, self._total % MODULUS)
+        return seal_output(self._path, inode, self._total % MODULUS if self._has_total else None)
 
     def _reopen(self, flags: int) -> None:
         descriptor = os.open(self._path, flags | os.O_NOFOLLOW | os.O_NONBLOCK)

@@ -7,6 +7,7 @@ from ligate.core.buffers import align, new_bytes
 from ligate.core.incremental import Unpatchable
 
 WIDTHS = {"B": 1, "i": 4, "l": 8}
+LARGE = 256 << 10
 
 
 class Book:
@@ -30,10 +31,13 @@ class Book:
         """Spare rows are left as holes."""
         end = 0
         for name, (column, used) in self._columns.items():
-            start = align(end, 64)
+            start = align(end, mmap.PAGESIZE if column.nbytes > LARGE else 64)
             end = start + column.nbytes
             self.extents[name] = start, end
-            write_at(descriptor, start, (column if used is None else column[: used[0]]).cast("B"))
+            contents = (column if used is None else column[: used[0]]).cast("B")
+            if len(contents) > LARGE and hasattr(os, "posix_fallocate"):  # quicker than a block at a time
+                os.posix_fallocate(descriptor, start, len(contents))
+            write_at(descriptor, start, contents)
         os.ftruncate(descriptor, end)
 
 

@@ -48,7 +48,10 @@ def digest(contents: bytes | memoryview, seed: int = 0) -> int:
 
 
 def match_files(
-    before: "list[Known]", identities: list[object], digests: memoryview, read: "Callable[[int], list[int]]"
+    before: "list[Known]",
+    identities: list[object],
+    digests: dict[int, int],
+    read: "Callable[[int], list[int]]",
 ) -> list[list[int]]:
     """For each input, the number that each of its files had in the last link, or NEW.
 

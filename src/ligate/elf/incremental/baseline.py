@@ -66,7 +66,7 @@ def takes_sizes(relocations: Relocations) -> bool:
 
 class Baseline:
     def __init__(self, program: Program, pool: Pool) -> None:
-        self.program, self.pool = program, pool
+        self.program = program
         self.book, self.facts = Book(), Facts()
         self._used: dict[OutputSection, int] = {}
         files, symbols = program.files, program.symbols
@@ -136,7 +136,8 @@ class Baseline:
         return ""
 
     def _record_columns(self, regions: list[Region], members: Members, tables: Tables) -> None:
-        symbols, pool, symtab = self.program.symbols, self.pool, tables.symbol_table
+        symbols, symtab = self.program.symbols, tables.symbol_table
+        pool = Pool(1)  # the other threads are hashing the inputs
         pooled_regions = ints_of([(index + 1) * is_pooled(region) for index, region in enumerate(regions)])
         pooled = Pooled(members.sections, tables.addresses.pieces, pooled_regions, pool)
         linked = rows_with(symbols.flags, sym.NEEDS | sym.EXPORTED | sym.PREEMPTIBLE, pool)
@@ -166,6 +167,7 @@ class Baseline:
         facts, got, symbols = self.facts, tables.got, self.program.symbols
         facts.features, facts.needed_versions = tables.features, tables.catalog.needed_versions
         facts.has_static_tls = bool(got.needs & sym.NEEDS_TP_SLOT)
+        facts.has_plt_frames = tables.catalog.size(b".eh_frame") > 0
         facts.plt_count, facts.plt_tags = got.plt.count, got.dynamic_tags()
         facts.plt_can_grow = 0 < got.plt.count == got.plt.first_indirect
         facts.tls_start, facts.thread_pointer = tables.addresses.tls_start, tables.addresses.thread_pointer

@@ -126,7 +126,7 @@ class Binding:
         if section == sym.UNDEFINED and winner < 0:
             data = self.files.elf.data
             is_bracket = starts_with(data, start, b"__start_") or starts_with(data, start, b"__stop_")
-            if is_bracket and not self.roster.flags[name] & sym.USED:
+            if is_bracket and (self.roster.winner[name] or not self.roster.flags[name] & sym.USED):
                 raise self.refusal(row, "is used for the first time")
         elif section == sym.BOUNDARY:
             raise self.refusal(row, "is used for the first time")

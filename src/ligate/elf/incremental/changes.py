@@ -53,7 +53,7 @@ class Changes:
             return digests[index]
 
         known = {identity for identity, _ in self.facts.inputs}
-        self.files = match_files(self.facts.inputs, sources.identities, memoryview(self.roster.digest), read)
+        self.files = match_files(self.facts.inputs, sources.identities, self.facts.digests, read)
         if self.files[0] != [INTERNAL_FILE]:
             raise Unpatchable("the options have changed")
         # A library's digest says only which of the old ones it stands for.
@@ -88,7 +88,7 @@ class Changes:
         enrolment = Enrolment(symbols, self.pool)
         enrolment.enter(self.roster, self.pool)
         for number, (index, member) in enumerate(added, enrolment.first_file):
-            self.files[index][member], self.roster.digest[number] = number, digests[index][member]
+            self.files[index][member], self.facts.digests[number] = number, digests[index][member]
             if self.roster.traits[number] & (ros.RIGID | ros.LIBRARY):
                 raise _rigid(inputs[number - enrolment.first_file])
         for file, (index, _) in enumerate(libraries, len(added)):

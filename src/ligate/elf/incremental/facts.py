@@ -70,10 +70,11 @@ class Facts:
     def __init__(self, fields: "dict[str, Any] | None" = None) -> None:
         self.obstacle = ""  # why this program can never be patched; then there is nothing else
         self.options = 0  # a digest
-        self.seal: Seal = (), 0, 0, 0
+        self.seal: Seal = (), 0, 0, None
 
         # Files go by their rows in the roster.
         self.inputs: list[Known] = []
+        self.digests: dict[int, int] = {}
         self.loaded: list[int] = []  # in load order
         self.libraries: dict[int, Interface] = {}
         self.ordered: dict[int, list[tuple[Shape, int]]] = {}  # with their offsets
@@ -88,7 +89,7 @@ class Facts:
         self.features: set[str] = set()
         self.plt_count = 0
         self.plt_tags: list[int] = []
-        self.plt_can_grow = False
+        self.plt_can_grow = self.has_plt_frames = False
         self.needed_versions: dict[bytes, list[tuple[bytes, int]]] = {}  # by soname
         self.tls_start = self.thread_pointer = 0
         self.__dict__.update(fields or {})

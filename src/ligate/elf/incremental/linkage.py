@@ -26,6 +26,7 @@ from ligate.elf.synthetic.catalog import Catalog
 from ligate.elf.synthetic.copies import make_copies
 from ligate.elf.synthetic.dynamic_relocations import define_dynamic_relocations
 from ligate.elf.synthetic.got import Got
+from ligate.elf.synthetic.plt_frames import PltFrames
 from ligate.elf.words import Words
 from ligate.formats.elf.records import Records
 
@@ -162,6 +163,9 @@ class Linkage:
             self.got.define_sections(addresses, self._facts.features)
             for name in (b".plt", b".plt.sec"):
                 editor.replace(editor[name], contents_of(catalog, name))
+            if self._facts.has_plt_frames:
+                PltFrames(catalog, plt, WORD)
+                editor.write(editor[b".eh_frame"], 0, contents_of(catalog, b".eh_frame"))
         return _replace_relocations(editor, stale, contents_of(catalog, catalog.rel_dyn))
 
 
@@ -204,6 +208,8 @@ class _Sieve:
         found = []
         buffer = new_bytes(ROWS_PER_READ * RELOCATION_SIZE)
         elf: Records = Records(buffer, True)
+        first: i64
+        row: i64
         for first in range(0, count, ROWS_PER_READ):
             rows: i64 = min(ROWS_PER_READ, count - first)
             editor.read_into(editor[b".rela.dyn"], first * RELOCATION_SIZE, buffer[: rows * RELOCATION_SIZE])

@@ -9,6 +9,7 @@ from ligate.core.buffers import new_bytes
 from ligate.core.incremental import Unpatchable
 from ligate.core.native import Ints, MutableBytes, i64, inline, table
 from ligate.core.threads import Pool
+from ligate.elf import sections as sec
 from ligate.elf import symbols as sym
 from ligate.elf.incremental.binding import CHANGED, IS_TARGET, OUTSIDE, Binding
 from ligate.elf.incremental.census import GONE
@@ -47,7 +48,8 @@ class Listing:
         record: MutableBytes = new_bytes(SYMBOL_SIZE)
         runs: tuple[list[tuple[int, bytes]], ...] = [], []  # local and global
         for row in range(self._symbols.count):
-            is_global, file = self._symbols.flags[row] & sym.GLOBAL, self._symbols.file[row]
+            is_global: i64 = self._symbols.flags[row] & sym.GLOBAL
+            file: i64 = self._symbols.file[row]
             if is_global and (self._is_new_global(row) or (binding.status[row] and row in is_import)):
                 self._is_relisted[binding.name(row)] = True
             elif is_global or not is_listed[row] or not self._is_new_local(row, file in revivers):
@@ -75,9 +77,11 @@ class Listing:
     @inline
     def _is_new_local(self, row: i64, is_reviver: bool) -> bool:
         section = self._symbols.section[row]
-        if section >= 0:
-            return self._binding.is_new(section)
-        return is_reviver or self._binding.is_fresh(self._symbols.file[row])
+        if self._binding.is_fresh(self._symbols.file[row]):
+            return True
+        if section < 0:
+            return is_reviver
+        return self._binding.is_new(section) and not self._binding.sections.traits[section] & sec.FRAMES
 
     @inline
     def _is_stale(self, owner: i64) -> bool:
@@ -93,8 +97,10 @@ class Listing:
         boundary: i64 = self._region.info
         wanted: i64 = len(locals_)
         start: i64 = 1  # of the run of free entries that the locals will take
-        is_found = False
+        is_found: bool = False
         free = []
+        entry: i64
+        is_stale: bool
         for entry in range(1, count):
             is_stale = self._is_stale(self._owner[entry])
             if is_stale and entry >= boundary:

@@ -55,6 +55,7 @@ class Placement:
         self._manner: Ints = ints_of([region.manner for region in editor.regions])
         self._extent: Column = new_column(self._sections.count)
         self._is_placed: MutableBytes = new_bytes(self._sections.count)
+        self._pooled: list[int] = []  # the new sections whose pieces are placed one by one
         self.has_frames: bool = False
         self.new: list[int] = []  # the sections to write
         self.ordered: dict[int, list[int]] = {}  # by file: those that the caller must place
@@ -82,13 +83,15 @@ class Placement:
                 raise Unpatchable(f"the output has no section for {printable(sections.name(section))}")
             if region < 0:
                 continue
-            if sections.file[section] == INTERNAL_FILE or (
-                sections.merged[section] and is_pooled[sections.output[section]]
-            ):
+            if sections.file[section] == INTERNAL_FILE:
                 self.put(section, 0, 0)
+            elif sections.merged[section] and is_pooled[sections.output[section]]:
+                self.put(section, 0, 0)
+                self._pooled += [section] * (slot < 0)
             elif slot >= 0:
                 self.put(section, self._binding.ledger.offset[slot], 0)
             else:
+                self._check_alignment(region, 1 << sections.alignment_log2[section])
                 self.new.append(section)
 
     def anchor(self) -> None:
@@ -131,14 +134,20 @@ class Placement:
     def take(self, index: int, size: int, alignment: int) -> int:
         """Free space in a region."""
         region = self._editor.regions[index]
-        if alignment > max(region.alignment, 1 if region.flags & abi.SHF_TLS else SMALLEST_PAGE):
-            raise Unpatchable(f"{printable(region.name)} is not aligned strictly enough")
+        self._check_alignment(index, alignment)
         if not size and region.size:
             return -region.address % alignment
         offset = self._space(index).take(size, alignment) if region.manner == FREE else NO_ROOM
         if offset == NO_ROOM:
             raise no_room(region)
         return offset
+
+    def _check_alignment(self, index: i64, alignment: i64) -> None:
+        """The loader keeps only so many low bits of an address."""
+        if alignment > 1:
+            region = self._editor.regions[index]
+            if alignment > max(region.alignment, 1 if region.flags & abi.SHF_TLS else SMALLEST_PAGE):
+                raise Unpatchable(f"{printable(region.name)} is not aligned strictly enough")
 
     def _space(self, index: int) -> Space:
         if index not in self._spaces:
@@ -152,6 +161,8 @@ class Placement:
         if sections.flags[section] & abi.SHF_GROUP and region.name != b".debug_macro":
             raise Unpatchable(f"{printable(region.name)} is in section groups")
         if sections.traits[section] & sec.FRAMES and not self.has_frames:
+            if not region.has_header:
+                raise no_room(region)
             self.has_frames = True
             region.size -= TERMINATOR_SIZE  # the last of the new sections ends with one
         offset = align_up(region.size, 1 << sections.alignment_log2[section])
@@ -196,7 +207,7 @@ class Placement:
             ledger.header[slot] = 0
         by_file: dict[int, list[int]] = {}
         section: i64
-        for section in self.new:
+        for section in self.new + self._pooled:
             if self._sections.size[section] > TERMINATOR_SIZE or not self._is_frames(section):
                 by_file.setdefault(binding.number[self._sections.file[section]], []).append(section)
         for file, own in by_file.items():

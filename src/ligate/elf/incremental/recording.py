@@ -148,3 +148,5 @@ class Recorder:
         )
         if is_code and not 0 <= distance <= self._files.size[file]:  # an edited copy stands in for it
             self._ledger.nature[slot] = SHARED | EDITED
+        elif self._sections.flags[section] & (abi.SHF_GROUP | abi.SHF_ALLOC) == abi.SHF_GROUP:
+            self._ledger.nature[slot] = SHARED  # types or macros, which other files' copies gave way to

@@ -10,7 +10,7 @@ from ligate.core.columns import rows_with
 from ligate.core.incremental.keys import Keys, key_of
 from ligate.core.incremental.sheets import Book, Sheet
 from ligate.core.native import Column, Ints, MutableBytes, i64, inline, native, prefetch, set_bits, table
-from ligate.core.selection import DEFINES, DEFINES_COMMON, DEFINES_SHARED, WANTS
+from ligate.core.selection import DEFINES, DEFINES_COMMON, DEFINES_SHARED, REFUSES_SHARED, WANTS, WANTS_SHARED
 from ligate.core.threads import Pool
 from ligate.elf import symbols as sym
 from ligate.elf.files import Files
@@ -49,7 +49,6 @@ LOOKAHEAD = 8
 class Roster:
     def __init__(self, book: Book, files: int, rows: int, names: int) -> None:
         self.files: Sheet = Sheet(book, "files", files, SPARE_FILES)
-        self.digest: Column = self.files.column("digest", "l")
         self.properties: Column = self.files.column("properties", "l")  # a digest of its property notes
         self.traits: Ints = self.files.column("traits", "i")
         self.first_row: Column = self.files.column("first_row", "l")
@@ -162,7 +161,7 @@ class Enrolment:
             name, says = self._number[self._symbols.names.id[symbol]], what_it_says(section, flags)
             self._roster.name[row], self._roster.says[row] = name, says
             self._roster.claim[row] = _claim(section, flags, is_library)
-            demand = (WANTED if says & (WANTS | DEFINES_COMMON) else 0) | (
+            demand = (WANTED if says & (WANTS | WANTS_SHARED | REFUSES_SHARED | DEFINES_COMMON) else 0) | (
                 IN_LIBRARY if says & DEFINES_SHARED else 0
             )
             demand |= IN_MEMBER if is_lazy != 0 and says & (DEFINES | DEFINES_COMMON) != 0 else 0

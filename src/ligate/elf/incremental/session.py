@@ -6,7 +6,15 @@ import time
 from ligate.core.errors import BadInput, LinkError
 from ligate.core.incremental import Unpatchable
 from ligate.core.incremental.cache import State
-from ligate.core.incremental.patching import OldOutput, checksum_file, remove_leftover, seal_output
+from ligate.core.incremental.patching import (
+    CHEAP_CHECKSUM,
+    OldOutput,
+    Touched,
+    checksum_file,
+    hidden_name,
+    remove_leftover,
+    seal_output,
+)
 from ligate.core.incremental.sheets import Book
 from ligate.core.output import OutputFile, is_stream
 from ligate.core.threads import Pool
@@ -54,7 +62,9 @@ class Session:
         self.inputs, self.pool, self.clock, self.path = inputs, pool, clock, inputs.settings.output
         self.options = options_digest(inputs)
         self.state = State(self.path)
-        remove_leftover(self.path)
+        self.hidden = hidden_name(self.path, self.state.path)
+        remove_leftover(self.hidden)
+        self._needs_checksum = False
         inputs.settings.hash_style, inputs.settings.pack_relative_relocations = "sysv", False
 
     def close(self) -> None:
@@ -72,6 +82,7 @@ class Session:
             self._patch(arch)
         except Unpatchable as refusal:
             reason = str(refusal)
+            self._needs_checksum |= isinstance(refusal, Touched)
         except (LinkError, BadInput, IndexError, MemoryError):
             reason = "the changed files have errors"  # which the full link will explain
         except OSError as failure:
@@ -86,11 +97,12 @@ class Session:
     def _patch(self, arch: Architecture) -> None:
         fields, book = self.state.load()
         facts = Facts(fields)
+        self._needs_checksum = facts.seal[-1] is not None
         if facts.options != self.options:
             raise Unpatchable("the options have changed")
         if facts.obstacle:
             raise Unpatchable(facts.obstacle)
-        output = OldOutput(self.path, facts.seal, self.pool)
+        output = OldOutput(self.path, self.hidden, facts.seal, self.pool)
         changes = Changes(self.sources, facts, book, self.pool)
         self.clock.lap("patch: load the state")
         try:
@@ -157,26 +169,27 @@ class Session:
 
     def note_output(self, files: list[OutputFile]) -> None:
         descriptor = files[0].descriptor
-        self._inode, self._checksum = os.fstat(descriptor).st_ino, checksum_file(descriptor, self.pool)
+        self._inode = os.fstat(descriptor).st_ino
+        is_wanted = self._needs_checksum or files[0].size <= CHEAP_CHECKSUM
+        self._checksum = checksum_file(descriptor, self.pool) if is_wanted else None
 
     def record(self, arrangement: Arrangement, members: Members, tables: Tables) -> None:
         baseline, facts, sources = self.baseline, self.baseline.facts, self.sources
-        baseline.record(arrangement, members, tables)
-        self.clock.lap("record the layout")
-        facts.options = self.options
-        if not facts.obstacle:
-            file, column = 0, baseline.roster.digest
-            for identity, digests in zip(
-                sources.identities, sources.digests(range(len(sources.files)), self.pool), strict=True
-            ):
-                facts.inputs.append((identity, list(range(file, file + len(digests)))))
-                for digest in digests:
-                    column[file], file = digest, file + 1
-            self.clock.lap("hash the inputs")
+
+        def save_columns() -> None:
+            baseline.record(arrangement, members, tables)
+            self.state.write_columns(Book() if facts.obstacle else baseline.book)
+
         try:
-            facts.seal = seal_output(self.path, self._inode, self._checksum)
+            facts.options, facts.seal = self.options, seal_output(self.path, self._inode, self._checksum)
+            digests = sources.digests(range(len(sources.files)), self.pool, meanwhile=save_columns)
+            for identity, own in zip(sources.identities, digests, strict=True):
+                numbers = list(range(len(facts.digests), len(facts.digests) + len(own)))
+                facts.inputs.append((identity, numbers))
+                facts.digests.update(zip(numbers, own, strict=True))
             if not sources.have_changed():
-                self.state.create(facts.__dict__, Book() if facts.obstacle else baseline.book)
+                self.state.save(facts.__dict__, baseline.book)
+            self.state.trim()
         except (OSError, Unpatchable):
             pass  # the output is whole, and the next link is a full one
         self.clock.lap("save the state")

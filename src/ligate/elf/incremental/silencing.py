@@ -128,8 +128,8 @@ def update_frame_index(editor: Editor, stale: dict[int, int], new_index: bytearr
             store64(out, at, load64(new, fresh))
             at, fresh = at + INDEX_ENTRY_SIZE, fresh + INDEX_ENTRY_SIZE
             continue
-        fde = _distance(out, old + 4)
-        extent = last_at_most(starts, fde)
+        fde: i64 = _distance(out, old + 4)
+        extent: i64 = last_at_most(starts, fde)
         if extent < 0 or fde >= ends[extent]:
             store64(out, at, load64(out, old))
             at += INDEX_ENTRY_SIZE

@@ -3,7 +3,7 @@
 import os
 
 from ligate.core.buffers import column_of, ints_of, new_bytes
-from ligate.core.errors import Diagnostics, printable
+from ligate.core.errors import Diagnostics
 from ligate.core.incremental import Unpatchable
 from ligate.core.incremental.patching import OldOutput
 from ligate.core.timing import Stopwatch
@@ -16,20 +16,22 @@ from ligate.elf.categories import categorize_symbols
 from ligate.elf.checks import Checks
 from ligate.elf.exports import decide_exports
 from ligate.elf.files import INTERNAL_FILE, read_files
-from ligate.elf.frames import TERMINATOR_SIZE, Frames
-from ligate.elf.incremental.baseline import is_pooled, shape_of, takes_sizes
+from ligate.elf.frames import Frames
+from ligate.elf.incremental.baseline import is_pooled, takes_sizes
 from ligate.elf.incremental.binding import CHANGED, RECATEGORIZED, Binding
 from ligate.elf.incremental.changes import Changes
 from ligate.elf.incremental.editing import Editor
 from ligate.elf.incremental.exporting import Exports, update_dynamic
-from ligate.elf.incremental.facts import APPENDED, ORDERED, manner_of
+from ligate.elf.incremental.facts import APPENDED, manner_of
 from ligate.elf.incremental.fixups import Fixups
+from ligate.elf.incremental.layers import Layers
 from ligate.elf.incremental.linkage import Linkage
 from ligate.elf.incremental.listing import Listing
+from ligate.elf.incremental.lists import place_in_lists
 from ligate.elf.incremental.placing import Placement, vacated_slots
 from ligate.elf.incremental.pooling import Pooled
 from ligate.elf.incremental.recording import has_metadata, property_digests
-from ligate.elf.incremental.silencing import PADDING_ABBREVIATION, silence, update_frame_index
+from ligate.elf.incremental.silencing import update_frame_index
 from ligate.elf.incremental.sources import narrowed
 from ligate.elf.members import merge_sections
 from ligate.elf.program import Program
@@ -43,10 +45,6 @@ from ligate.elf.synthetic.notes import ID_OFFSET, BuildId
 from ligate.elf.synthetic.symbol_records import SymbolRecords
 from ligate.formats.elf import abi
 from ligate.formats.elf.writing import Packer
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from ligate.elf.incremental.facts import Shape
 
 
 class HeldWarnings(Diagnostics):
@@ -150,7 +148,8 @@ class SmallLink:
         for output in self.members.outputs:
             if output.has_members and manner_of(output) == APPENDED and not output.flags & abi.SHF_ALLOC:
                 editor.provide(output)
-        self._peel_layers()
+        self.layers = Layers(self.facts, editor, set(self.changes.loaded))
+        self.layers.silence(self.vacated)
         self.placement = placement = Placement(self.binding, self.members, editor, self.vacated)
         self.regions = [editor.regions[max(index, 0)] for index in placement.region]  # by output section
         pooled = [
@@ -159,7 +158,7 @@ class SmallLink:
         placement.place_known(ints_of(pooled))
         placement.anchor()
         placement.place_rest()
-        self._place_ordered()
+        self.ordered = place_in_lists(self.changes, self.binding, placement, editor.regions)
 
         def add(region: int, contents: bytes, alignment: int) -> int:
             offset = placement.take(region, len(contents), alignment)
@@ -168,60 +167,6 @@ class SmallLink:
 
         self.pooled = Pooled(sections, self.addresses.pieces, ints_of(pooled), self.pool)
         self.pooled.redirect(self.changes.ledger, add)
-
-    def _peel_layers(self) -> None:
-        """Take back what the latest patches appended for files that are gone, and silence the rest."""
-        editor, loaded = self.editor, set(self.changes.loaded)
-        self.layers = list(self.facts.layers)
-        self.abbreviation = self.facts.padding_abbreviation
-        while self.layers and loaded.isdisjoint(self.layers[-1][0]):
-            for index, size in self.layers.pop()[1].items():
-                editor.regions[index].size = size
-        if self.abbreviation < 0 and any(region.name == b".debug_abbrev" for region in editor.regions):
-            self.abbreviation = editor.append(editor[b".debug_abbrev"], PADDING_ABBREVIATION)
-        self.sizes = {
-            index: region.size
-            for index, region in enumerate(editor.regions)
-            if region.manner == APPENDED or region.name == b".strtab"
-        }
-        for index, size in self.sizes.items():
-            for offset, extent in self.vacated.get(index, {}).items():
-                if offset + TERMINATOR_SIZE < size:
-                    silence(editor, editor.regions[index], offset, extent, self.abbreviation)
-        if editor.has(b".eh_frame"):
-            editor.write(
-                editor[b".eh_frame"], editor[b".eh_frame"].size - TERMINATOR_SIZE, bytes(TERMINATOR_SIZE)
-            )
-
-    def _place_ordered(self) -> None:
-        """Each fresh file must stand where a file that is gone stood, with sections of the same shapes."""
-        placement, sections, facts = self.placement, self.binding.sections, self.facts
-        new = {self.numbers[file]: own for file, own in placement.ordered.items()}
-        before = [file for file in facts.loaded if file in facts.ordered]
-        after = [file for file in self.changes.loaded if file in facts.ordered or file in new]
-        self.ordered: dict[int, list[tuple[Shape, int]]] = {}
-        for slot in self.binding.orphans:
-            if self.editor.regions[self.changes.ledger.region[slot]].manner == ORDERED:
-                raise self._unordered([self.changes.ledger.region[slot]])
-        for old, file in zip([*before, -1], [*after, -1], strict=False):
-            places = facts.ordered.get(old, [])
-            shapes = [
-                shape_of(sections, each, placement.region[sections.output[each]])
-                for each in new.get(file, [])
-            ]
-            if old != file and (
-                shapes != [shape for shape, _ in places] or old in self.changes.loaded or not shapes
-            ):
-                others = shapes or [shape for shape, _ in facts.ordered.get(file, [])]
-                differing = set(others).symmetric_difference([shape for shape, _ in places]) or others
-                raise self._unordered([shape[0] for shape in differing])
-            for section, (shape, offset) in zip(new.get(file, []), places, strict=False):
-                placement.put(section, offset, shape[2])
-            if file >= 0:
-                self.ordered[file] = places
-
-    def _unordered(self, regions: list[int]) -> Unpatchable:
-        return Unpatchable(f"{printable(self.editor.regions[min(regions)].name)} has another size or order")
 
     def _holders_of_collected_code(self) -> set[int]:
         problems = self.relocations.problems
@@ -289,14 +234,11 @@ class SmallLink:
             raise Unpatchable("a relocation cannot be applied as it stands")
 
     def _check_errata(self) -> None:
-        if self.settings.fix_843419 or self.settings.fix_835769:
+        if self.arch.branch_reach and (self.settings.fix_843419 or self.settings.fix_835769):
             from ligate.elf.detours.building import Detours
 
             self.binding.toggle_pinned()
-            if (
-                self.arch.branch_reach
-                and Detours(self.relocations, self.addresses, self.members.outputs, False, self.pool).grow()
-            ):
+            if Detours(self.relocations, self.addresses, self.members.outputs, False, self.pool).grow():
                 raise Unpatchable("new code needs a detour around an erratum")
             self.binding.toggle_pinned()
 
@@ -347,9 +289,8 @@ class SmallLink:
         self.placement.record_holes()
         self.pooled.record(changes.ledger)
         self.listing.record()
-        owners = self.listing.files.union([self.numbers[file] for file in self.contributors])
-        facts.layers = [*self.layers, (sorted(owners), self.sizes)]
-        facts.ordered, facts.padding_abbreviation = self.ordered, self.abbreviation
+        self.layers.record(self.listing.files.union([self.numbers[file] for file in self.contributors]))
+        facts.ordered = self.ordered
         facts.plt_count = self.linkage.got.plt.count or facts.plt_count
         facts.needed_versions = self.exports.versions
         facts.regions = [region.__dict__ for region in self.editor.regions]

@@ -9,6 +9,10 @@ from ligate.elf.inputs import Input, Inputs
 from ligate.elf.manifests import NOT_READ
 from ligate.elf.options.inputs import InputState
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
 # These only lead to the inputs, which are compared themselves, or else do not affect the output.
 IGNORED = {
     *("-l", "-L", "-Y", "-o", "--plugin", "--plugin-opt", "--verbose", "-v", "--time-passes", "--threads"),
@@ -109,7 +113,9 @@ class Sources:
             file.archive.read()
         return list(zip(memoryview(file.archive.start), memoryview(file.archive.size), strict=True))
 
-    def digests(self, indices: "list[int] | range", pool: Pool) -> list[list[int]]:
+    def digests(
+        self, indices: "list[int] | range", pool: Pool, meanwhile: "Callable[[], None]" = lambda: None
+    ) -> list[list[int]]:
         """Of each file in these inputs. A shared library's is of its role alone: see `interfaces`."""
         data = self.inputs.space.data
         tasks: list[list[tuple[int, int, int]]] = [[]]
@@ -125,7 +131,13 @@ class Sources:
                     weight = 0
                 tasks[-1].append((start, start + size, seed))
                 weight += size
-        done = pool.map(lambda task: [digest(data[start:end], seed) for start, end, seed in task], tasks)
+
+        def run(task: list[tuple[int, int, int]] | None) -> list[int]:
+            if task is None:
+                meanwhile()
+            return [digest(data[start:end], seed) for start, end, seed in task or []]
+
+        done = pool.map(run, [None, *tasks]) if len(tasks) > 1 else [run(None), run(tasks[0])]
         flat = iter([each for task in done for each in task])
         return [[next(flat) for _ in range(count)] for count in counts]
 

@@ -1,0 +1,51 @@
+"""Sections that the program reads as one list, such as `.init_array` or one that `__start_NAME` marks.
+
+They allow no gap and no other order. So each fresh file that contributes to any must stand, in load order,
+where a file that is gone stood, and have sections of the same shapes.
+"""
+
+from ligate.core.errors import printable
+from ligate.core.incremental import Unpatchable
+from ligate.elf.incremental.baseline import shape_of
+from ligate.elf.incremental.binding import Binding
+from ligate.elf.incremental.changes import Changes
+from ligate.elf.incremental.facts import ORDERED, Region
+from ligate.elf.incremental.placing import Placement
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ligate.elf.incremental.facts import Shape
+
+END = -1
+
+
+def place_in_lists(
+    changes: Changes, binding: Binding, placement: Placement, regions: list[Region]
+) -> "dict[int, list[tuple[Shape, int]]]":
+    """Return the new value of `Facts.ordered`."""
+    sections, old = binding.sections, changes.facts.ordered
+    for slot in binding.orphans:
+        if (region := regions[changes.ledger.region[slot]]).manner == ORDERED:
+            raise _refusal(region)
+    new = {binding.number[file]: own for file, own in placement.ordered.items()}
+    before = [file for file in changes.facts.loaded if file in old]
+    after = [file for file in changes.loaded if file in old or file in new]
+    ordered = {}
+    for predecessor, file in zip([*before, END], [*after, END], strict=False):
+        places, own = old.get(predecessor, []), new.get(file, [])
+        if predecessor != file:
+            expected = [shape for shape, _ in places]
+            shapes = [shape_of(sections, each, placement.region[sections.output[each]]) for each in own]
+            if shapes != expected or not shapes or predecessor not in changes.gone:
+                shapes = shapes or [shape for shape, _ in old.get(file, [])]
+                differing = set(shapes).symmetric_difference(expected) or shapes
+                raise _refusal(regions[min(differing)[0]])
+        for section, (shape, offset) in zip(own, places, strict=False):
+            placement.put(section, offset, shape[2])
+        if file != END:
+            ordered[file] = places
+    return ordered
+
+
+def _refusal(region: Region) -> Unpatchable:
+    return Unpatchable(f"{printable(region.name)} has another size or order")
