@@ -142,11 +142,11 @@ class Replay:
             f"run {self.project.arguments}",
             "bt 1",
         ]
-        *answers, stop = self.gdb(commands).split("@@")[1:]
+        *answers, stop = self.gdb(["handle SIGSTOP SIGCONT nostop noprint", *commands]).split("@@")[1:]
         for (site, line), answer in zip(places, answers, strict=True):
             if not _lies_in(site, answer, line):
                 sys.exit(f"gdb misplaces {self._place(site, line)}, which is in {site.name}:{answer}")
-        frame = re.search(r"^#0 .*", stop, re.MULTILINE)
+        frame = re.search(r"Breakpoint 1(?:\.\d+)?, (?s:.*)^#0 .*", stop, re.MULTILINE)
         if frame and not frame[0].endswith(f"{site.path.name}:{line}"):
             sys.exit(f"gdb stops at {frame[0]}, and not at {self._place(site, line)}")
         return bool(frame)

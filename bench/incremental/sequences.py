@@ -244,6 +244,7 @@ def main() -> int:
                 differences += 1
                 if options.keep:
                     shutil.copytree(folder, options.keep / str(seed), dirs_exist_ok=True)
+        print(f"seed {seed}: {outcomes['patched']} patched of {outcomes.total()} so far", file=sys.stderr)
     for outcome, count in outcomes.most_common():
         print(f"{count:6} {outcome}")
     print(f"{outcomes.total()} steps, {differences} differences")

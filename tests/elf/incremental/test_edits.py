@@ -262,3 +262,44 @@ def test_changed_option_links_in_full(project, answer):
 def test_edit_larger_than_the_room_links_in_full(project, answer):
     project.c("value", returning("big[5]", "int big[1 << 20] = {[5] = 8};"))
     assert project.relink("no room in .data") == "8"
+
+
+def test_constants_of_a_patched_file_survive_its_use_as_context(project):
+    def user(word):
+        return project.c(
+            "user", f'int value(void); int main(void) {{ printf("{word} %d", value()); }}', "-O1"
+        )
+
+    project.start(user("old"), project.c("value", returning(1)))
+    user("new")
+    project.relink()
+    project.c("value", returning("before()", "int before(void) { return 2; }"))
+    assert project.relink() == "new 2"
+
+
+def test_stricter_alignment_than_the_loader_keeps_links_in_full(project):
+    def variable(alignment):
+        return project.c(
+            "value", returning(f"(long)&x % {alignment}", f"_Alignas({alignment}) __thread int x = 1;")
+        )
+
+    project.start(project.c("main", PRINT_VALUE), variable(4))
+    variable(64)
+    assert project.relink(".tdata is not aligned strictly enough") == "0"
+
+
+def test_entry_point_follows_its_symbol(project):
+    toolchain = project.toolchain
+    for status, padding in ((1, ""), (2, ".fill 100")):
+        start = toolchain.asm(
+            f"{padding}\n.globl _start; _start: mov ${status}, %edi; mov $60, %eax; syscall", name="s"
+        )
+        said = toolchain.ld(start, "--incremental", "--verbose", "-o", project.path).check().stdout
+        assert ("incremental: patched" in said) == (status == 2)
+        assert project.open().run().status == status
+
+
+def test_link_time_optimization_links_in_full(project):
+    project.start(project.c("main", PRINT_VALUE), project.c("value", returning(1), "-flto"), "-flto")
+    project.c("value", returning(2), "-flto")
+    assert project.relink("the link optimizes intermediate code") == "2"

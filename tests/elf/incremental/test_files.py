@@ -94,17 +94,46 @@ def test_other_names_and_open_descriptors_see_no_change(project, answer):
         assert file.read() == old
 
 
-def test_deleted_stripped_or_tampered_output_is_linked_in_full(project, answer):
-    project.path.unlink()
-    assert project.relink("the output is gone") == "1"
-    project.toolchain.run("strip", project.path).check()
-    assert project.relink("the output has been changed") == "1"
+def tamper(project):
     before = project.path.stat()
     with open(project.path, "r+b") as file:
-        file.seek(project.open().symbols["value"].value)
+        file.seek(project.open().symbols["main"].value)
         file.write(b"\xcc")
     os.utime(project.path, ns=(before.st_atime_ns, before.st_mtime_ns))
-    assert project.relink("the output has been changed") == "1"
+
+
+def damage_twin(project):
+    (twin,) = [each for each in states(project) if each.name == "twin"]
+    twin.write_bytes(bytes(twin.stat().st_size))
+
+
+@pytest.mark.parametrize("has_twin", [True, False])
+def test_deleted_stripped_or_tampered_output_is_never_built_upon(project, answer, has_twin):
+    mishaps = {
+        project.path.unlink: "the output is gone",
+        lambda: project.toolchain.run("strip", project.path).check(): "the output has been touched",
+        lambda: tamper(project): "the output has been touched",
+    }
+    for number, (mishap, reason) in enumerate(mishaps.items(), 2):
+        mishap()
+        if not has_twin:
+            damage_twin(project)
+        answer(number)
+        assert project.relink("patched" if has_twin else reason) == str(number)
+        assert "main" in project.open().symbols
+
+
+def test_output_without_a_twin_is_patched_in_place_or_copied(project, answer):
+    damage_twin(project)
+    inode = project.path.stat().st_ino
+    answer(2)
+    assert project.relink() == "2"
+    assert project.path.stat().st_ino == inode
+    old = project.path.read_bytes()
+    with open(project.path, "rb") as file:
+        answer(3)
+        assert project.relink() == "3"
+        assert file.read() == old
 
 
 @pytest.mark.parametrize("name", ["manifest", "columns"])
@@ -129,13 +158,11 @@ def test_stale_state_means_a_full_link(project, answer):
 def test_state_is_private_bounded_and_cleaned(project, answer, monkeypatch):
     assert {each.stat().st_mode & 0o077 for path in states(project) for each in (path, path.parent)} == {0}
     first = states(project)
-    monkeypatch.setenv("LIGATE_CACHE_MEGABYTES", "1")
+    monkeypatch.setenv("LIGATE_CACHE_MEGABYTES", "2")
     for index in range(4):
         project.path = project.path.with_name(f"another{index}")
         project.link()
-    assert (
-        0 < sum(512 * path.stat().st_blocks for path in states(project) if path.name == "columns") <= 1 << 20
-    )
+    assert 0 < sum(512 * path.stat().st_blocks for path in states(project)) <= 2 << 20
     assert not first[0].exists()
     assert "removed the state of" in project.toolchain.run(LIGATE, "clean").check().stdout
     assert not states(project)

@@ -6,6 +6,9 @@ from pathlib import Path
 
 import pytest
 from commands import run_command
+from toolchain import LIGATE
+
+from bench.incremental.projects import RUST_LINKER
 
 pytestmark = pytest.mark.ligate_only
 
@@ -17,3 +20,20 @@ def test_random_edits_behave_as_after_full_links():
     said = run_command(ROOT, *command).check().stdout
     assert "60 steps, 0 differences" in said
     assert int(re.search(r"(\d+) patched", said)[1]) >= 40
+
+
+def test_cargo_patches_although_it_renames_objects_and_links_the_output(project):
+    toolchain = project.toolchain
+    toolchain.write("Cargo.toml", '[package]\nname = "demo"\nversion = "0.0.0"\n[workspace]\n')
+    toolchain.write("linker", RUST_LINKER).chmod(0o755)
+    bodies = {
+        'print!("one")': "one",
+        'print!("{:?}", "2.5".parse::<f32>().map(|x| vec![x; 2]))': "Ok([2.5, 2.5])",
+    }
+    for body, expected in bodies.items():
+        toolchain.write("src/main.rs", f"fn main() {{ {body} }}")
+        flags = f"-C linker={toolchain.directory}/linker"
+        command = [LIGATE, "run", "--incremental", "cargo", "run", "-q", "--offline"]
+        assert toolchain.run(*command, RUSTFLAGS=flags).check().stdout == expected
+    said = re.findall(r"incremental: (.*)", (toolchain.directory / "links.log").read_text())
+    assert said == ["full link (no earlier link left its state)", "patched"]

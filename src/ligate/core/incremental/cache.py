@@ -21,8 +21,10 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+    from ligate.core.incremental.stamps import Stamp
+
 FORMAT = 1
-MANIFEST, COLUMNS = "manifest", "columns"
+MANIFEST, COLUMNS, TWIN = "manifest", "columns", "twin"
 LIMIT_VARIABLE = "LIGATE_CACHE_MEGABYTES"
 DEFAULT_LIMIT = 2048
 ENTRY_LIMIT = 2048
@@ -84,13 +86,13 @@ class State:
     def close(self) -> None:
         os.close(self._folder)
 
-    def _open(self, name: str, flags: int) -> int:
+    def open(self, name: str, flags: int) -> int:
         return os.open(name, flags, 0o600, dir_fd=self._folder)
 
     def load(self) -> "tuple[dict[str, Any], Book]":
         """Take the facts and the columns. Until `save`, there is no state."""
         try:
-            with open(self._open(MANIFEST, os.O_RDONLY), "rb") as file:
+            with open(self.open(MANIFEST, os.O_RDONLY), "rb") as file:
                 contents = file.read()
         except FileNotFoundError:
             raise Unpatchable("no earlier link left its state") from None
@@ -105,15 +107,17 @@ class State:
         space = os.fstatvfs(self._folder)
         if space.f_bavail * space.f_frsize < FREE_SPACE:
             raise Unpatchable("the cache's disk is almost full")
-        descriptor = self._open(COLUMNS, os.O_RDWR)
+        descriptor = self.open(COLUMNS, os.O_RDWR)
         try:
             return facts, Book(descriptor, extents)
         finally:
             os.close(descriptor)
 
-    def write_columns(self, book: Book) -> None:
+    def clear(self) -> None:
         _empty(self._folder)
-        descriptor = self._open(COLUMNS, os.O_WRONLY | os.O_CREAT | os.O_EXCL)
+
+    def write_columns(self, book: Book) -> None:
+        descriptor = self.open(COLUMNS, os.O_WRONLY | os.O_CREAT | os.O_EXCL)
         try:
             book.write(descriptor)
         finally:
@@ -123,13 +127,15 @@ class State:
         if not _trim(self._home):
             _empty(self._folder)
 
-    def save(self, facts: "dict[str, Any]", book: Book) -> None:
-        # A later write gives the file another time than this one, even within the same tick.
+    def stamp(self, name: str) -> "Stamp":
+        """A later write will give the file another time than this does, even within the same tick."""
         past = time.time_ns() - 10**10
-        os.utime(COLUMNS, ns=(past, past), dir_fd=self._folder)
-        stamp = stamp_of(os.stat(COLUMNS, dir_fd=self._folder))
-        contents = self._edition + marshal.dumps((facts, book.extents, stamp))
-        descriptor = self._open(MANIFEST, os.O_WRONLY | os.O_CREAT | os.O_EXCL)
+        os.utime(name, ns=(past, past), dir_fd=self._folder)
+        return stamp_of(os.stat(name, dir_fd=self._folder))
+
+    def save(self, facts: "dict[str, Any]", book: Book) -> None:
+        contents = self._edition + marshal.dumps((facts, book.extents, self.stamp(COLUMNS)))
+        descriptor = self.open(MANIFEST, os.O_WRONLY | os.O_CREAT | os.O_EXCL)
         try:
             write_at(descriptor, 0, _seal(contents) + contents)
         finally:
@@ -137,7 +143,7 @@ class State:
 
 
 def _empty(folder: int) -> None:
-    for name in (MANIFEST, COLUMNS):
+    for name in (MANIFEST, COLUMNS, TWIN):
         try:
             os.unlink(name, dir_fd=folder)
         except FileNotFoundError:
@@ -150,8 +156,9 @@ def _entries(home: str) -> list[tuple[int, int, str]]:
     for name in os.listdir(home):
         path = os.path.join(home, name)
         try:
-            status = os.stat(os.path.join(path, COLUMNS))
-            entries.append((status.st_mtime_ns, 512 * status.st_blocks, path))
+            files = [each.stat() for each in os.scandir(path)]
+            last_use = max([each.st_ctime_ns for each in files], default=0)
+            entries.append((last_use, sum([512 * each.st_blocks for each in files]), path))
         except OSError:
             entries.append((0, 0, path))
     return sorted(entries)

@@ -3,99 +3,135 @@
 Copying a large program costs more than all the rest of a patch, so the file itself is changed, but only when
 it is provably nobody else's. Linux grants a write lease only on a file that no other process has open, mapped
 or running. With the lease held, the file is taken off its name; if it then has no other name, it is patched
-and put back. Otherwise a copy is patched and replaces it. A kill leaves under the output's name the old
-program, the new one or nothing, and beside it a hidden file that the next link removes.
+and put back. Otherwise a patched copy replaces it. A kill leaves under the output's name the old program, the
+new one or nothing, and beside it a hidden file that the next link removes.
+
+An output that something else has deleted, stripped or even given another name cannot be trusted. So the state
+can hold a *twin* of it, which gets every patch too, and from which the output can be made again.
 """
 
 import fcntl
-import mmap
 import os
 import time
 from _signal import SIGURG  # type: ignore[import-not-found]
 
-from ligate.core.buffers import align
 from ligate.core.incremental import Unpatchable
-from ligate.core.incremental.checksums import MODULUS, WORD, checksum
+from ligate.core.incremental.cache import TWIN, State
 from ligate.core.incremental.sheets import write_at
 from ligate.core.incremental.stamps import digest, stamp_of
-from ligate.core.threads import Pool
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ligate.core.incremental.stamps import Stamp
 
     Edit = tuple[int, bytes | bytearray | memoryview]  # at an offset in the file
-    Seal = tuple[Stamp, int, int, int | None]  # the file's stamp, mode, size and any checksum
+    Seal = tuple[Stamp, int, int, Stamp]  # the file's stamp, mode and size, and the stamp of any twin
 
-BYTES_PER_TASK = 4 << 20
-CHEAP_CHECKSUM = 64 << 20  # a larger output gets none until it is found `Touched`
+BUFFER_SIZE = 512 << 10
+CHEAP_TWIN = 32 << 20  # a larger output gets none until it is found `Touched`
 
 
 class Touched(Unpatchable):
-    """Something else handles this output, so its checksum is worth having whatever that costs."""
+    """Something else handles this output, so a twin is worth having whatever it costs."""
 
 
-def checksum_file(descriptor: int, pool: Pool) -> int:
-    size = os.fstat(descriptor).st_size
-    whole = size & -WORD
-    total = checksum(memoryview(os.pread(descriptor, WORD, whole).ljust(WORD, b"\0")), whole)
-
-    def of_part(first: int, last: int) -> int:
-        with mmap.mmap(descriptor, last - first, prot=mmap.PROT_READ, offset=first) as part:
-            return checksum(memoryview(part), first)
-
-    return (total + sum(pool.over_rows(of_part, whole, BYTES_PER_TASK))) % MODULUS
+def _read_into(descriptor: int, offset: int, buffer: memoryview) -> None:
+    while buffer and (count := os.preadv(descriptor, [buffer], offset)):
+        buffer, offset = buffer[count:], offset + count
 
 
-def seal_output(path: str, inode: int, total: int | None) -> "Seal":
-    """Describe the file that this link has put under `path`."""
-    descriptor = os.open(path, os.O_RDONLY)
+def _copy(source: int, target: int, size: int) -> None:
+    if hasattr(os, "posix_fallocate"):  # or ext4 would write it to disk in the rename
+        os.posix_fallocate(target, 0, size)
+    buffer = memoryview(bytearray(min(size, BUFFER_SIZE)))
+    for offset in range(0, size, len(buffer)):
+        _read_into(source, offset, buffer[: size - offset])
+        write_at(target, offset, buffer[: size - offset])
+
+
+def _apply(descriptor: int, edits: "list[Edit]", size: int) -> None:
+    if size != os.fstat(descriptor).st_size:
+        os.ftruncate(descriptor, size)
+    for offset, contents in edits:
+        write_at(descriptor, offset, contents)
+
+
+def make_twin(state: State, descriptor: int) -> "Stamp":
+    try:
+        twin = state.open(TWIN, os.O_WRONLY | os.O_CREAT | os.O_EXCL)
+        try:
+            _copy(descriptor, twin, os.fstat(descriptor).st_size)
+        finally:
+            os.close(twin)
+        return state.stamp(TWIN)
+    except OSError:
+        return ()
+
+
+def seal_output(path: str, inode: int, twin: "Stamp") -> "Seal":
+    """Describe the file that this link has put under `path`, unless another has come since."""
+    try:
+        descriptor = os.open(path, os.O_RDONLY)
+    except OSError:
+        return (), 0, 0, ()
     try:
         if os.fstat(descriptor).st_ino != inode:
-            raise Unpatchable("another program has replaced the output")
+            return (), 0, 0, ()
         # The system's own time for a later write is coarser than this one, and so differs from it.
         now = time.time_ns()
         os.utime(descriptor, ns=(now, now))
         status = os.fstat(descriptor)
     finally:
         os.close(descriptor)
-    return stamp_of(status), status.st_mode, status.st_size, total
+    return stamp_of(status), status.st_mode, status.st_size, twin
 
 
-def hidden_name(path: str, lock: str) -> str:
-    """A name beside the output, for the holder of a lock alone."""
-    return os.path.join(os.path.dirname(path), f".ligate-patch-{digest(os.fsencode(lock)) % MODULUS:016x}")
+def _hidden_name(path: str, state: State) -> str:
+    """A name beside the output, for the holder of its state alone."""
+    return os.path.join(
+        os.path.dirname(path), f".ligate-patch-{digest(os.fsencode(state.path)) % 2**64:016x}"
+    )
 
 
-def remove_leftover(hidden: str) -> None:
+def remove_leftover(path: str, state: State) -> None:
     try:
-        os.unlink(hidden)
+        os.unlink(_hidden_name(path, state))
     except OSError:
         pass
 
 
-class OldOutput:
-    """The output of the last link, open for reading, and known to hold what that link wrote."""
+def _open_if_stamped(path: str, flags: int, stamp: "Stamp") -> int:
+    """A descriptor, or -1."""
+    try:
+        descriptor = os.open(path, flags | os.O_NOFOLLOW | os.O_NONBLOCK)
+    except OSError:
+        return -1
+    if stamp and stamp_of(os.fstat(descriptor)) == stamp:
+        return descriptor
+    os.close(descriptor)
+    return -1
 
-    def __init__(self, path: str, hidden: str, seal: "Seal", pool: Pool) -> None:
-        stamp, self._mode, self.size, total = seal
-        self._total, self._has_total = total or 0, total is not None
-        self._path, self._hidden = path, hidden
-        try:
-            self._descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
-        except OSError:
-            raise Unpatchable("the output is gone") from None
-        self._stamp = stamp_of(status := os.fstat(self._descriptor))
-        if self._stamp != stamp:  # which a new hard link is enough for, so the contents decide
-            is_alike = bool(self._stamp) and status.st_size == self.size and total is not None
-            if not is_alike or checksum_file(self._descriptor, pool) != total:
-                self.close()
-                raise Touched("the output has been changed since the last link")
+
+class OldOutput:
+    """What the last link wrote, open for reading: in the twin if there is one, or else in the output."""
+
+    def __init__(self, path: str, state: State, seal: "Seal") -> None:
+        self._stamp, _, self.size, twin = seal
+        self._path, self._state = path, state
+        self._source = _open_if_stamped(os.path.join(state.path, TWIN), os.O_RDWR, twin)
+        self._has_twin = self._source >= 0
+        if not self._has_twin:
+            self._source = _open_if_stamped(path, os.O_RDONLY, self._stamp)
+        if self._source < 0:
+            is_there = os.path.exists(path)
+            raise Touched(
+                "the output has been touched since the last link" if is_there else "the output is gone"
+            )
 
     def close(self) -> None:
-        if self._descriptor >= 0:
-            os.close(self._descriptor)
-            self._descriptor = -1
+        if self._source >= 0:
+            os.close(self._source)
+            self._source = -1
 
     def read(self, offset: int, size: int) -> bytearray:
         contents = bytearray(size)
@@ -103,72 +139,51 @@ class OldOutput:
         return contents
 
     def read_into(self, offset: int, buffer: memoryview) -> None:
-        while buffer and (count := os.preadv(self._descriptor, [buffer], offset)):
-            buffer, offset = buffer[count:], offset + count
+        _read_into(self._source, offset, buffer)
 
     def patch(self, edits: "list[Edit]", size: int) -> "Seal":
         """Apply the edits in order, to a file that has grown to `size`."""
+        hidden, target = _hidden_name(self._path, self._state), -1
         try:
-            if not self._take_off_its_name():
-                self._copy()
-            if size != self.size:
-                os.ftruncate(self._descriptor, size)
-            for offset, contents in edits:
-                self._apply(offset, contents)
-            inode = os.fstat(self._descriptor).st_ino
-            self.close()  # a file that is open for writing cannot be run
-            os.replace(self._hidden, self._path)
+            if (target := self._take_off_its_name(hidden)) < 0:
+                target = os.open(hidden, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o777)
+                _copy(self._source, target, self.size)
+                if not self._has_twin and stamp_of(os.fstat(self._source))[:-1] != self._stamp[:-1]:
+                    raise Unpatchable("the output was changed during the link")
+            _apply(target, edits, size)
+            if self._has_twin:
+                _apply(self._source, edits, size)
+            inode = os.fstat(target).st_ino
         except BaseException:
-            remove_leftover(self._hidden)
+            remove_leftover(self._path, self._state)
             raise
-        return seal_output(self._path, inode, self._total % MODULUS if self._has_total else None)
-
-    def _reopen(self, flags: int) -> None:
-        descriptor = os.open(self._path, flags | os.O_NOFOLLOW | os.O_NONBLOCK)
-        self.close()
-        self._descriptor = descriptor
-        if stamp_of(os.fstat(descriptor)) != self._stamp:
-            raise Unpatchable("the output was changed during the link")
-
-    def _take_off_its_name(self) -> bool:
-        status = os.fstat(self._descriptor)
-        if status.st_nlink != 1 or status.st_mode != self._mode or not hasattr(fcntl, "F_SETLEASE"):
-            return False
-        try:
-            self._reopen(os.O_RDWR)
-            fcntl.fcntl(self._descriptor, fcntl.F_SETSIG, SIGURG)  # whoever opens it would kill us with SIGIO
-            fcntl.fcntl(self._descriptor, fcntl.F_SETLEASE, fcntl.F_WRLCK)
-        except OSError:  # it is in use, or this file system has no leases
-            self._reopen(os.O_RDONLY)
-            return False
-        os.rename(self._path, self._hidden)
-        status = os.fstat(self._descriptor)
-        is_alone = status.st_nlink == 1 and os.lstat(self._hidden).st_ino == status.st_ino
-        if is_alone and fcntl.fcntl(self._descriptor, fcntl.F_GETLEASE) == fcntl.F_WRLCK:
-            return True
-        os.unlink(self._hidden)  # somebody came for it at the last moment, and keeps it as it is
-        return False
-
-    def _copy(self) -> None:
-        copy = os.open(self._hidden, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o777)
-        try:
-            if hasattr(os, "posix_fallocate"):  # or ext4 would write it to disk in the rename
-                os.posix_fallocate(copy, 0, self.size)
-            buffer = memoryview(bytearray(min(self.size, BYTES_PER_TASK // 8)))
-            for offset in range(0, self.size, len(buffer)):
-                self.read_into(offset, buffer[: self.size - offset])
-                write_at(copy, offset, buffer[: self.size - offset])
-            if stamp_of(os.fstat(self._descriptor))[:-1] != self._stamp[:-1]:
-                raise Unpatchable("the output was changed during the link")
         finally:
-            self.close()
-            self._descriptor = copy
+            if target >= 0:
+                os.close(target)  # first, since a file that is open for writing cannot be run
+        os.replace(hidden, self._path)
+        return seal_output(self._path, inode, self._state.stamp(TWIN) if self._has_twin else ())
 
-    def _apply(self, offset: int, contents: bytes | bytearray | memoryview) -> None:
-        start = offset & -WORD
-        words = self.read(start, align(offset + len(contents), WORD) - start)
-        if not words.startswith(contents, offset - start):
-            self._total -= checksum(memoryview(words), start)
-            words[offset - start : offset - start + len(contents)] = contents
-            self._total += checksum(memoryview(words), start)
-            write_at(self._descriptor, offset, contents)
+    def _take_off_its_name(self, hidden: str) -> int:
+        """If the output is nobody else's, hide it, and return a descriptor for writing. Otherwise -1."""
+        if not hasattr(fcntl, "F_SETLEASE"):
+            return -1
+        if (target := _open_if_stamped(self._path, os.O_RDWR, self._stamp)) < 0:
+            return -1
+        if not self._has_twin:  # even our own second opening of it would prevent the lease
+            os.dup2(target, self._source, inheritable=False)
+        try:
+            if os.fstat(target).st_nlink == 1:
+                fcntl.fcntl(target, fcntl.F_SETSIG, SIGURG)  # whoever opens it would kill us with SIGIO
+                fcntl.fcntl(target, fcntl.F_SETLEASE, fcntl.F_WRLCK)
+                os.rename(self._path, hidden)
+                status = os.fstat(target)
+                is_alone = status.st_nlink == 1 and os.lstat(hidden).st_ino == status.st_ino
+                if is_alone and fcntl.fcntl(target, fcntl.F_GETLEASE) == fcntl.F_WRLCK:
+                    if not self._has_twin:
+                        self.close()
+                    return target
+                os.unlink(hidden)  # somebody came for it at the last moment, and keeps it as it is
+        except OSError:
+            pass  # it is in use, or this file system has no leases
+        os.close(target)
+        return -1

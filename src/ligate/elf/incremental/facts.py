@@ -70,7 +70,7 @@ class Facts:
     def __init__(self, fields: "dict[str, Any] | None" = None) -> None:
         self.obstacle = ""  # why this program can never be patched; then there is nothing else
         self.options = 0  # a digest
-        self.seal: Seal = (), 0, 0, None
+        self.seal: Seal = (), 0, 0, ()
 
         # Files go by their rows in the roster.
         self.inputs: list[Known] = []

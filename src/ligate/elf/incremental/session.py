@@ -7,11 +7,10 @@ from ligate.core.errors import BadInput, LinkError
 from ligate.core.incremental import Unpatchable
 from ligate.core.incremental.cache import State
 from ligate.core.incremental.patching import (
-    CHEAP_CHECKSUM,
+    CHEAP_TWIN,
     OldOutput,
     Touched,
-    checksum_file,
-    hidden_name,
+    make_twin,
     remove_leftover,
     seal_output,
 )
@@ -62,9 +61,8 @@ class Session:
         self.inputs, self.pool, self.clock, self.path = inputs, pool, clock, inputs.settings.output
         self.options = options_digest(inputs)
         self.state = State(self.path)
-        self.hidden = hidden_name(self.path, self.state.path)
-        remove_leftover(self.hidden)
-        self._needs_checksum = False
+        remove_leftover(self.path, self.state)
+        self._needs_twin = "CARGO" in os.environ  # which deletes a program before it is linked again
         inputs.settings.hash_style, inputs.settings.pack_relative_relocations = "sysv", False
 
     def close(self) -> None:
@@ -82,7 +80,7 @@ class Session:
             self._patch(arch)
         except Unpatchable as refusal:
             reason = str(refusal)
-            self._needs_checksum |= isinstance(refusal, Touched)
+            self._needs_twin |= isinstance(refusal, Touched)
         except (LinkError, BadInput, IndexError, MemoryError):
             reason = "the changed files have errors"  # which the full link will explain
         except OSError as failure:
@@ -97,12 +95,12 @@ class Session:
     def _patch(self, arch: Architecture) -> None:
         fields, book = self.state.load()
         facts = Facts(fields)
-        self._needs_checksum = facts.seal[-1] is not None
+        self._needs_twin |= bool(facts.seal[-1])
         if facts.options != self.options:
             raise Unpatchable("the options have changed")
         if facts.obstacle:
             raise Unpatchable(facts.obstacle)
-        output = OldOutput(self.path, self.hidden, facts.seal, self.pool)
+        output = OldOutput(self.path, self.state, facts.seal)
         changes = Changes(self.sources, facts, book, self.pool)
         self.clock.lap("patch: load the state")
         try:
@@ -170,8 +168,9 @@ class Session:
     def note_output(self, files: list[OutputFile]) -> None:
         descriptor = files[0].descriptor
         self._inode = os.fstat(descriptor).st_ino
-        is_wanted = self._needs_checksum or files[0].size <= CHEAP_CHECKSUM
-        self._checksum = checksum_file(descriptor, self.pool) if is_wanted else None
+        self.state.clear()
+        is_wanted = self._needs_twin or files[0].size <= CHEAP_TWIN
+        self._twin = make_twin(self.state, descriptor) if is_wanted else ()
 
     def record(self, arrangement: Arrangement, members: Members, tables: Tables) -> None:
         baseline, facts, sources = self.baseline, self.baseline.facts, self.sources
@@ -181,7 +180,7 @@ class Session:
             self.state.write_columns(Book() if facts.obstacle else baseline.book)
 
         try:
-            facts.options, facts.seal = self.options, seal_output(self.path, self._inode, self._checksum)
+            facts.options, facts.seal = self.options, seal_output(self.path, self._inode, self._twin)
             digests = sources.digests(range(len(sources.files)), self.pool, meanwhile=save_columns)
             for identity, own in zip(sources.identities, digests, strict=True):
                 numbers = list(range(len(facts.digests), len(facts.digests) + len(own)))
