@@ -44,3 +44,9 @@ def test_groups_too_large_for_one_task(threads):
 
 def test_each_string_a_prefix_of_the_next():
     check([b"a" * length for length in range(1500, -1, -1)])
+
+
+@pytest.mark.parametrize("odd", [b"", b"_ZN4", b"_ZN4lld", b"_ZN4llvm9", b"~"])
+def test_one_string_that_shares_less_than_all_the_rest(odd):
+    strings = [b"_ZN4llvm12Instruction%d" % (number * 7919 % 10007) for number in range(10000)]
+    check([*strings[:4321], odd, *strings[4321:]], threads=2)

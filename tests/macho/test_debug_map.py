@@ -131,3 +131,13 @@ def test_add_ast_path(mac):
 def test_partial_link_keeps_debug_information_reachable(mac):
     program = mac.link(mac.relocatable(*inputs(mac)))
     assert debug_addresses(mac, program)["inner"] == program.address("_inner")
+
+
+@pytest.mark.ligate_only
+@pytest.mark.parametrize("options", [[], ["-x"]])
+def test_each_name_is_stored_once(mac, options):
+    program = mac.link(*inputs(mac), *options)
+    assert sorted(stab_names(program, "N_FUN")) == ["_helper", "_inner", "_main", "_unused"]
+    table = program.command("LC_SYMTAB")
+    strings = program.data[table["stroff"] :][: table["strsize"]].split(b"\0")
+    assert [strings.count(name) for name in (b"_helper", b"_inner", b"_hidden")] == [1, 1, 1]

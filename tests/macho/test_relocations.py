@@ -1,7 +1,16 @@
 """Each kind of relocation reaches its target, wherever the linker moves the two ends."""
 
+import struct
+
 import pytest
-from mac_toolchain import arm64_only, both_architectures, both_encodings, every_format, x86_64_only
+from mac_toolchain import (
+    arm64_only,
+    both_architectures,
+    both_encodings,
+    every_format,
+    opcodes_only,
+    x86_64_only,
+)
 
 # It comes first in each link, so that no atom stays at its address in its object.
 PADDING = 'char padding[5000] = {1}; const char *text = "padding"; int before(void) { return 1; }'
@@ -191,3 +200,36 @@ def test_alignment_of_an_atom_is_kept_modulo_its_sections(mac):
     """
     program = link_with_padding(mac, source, mac.main(), "-dead_strip", "-u", "_odd", "-u", "_aligned")
     assert (program.address("_odd") % 64, program.address("_aligned") % 64) == (5, 0)
+
+
+@both_architectures
+@opcodes_only
+def test_addends_of_every_size(mac):
+    addends = [sign * (2**bits + step) for bits in (0, 15, 16, 31) for step in (-1, 0, 1) for sign in (1, -1)]
+    pointers = "".join(f".quad _table + {addend}\n" for addend in addends)
+    table = mac.asm(f".data\n.globl _table\n.p2align 3\n_table:\n{pointers}")
+    source = f"""
+        extern char *table[];
+        long addends[] = {{{", ".join(f"{addend}L" for addend in addends)}}};
+        int main(void) {{
+            for (int index = 0; index < {len(addends)}; index++)
+                if ((long)table[index] - (long)table != addends[index]) return 1 + index;
+            return 0;
+        }}
+    """
+    mac.link(mac.c(source), table).check_run()
+
+
+@both_architectures
+def test_relocations_may_come_in_any_order(mac):
+    source = """
+        int a = 1, b = 2, c = 4, *first[] = {&a, &b, &c}, *second[] = {&c, &c};
+        int main(void) { return *first[0] + *first[1] + *first[2] + *second[0] + *second[1]; }
+    """
+    usual = mac.c(source)
+    contents = bytearray(usual.read_bytes())
+    offset, count = struct.unpack_from("<2I", contents, contents.index(b"__data\0") + 56)
+    assert count == 5
+    records = [contents[offset + 8 * index :][:8] for index in (3, 0, 4, 1, 2)]
+    contents[offset : offset + 8 * count] = b"".join(records)
+    mac.link(mac.write("shuffled.o", bytes(contents)), "-dead_strip").check_run(status=15)

@@ -56,7 +56,8 @@ class _Contents:
                 for row in range(self._atoms.first_reference[atom], self._atoms.last_reference[atom]):
                     widths |= _address_width(self._references, row)
                 size = self._atoms.size[atom]
-                if widths != 0 or size > ROW_LIMIT:
+                # One copy of a literal can name its string, where another gives the string's address.
+                if widths != 0 or size > ROW_LIMIT or self._atoms.role(atom) & kinds.POINTER_LITERALS:
                     self.needs_copy[index] = True
                     self.names.describe(index, 0, 0, size & ROW_LIMIT)
                 else:
