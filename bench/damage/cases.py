@@ -34,6 +34,7 @@ CONSEQUENCES = re.compile(
     "|names both a version and an export|inserted.lds:"  # which a damaged script includes
     "|(relocation .*|a function|the PLT) is out of range|leads too far"
     "|the output is too large|the output would exceed|File too large"
+    "|does not fit in the region"
     "|is stored below the section before|overlaps|runs past the end|may not lie between thread-local"
 )
 
