@@ -75,9 +75,14 @@ class Replay:
             "".join(f"python run({each!r})\n" for each in commands)
         )
         lenient = "python exec('def run(c):\\n try: gdb.execute(c)\\n except gdb.error as e: print(e)')"
-        words = ["gdb", "-batch", "-nx", "-iex", "set auto-load off", "-ex", lenient, "-x", script, program]
+        words = ["gdb", "-batch", "-nx", "-iex", "set auto-load off", "-ex", lenient, "-x", str(script)]
         return subprocess.run(
-            words, cwd=program.parent, capture_output=True, text=True, errors="replace", check=False
+            [*words, program],
+            cwd=program.parent,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            check=False,
         ).stdout
 
     def _sites_in(self, path: Path) -> list[Site]:
@@ -166,10 +171,15 @@ def _source(package: str, work: Path) -> Path:
     return fetch(package, work)
 
 
-def replay(name: str, work: Path, count: int) -> bool:
+def replay_package(name: str, work: Path, count: int) -> bool:
     project, folder = PROJECTS[name], work / "replays" / name
     shutil.rmtree(folder, ignore_errors=True)
     shutil.copytree(_source(project.package, work), folder, symlinks=True)
+    return replay(name, project, folder, count) >= LEAST_RATE * count
+
+
+def replay(name: str, project: Project, folder: Path, count: int) -> int:
+    """Return how many edits patched."""
     session = Replay(project, folder)
     reasons: Counter[str] = Counter()
     links = stops = 0
@@ -187,7 +197,7 @@ def replay(name: str, work: Path, count: int) -> bool:
     print(f"       the tests passed after each, and gdb stopped at {stops} of them")
     for reason, times in reasons.most_common():
         print(f"{times:6} {reason}")
-    return patched >= LEAST_RATE * count
+    return patched
 
 
 def main() -> int:
@@ -198,7 +208,7 @@ def main() -> int:
     options = parser.parse_args()
     work = options.folder.resolve()
     os.environ["XDG_CACHE_HOME"] = str(work / "cache")
-    return 0 if all([replay(name, work, options.edits) for name in options.projects]) else 1  # noqa: C419
+    return 0 if all([replay_package(name, work, options.edits) for name in options.projects]) else 1  # noqa: C419
 
 
 if __name__ == "__main__":

@@ -117,9 +117,9 @@ def _write_files(
     def write(remaining: list[str]) -> None:
         if remaining:
             image = images[remaining[0]]
-            chores = (
-                releases(tables.program.files) if len(remaining) == 1 and not tables.settings.explain else []
-            )
+            inputs = tables.program.files.inputs
+            is_last_use = len(remaining) == 1 and not (tables.settings.explain or inputs.session)
+            chores = releases(tables.program.files) if is_last_use else []
             with OutputFile(remaining[0], image.size, executable=not files) as file:
                 files.append(file)
                 digests.extend(image.write(file, tables.build_id.hash, pool, chores))

@@ -2,13 +2,15 @@
 
 import re
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from commands import run_command
 from toolchain import LIGATE
 
-from bench.incremental.projects import RUST_LINKER
+from bench.incremental.projects import PROJECTS, RUST_LINKER
+from bench.incremental.replay import replay
 
 pytestmark = pytest.mark.ligate_only
 
@@ -37,3 +39,18 @@ def test_cargo_patches_although_it_renames_objects_and_links_the_output(project)
         assert toolchain.run(*command, RUSTFLAGS=flags).check().stdout == expected
     said = re.findall(r"incremental: (.*)", (toolchain.directory / "links.log").read_text())
     assert said == ["full link (no earlier link left its state)", "patched"]
+
+
+def test_replay_of_edits_to_a_cmake_project(project):
+    toolchain = project.toolchain
+    lists = """
+        cmake_minimum_required(VERSION 3.13)
+        project(demo CXX)
+        add_library(parts STATIC src/parts.cc)
+        add_executable(demo src/main.cc)
+        target_link_libraries(demo parts)"""
+    toolchain.write("CMakeLists.txt", lists)
+    toolchain.write("src/parts.cc", "int twice(int x) {\n  return *new int(2) * x;\n}\n")
+    toolchain.write("src/main.cc", "int twice(int);\n\nint main() {\n  return twice(2) != 4;\n}\n")
+    small = replace(PROJECTS["c++"], build="ninja -C out", test="out/demo", debugged="out/demo", arguments="")
+    assert replay("c++", small, toolchain.directory, 5) >= 4
