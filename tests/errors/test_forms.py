@@ -1,6 +1,7 @@
 """The JSON form, the limit on errors in full, and what a link that succeeds does not pay for."""
 
 import pickle
+import sys
 
 import pytest
 
@@ -85,7 +86,12 @@ def test_link_that_succeeds_imports_none_of_this(build):
     main = build.c("int main() {}", "-g")
     target = build.tools.target_flags if build.format == "macho" else ["-e", "main"]
     target = [*target, *build.tools.system_libraries] if build.format == "macho" else target
-    imports = build.tools.ld(*target, main, PYTHONPROFILEIMPORTTIME="1").check().stderr
+    script = f"""import sys
+from ligate.importer import load_command
+command = load_command("ligate.{build.format}.command")
+command.run(sys.argv[1:], command.Diagnostics(""))
+print("", *sys.modules)"""
+    imports = build.tools.run(sys.executable, "-c", script, *target, main).check().stdout
     assert f"ligate.{build.format}.driver" in imports
     for word in "ligate.explain", "reporting", "failed_link", "dwarf.lines", " json":
         assert word not in imports
