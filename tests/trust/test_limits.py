@@ -1,9 +1,12 @@
 """A small file that stands for enormous work is refused, and a large one is not. See docs/promises.md."""
 
 import struct
+import sys
+from pathlib import Path
 
 import pytest
 import zstandard
+from commands import run_command
 
 from ligate.formats.elf.image import Elf
 from ligate.formats.macho import abi
@@ -249,3 +252,21 @@ def test_deeply_nested_name_is_listed(folder):
 @pytest.mark.parametrize("megabytes", [300, 540, 1050])
 def test_link_fits_any_limit_on_the_address_space(folder, megabytes):
     folder.run(SHARED, ["prlimit", f"--as={megabytes << 20}"]).check()
+
+
+@pytest.mark.parametrize(
+    ("format", "link"),
+    [
+        ("elf", "-static x86_64-plain.o"),
+        ("elf", "-shared i386-rich.o"),
+        ("macho", "-arch arm64 -platform_version macos 13.0 14.0 arm64-plain.mo libSystem.tbd"),
+        ("macho", "-arch x86_64 -platform_version macos 11.0 14.0 x86_64-plain.mo libSystem.tbd"),
+    ],
+)
+def test_extreme_numbers_in_options(folder, format, link):
+    script = str(Path(__file__).with_name("extreme_numbers.py"))
+    caps = *CAPS, f"--fsize={1 << 20}"
+    result = run_command(folder.path, *caps, sys.executable, script, format, *link.split())
+    tried = result.stdout.splitlines()
+    assert result.status == 0, f"{tried[-1:]}\n{result.stderr[-900:]}"
+    assert len(tried) > 50

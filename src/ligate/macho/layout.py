@@ -8,6 +8,7 @@ from ligate.macho.members import Members
 from ligate.macho.outputs import TEXT, Outputs, OutputSection, Segment
 from ligate.macho.program import Program
 
+ADDRESS_LIMIT = 1 << 62  # so that a sum of two fits a column
 MANY_MEMBERS = 4096
 THREAD_LOCAL_TYPES = (abi.S_THREAD_LOCAL_REGULAR, abi.S_THREAD_LOCAL_ZEROFILL)
 
@@ -62,6 +63,8 @@ class Layout:
             else:
                 self._place_sections(segment, 0)
             address, offset = segment.address + segment.size, offset + segment.file_size
+            if address >= ADDRESS_LIMIT:
+                raise LinkError(f"the output is too large: {printable(segment.name)} ends at {address:#x}")
         self.base, self.is_placed = self.text.address, True
         self.close(self.linkedit.offset)
         bases = column_of([each.address for each in self.outputs.sections])
