@@ -9,7 +9,17 @@ from dataclasses import dataclass
 
 from bench.differential.elf_commands import GNU, LLD, Link, output_name
 from bench.differential.outcomes import Difference, events
-from bench.differential.programs import ALIASES, COMMON, FUNCTION, HIDDEN, Module, Name, Program, Unit
+from bench.differential.programs import (
+    ALIASES,
+    COMMON,
+    FUNCTION,
+    HIDDEN,
+    PROTECTED,
+    Module,
+    Name,
+    Program,
+    Unit,
+)
 
 # The peer links again for these: see elf.py.
 LATER_FILES = "Archives and libraries serve later files"
@@ -61,8 +71,18 @@ def _ifunc_is_exported_as_function(case: Case) -> bool:
 
 def _function_has_one_address(case: Case) -> bool:
     ours, theirs = case.words
-    is_known = case.is_indirect or (case.name.type == FUNCTION and case.difference.is_backed)
-    return is_known and ours[1:2] == ["at"] and ours[:1] == theirs[:1]
+    if case.name.type != FUNCTION or ours[:1] != theirs[:1] or not {*ours[1:2], *theirs[1:2]} <= {"at"}:
+        return False
+    is_equal, is_backed = ours[1:2] == ["at"], case.difference.is_backed
+    is_weak = any(case.name in unit.weak_references for unit in case.program.executable.units)
+    return (is_equal and (case.is_indirect or is_backed)) or (is_weak and is_backed)
+
+
+def _weak_protected_reference(case: Case) -> bool:
+    units = [unit for library in case.program.libraries for unit in library.units]
+    return any(
+        case.name in unit.weak_references and unit.visibility.get(case.name) == PROTECTED for unit in units
+    )
 
 
 def _common_grows(case: Case) -> bool:
@@ -112,7 +132,7 @@ def _copy_moves_alias(case: Case) -> bool:
 
 
 def _unique_stays_preemptible(case: Case) -> bool:
-    return any(
+    return case.difference.is_backed and any(
         any(unit.definitions[case.name].is_unique for unit in module.units if unit.exposes(case.name))
         and any(word.startswith(("--dynamic-list", "-Bsymbolic")) for word in link.words(LLD))
         for module, link in zip(case.program.modules, case.links, strict=True)
@@ -172,9 +192,10 @@ RULES: list[tuple[str, str, Callable[[Case], bool]]] = [
     ("A common symbol that a library defines too is exported as any other", GNU, _common_is_exported),
     ("Only the first library's variable can stand for a common symbol", GNU, _common_meets_two_libraries),
     ("A copy moves every name of its variable", GNU, _copy_moves_alias),
-    ("A unique symbol is always left to the loader", LLD, _unique_stays_preemptible),
+    ("A unique symbol is always left to the loader", "", _unique_stays_preemptible),
     ("An IFUNC that a library defines too stays one", GNU, _ifunc_stays_one),
     ("A library's symbol that `-u` names is imported", LLD, _wanted_name_is_imported),
+    ("A library's weak, protected reference concerns it alone", LLD, _weak_protected_reference),
     ("A copied or wrapped symbol keeps its binding", LLD, _binding_is_kept),
     ("A symbol that `--defsym` equates has the other's size", "", _equated_symbol_has_size),
     ("A variable's second name is listed only if it is used or copied", GNU, _alias_is_listed),
@@ -194,7 +215,9 @@ TITLES = [
 
 
 def explain(difference: Difference, program: Program, links: list[Link], needed: list[str]) -> str:
-    if difference.peer == GNU and re.search("internal error|assertion fail", difference.theirs or ""):
+    if difference.peer == GNU and re.search(
+        "internal error|assertion fail|IFUNC symbol \\S+ isn.t handled", difference.theirs or ""
+    ):
         return ABORTS if difference.is_backed else ""
     if difference.peer == LLD and difference.key.startswith("event") and difference.is_backed:
         ours = [event for event in events(difference.our_facts) if not re.search(r"\.[cd]tors", event)]

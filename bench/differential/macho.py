@@ -1,5 +1,6 @@
 """Build one macOS program with Ligate and with ld64, and run both under `ligate dyld`."""
 
+import re
 from pathlib import Path
 from random import Random
 
@@ -33,7 +34,8 @@ INITIALIZER_ORDER = "Initializers keep their order with chains too"
 WEAK_LIBRARY = "A library is weak if all imports from it are"
 COMMON_ALIGNMENT = "A tentative definition has the strictest alignment of its name"
 SECOND_NAME = "Every name of a live atom survives"
-TITLES = [SECOND_NAME, INITIALIZER_ORDER, WEAK_LIBRARY, COMMON_ALIGNMENT]
+WEAK_IMPORT = "A flat library's weak import leaves the program's weak"
+TITLES = [WEAK_IMPORT, SECOND_NAME, INITIALIZER_ORDER, WEAK_LIBRARY, COMMON_ALIGNMENT]
 
 
 class MachOToolchain:
@@ -129,6 +131,11 @@ class MachOTrial:
         return outcome
 
     def _explain(self, difference: Difference) -> str:
+        flat = [command for command in self.commands if "-flat_namespace" in command]
+        if len(flat) > 1 and flat[-1] is self.commands[-1] and difference.our_facts.get("status") == "0":
+            missing = re.search(r"Symbol not found: _(\w+)", difference.their_facts.get("status", ""))
+            if missing and f"_{missing[1]}" in flat[-1]:  # after -U
+                return WEAK_IMPORT
         if difference.key.startswith("event"):
             ours, theirs = (
                 self._settled(events(each)) for each in (difference.our_facts, difference.their_facts)
@@ -143,9 +150,10 @@ class MachOTrial:
             pairs = zip(ours, theirs, strict=False)
             is_alike = all(a == b or (a == b + WEAKLY and b in optional) for a, b in pairs)
             return WEAK_LIBRARY if is_alike and len(ours) == len(theirs) else ""
-        if difference.key.endswith("exports"):
-            is_alias = difference.key.split()[0] in [name.text for name in ALIASES]
-            return SECOND_NAME if is_alias and difference.theirs is None else ""
+        if difference.key.startswith(aliases := tuple(name.text for name in ALIASES)):
+            only_ours = difference.our_facts.keys() - difference.their_facts.keys()
+            is_dropped = any(key.startswith(aliases) and key.endswith("exports") for key in only_ours)
+            return SECOND_NAME if is_dropped else ""
         is_aligned = difference.ours == (difference.theirs or "").replace(" misaligned", "")
         return (
             COMMON_ALIGNMENT

@@ -20,7 +20,7 @@ class Outcome:
         self.facts = {"link": f"{output}: {known[0] if is_orderly else result.errors.strip()[-400:]}"}
 
     def note_run(self, result: Result) -> None:
-        self.facts["status"] = f"{result.status} {result.errors.strip()[-200:]}" if result.status else "0"
+        self.facts["status"] = f"{result.status} {result.errors.strip()[:200]}" if result.status else "0"
         for line in result.output.splitlines():
             key, _, value = line.partition(":")
             self.facts[key] = value.strip()
