@@ -90,12 +90,13 @@ class ElfTrial:
         libraries = [each for each in link.inputs if each.is_library]
         objects = _objects(link, ours)
         linked = self._link(GNU, link, [*objects, Input("--start-group"), *libraries, Input("--end-group")])
-        if set(linked.needed) < set(ours.needed) and deliberate.hides_what_a_library_needs(
-            self._module(link)
-        ):
-            self.verdict.explained.add(deliberate.HIDDEN_NAME)
-        elif linked.needed == ours.needed or set(linked.needed) != set(ours.needed):
+        if linked.needed == ours.needed:
             return linked
+        if set(linked.needed) != set(ours.needed):
+            keeps_more = set(ours.needed) > set(linked.needed)
+            if not (reason := deliberate.libraries_reason(self._module(link), link, keeps_more)):
+                return linked
+            self.verdict.explained.add(reason)
         return self._link(GNU, link, [*objects, *self._as_loaded(libraries, ours)])
 
     def _module(self, link: Link) -> Module:

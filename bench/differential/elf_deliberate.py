@@ -26,6 +26,8 @@ LATER_FILES = "Archives and libraries serve later files"
 AS_NEEDED = "`--as-needed` decides before members are loaded"
 HIDDEN_REFERENCE = "A hidden reference loads a member that comes after a library"
 OPTIONS_LOAD = "`--defsym` and `--wrap` load members in their turn"
+FIRST_LIBRARY = "Only the first library's variable can stand for a common symbol"
+WANTED_NAME = "A library's symbol that `-u` names is imported"
 HIDDEN_NAME = "A library is kept for a name that the output hides"
 OLD_CONSTRUCTORS = "`.ctors` and `.dtors` run"
 STATIC_PIE = "A static PIE for i386 runs"
@@ -116,11 +118,17 @@ def _common_is_exported(case: Case) -> bool:
     return False
 
 
-def _common_meets_two_libraries(case: Case) -> bool:
-    return any(
-        _has_common(module, case.name) and sum(each.defines(case.name) for each in module.libraries) > 1
-        for module in case.program.modules
-    )
+def _common_meets_two_libraries(module: Module, name: Name) -> bool:
+    return _has_common(module, name) and sum(library.defines(name) for library in module.libraries) > 1
+
+
+def _first_library_counts(case: Case) -> bool:
+    return any(_common_meets_two_libraries(module, case.name) for module in case.program.modules)
+
+
+def _commons_are_collected_together(case: Case) -> bool:
+    is_extra = case.difference.key.endswith("symbol") and case.difference.theirs is None
+    return is_extra and any(_has_common(module, case.name) for module in case.program.modules)
 
 
 def _copy_moves_alias(case: Case) -> bool:
@@ -142,6 +150,7 @@ def _unique_stays_preemptible(case: Case) -> bool:
 def _binding_is_kept(case: Case) -> bool:
     ours, theirs = case.words
     is_binding = case.is_export and (ours[:2], ours[3:]) == (theirs[:2], theirs[3:])
+    is_binding &= case.difference.peer == LLD and (case.difference.is_backed or case.name in ALIASES)
     is_moved = ours[:1] == ["OBJECT"] or case.name in case.program.wrapped
     return is_binding and is_moved and " program " in case.difference.key
 
@@ -176,11 +185,20 @@ def members_reason(program: Program, module: Module, members: list[Unit]) -> str
     return HIDDEN_REFERENCE if is_shared else ""
 
 
-def hides_what_a_library_needs(module: Module) -> bool:
-    return any(
-        scope == HIDDEN and sum(library.mentions(name) for library in module.libraries) > 1
-        for name, scope in module.scope.items()
-    )
+def libraries_reason(module: Module, link: Link, keeps_more: bool) -> str:
+    """Why Ligate may keep more libraries under `--as-needed` than GNU ld, or else fewer."""
+    for name, scope in module.scope.items():
+        if not keeps_more and _common_meets_two_libraries(module, name):
+            return FIRST_LIBRARY
+        if keeps_more and scope == HIDDEN and sum(each.mentions(name) for each in module.libraries) > 1:
+            return HIDDEN_NAME
+        if (
+            keeps_more
+            and f"-u {name.text}" in link.options
+            and any(each.defines(name) for each in module.libraries)
+        ):
+            return WANTED_NAME
+    return ""
 
 
 # A title, the one peer that differs or else "", and the test.
@@ -190,13 +208,14 @@ RULES: list[tuple[str, str, Callable[[Case], bool]]] = [
     ("A common symbol is as large as a library's variable", "", _common_grows),
     ("A common symbol yields to a library's initialized variable", LLD, Case.common_meets_library),
     ("A common symbol that a library defines too is exported as any other", GNU, _common_is_exported),
-    ("Only the first library's variable can stand for a common symbol", GNU, _common_meets_two_libraries),
-    ("A copy moves every name of its variable", GNU, _copy_moves_alias),
+    (FIRST_LIBRARY, GNU, _first_library_counts),
+    ("A copy moves every name of its variable", "", _copy_moves_alias),
     ("A unique symbol is always left to the loader", "", _unique_stays_preemptible),
     ("An IFUNC that a library defines too stays one", GNU, _ifunc_stays_one),
-    ("A library's symbol that `-u` names is imported", LLD, _wanted_name_is_imported),
+    (WANTED_NAME, LLD, _wanted_name_is_imported),
     ("A library's weak, protected reference concerns it alone", LLD, _weak_protected_reference),
-    ("A copied or wrapped symbol keeps its binding", LLD, _binding_is_kept),
+    ("An object's common symbols are collected together", LLD, _commons_are_collected_together),
+    ("A copied or wrapped symbol keeps its binding", "", _binding_is_kept),
     ("A symbol that `--defsym` equates has the other's size", "", _equated_symbol_has_size),
     ("A variable's second name is listed only if it is used or copied", GNU, _alias_is_listed),
     ("A library that is not needed satisfies no weak reference", "", _weak_reference_to_unneeded_library),
@@ -216,7 +235,8 @@ TITLES = [
 
 def explain(difference: Difference, program: Program, links: list[Link], needed: list[str]) -> str:
     if difference.peer == GNU and re.search(
-        "internal error|assertion fail|IFUNC symbol \\S+ isn.t handled", difference.theirs or ""
+        "internal error|assertion fail|unresolvable R_|IFUNC symbol \\S+ isn.t handled",
+        difference.theirs or "",
     ):
         return ABORTS if difference.is_backed else ""
     if difference.peer == LLD and difference.key.startswith("event") and difference.is_backed:

@@ -35,7 +35,8 @@ WEAK_LIBRARY = "A library is weak if all imports from it are"
 COMMON_ALIGNMENT = "A tentative definition has the strictest alignment of its name"
 SECOND_NAME = "Every name of a live atom survives"
 WEAK_IMPORT = "A flat library's weak import leaves the program's weak"
-TITLES = [WEAK_IMPORT, SECOND_NAME, INITIALIZER_ORDER, WEAK_LIBRARY, COMMON_ALIGNMENT]
+MIXED_REFERENCES = "One strong reference makes an import strong"
+TITLES = [MIXED_REFERENCES, WEAK_IMPORT, SECOND_NAME, INITIALIZER_ORDER, WEAK_LIBRARY, COMMON_ALIGNMENT]
 
 
 class MachOToolchain:
@@ -149,7 +150,15 @@ class MachOTrial:
             }
             pairs = zip(ours, theirs, strict=False)
             is_alike = all(a == b or (a == b + WEAKLY and b in optional) for a, b in pairs)
-            return WEAK_LIBRARY if is_alike and len(ours) == len(theirs) else ""
+            if is_alike and len(ours) == len(theirs):
+                return WEAK_LIBRARY
+            mixed = [
+                f"@loader_path/{each.name}.dylib"
+                for each in module.libraries
+                if _uses_both_ways(module, each)
+            ]
+            is_alike = ours == [each if each in ours else each.removesuffix(WEAKLY) for each in theirs]
+            return MIXED_REFERENCES if is_alike and set(ours) - set(theirs) <= set(mixed) else ""
         if difference.key.startswith(aliases := tuple(name.text for name in ALIASES)):
             only_ours = difference.our_facts.keys() - difference.their_facts.keys()
             is_dropped = any(key.startswith(aliases) and key.endswith("exports") for key in only_ours)
@@ -176,6 +185,11 @@ class MachOTrial:
 
 def _uses_weakly(module: Module, library: Module) -> bool:
     return any(library.defines(name) for unit in module.units for name in unit.weak_references)
+
+
+def _uses_both_ways(module: Module, library: Module) -> bool:
+    weak = {name for unit in module.units for name in unit.weak_references if library.defines(name)}
+    return any(weak & set(unit.references) - unit.weak_references for unit in module.units)
 
 
 def _interface(path: Path) -> dict[str, str]:
