@@ -27,7 +27,7 @@ AS_NEEDED = "`--as-needed` decides before members are loaded"
 HIDDEN_REFERENCE = "A hidden reference loads a member that comes after a library"
 OPTIONS_LOAD = "`--defsym` and `--wrap` load members in their turn"
 FIRST_LIBRARY = "Only the first library's variable can stand for a common symbol"
-WANTED_NAME = "A library's symbol that `-u` names is imported"
+WANTED_NAME = "`-u` keeps the library that defines its symbol"
 HIDDEN_NAME = "A library is kept for a name that the output hides"
 OLD_CONSTRUCTORS = "`.ctors` and `.dtors` run"
 STATIC_PIE = "A static PIE for i386 runs"
@@ -102,7 +102,11 @@ def _ifunc_stays_one(case: Case) -> bool:
 
 def _wanted_name_is_imported(case: Case) -> bool:
     is_wanted = any(f"-u {case.name.text}" in link.options for link in case.links)
-    return is_wanted and case.difference.key.endswith("imports") and case.difference.theirs is None
+    is_listing = case.difference.key.endswith("imports") and None in (
+        case.difference.ours,
+        case.difference.theirs,
+    )
+    return is_wanted and is_listing and case.difference.is_backed
 
 
 def _common_is_exported(case: Case) -> bool:
@@ -212,7 +216,7 @@ RULES: list[tuple[str, str, Callable[[Case], bool]]] = [
     ("A copy moves every name of its variable", "", _copy_moves_alias),
     ("A unique symbol is always left to the loader", "", _unique_stays_preemptible),
     ("An IFUNC that a library defines too stays one", GNU, _ifunc_stays_one),
-    (WANTED_NAME, LLD, _wanted_name_is_imported),
+    (WANTED_NAME, "", _wanted_name_is_imported),
     ("A library's weak, protected reference concerns it alone", LLD, _weak_protected_reference),
     ("An object's common symbols are collected together", LLD, _commons_are_collected_together),
     ("A copied or wrapped symbol keeps its binding", "", _binding_is_kept),
