@@ -84,3 +84,22 @@ def test_nodlopen_makes_dlopen_fail(toolchain):
     toolchain.library("int value;", name="libyes.so")
     source = '#include <dlfcn.h>\nint main() { return !dlopen("libno.so", 1) + 2 * !dlopen("libyes.so", 1); }'
     assert toolchain.link(toolchain.c(source)).run().status == 1
+
+
+def test_every_kind_of_input_works_among_hundreds_of_objects(toolchain):
+    """So many are read ahead, on threads."""
+    empty = toolchain.c("").read_bytes()
+    crowd = [toolchain.write(f"empty{number}.o", empty) for number in range(600)]
+    main = toolchain.c("""
+        extern char _binary_blob_start[];
+        int a(void), b(void), c(void), d(void);
+        int main() { return a() + b() + c() + d() + _binary_blob_start[1]; }
+    """)
+    archive = toolchain.archive(toolchain.c("int a(void) { return 1; }"))
+    script = toolchain.write("list.o", f"INPUT({toolchain.c('int b(void) { return 2; }')})")
+    large = toolchain.c("char large[100000] = {4}; int c(void) { return large[0]; }")
+    library = toolchain.library("int d(void) { return 8; }")
+    toolchain.write("blob", empty)
+    inputs = main, *crowd, crowd[0], archive, script, large, library, "-Wl,-b,binary,blob,-b,default"
+    assert toolchain.link(*inputs).run().status == 15 + ord("E")
+    assert "missing.o" in toolchain.link_error(*inputs, "-Wl,missing.o")

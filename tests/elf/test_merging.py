@@ -113,3 +113,16 @@ def test_debug_strings_are_stored_once(toolchain):
         toolchain.c(header + "struct type_in_both_units second;", "-g"),
     )
     assert program.sections[".debug_str"].data().count(b"type_in_both_units") == 1
+
+
+def test_references_deep_into_long_strings_follow_them(toolchain):
+    words = [
+        "".join(f"{length}.{place}," for place in range(length))[:length] for length in (63, 64, 65, 300)
+    ]
+    listed = [f'.asciz "{word}"' for word in words]
+    earlier = toolchain.asm(strings("\n".join(listed[::-1])))
+    joined = "\0".join(words) + "\0"
+    table = "".join(f".quad .rodata.str1.1 + {offset}\n" for offset in range(len(joined)))
+    user = toolchain.asm(strings("\n".join(listed)) + f".globl table; table:\n{table}.quad 0")
+    expected = "".join(f"[{joined[offset:].partition(chr(0))[0]}]" for offset in range(len(joined)))
+    assert toolchain.link(print_table(toolchain), earlier, user).output() == expected

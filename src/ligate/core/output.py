@@ -130,25 +130,27 @@ class OutputFile:
         if descriptor >= 0:
             os.close(descriptor)
 
-    def _name(self, path: str) -> None:
-        # Given a folder, which it ignores here, Python calls the form of `link` that follows the entry.
-        os.link(f"/proc/self/fd/{self._handle}", path, src_dir_fd=self._handle)
+    def _name(self, path: str) -> bool:
+        try:
+            # Given a folder, which it ignores here, Python calls the form of `link` that follows the entry.
+            os.link(f"/proc/self/fd/{self._handle}", path, src_dir_fd=self._handle)
+        except OSError:
+            return False
+        return True
 
     def _publish(self) -> None:
         if not self.temporary and self._handle < 0:
-            import shutil
-
-            with open(self.descriptor, "rb", closefd=False) as source, open(self.path, "wb") as stream:
-                shutil.copyfileobj(source, stream)
+            _copy(self.descriptor, self.path)
             return
         self._close()
         if self._handle >= 0:
-            try:
-                self._name(self.path)
+            if self._name(self.path):
                 return
-            except FileExistsError:  # only a file that has a name can replace another
-                self._hold_replaced()
-                self._name(self._new_temporary())
+            self._hold_replaced()  # only a file that has a name can replace another
+            if not self._name(self._new_temporary()):  # a sandbox may forbid links
+                self.descriptor = os.open(self.temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, self.mode)
+                _copy(f"/proc/self/fd/{self._handle}", self.descriptor)
+                self._close()
         os.replace(self.temporary, self.path)
         self._forget_temporary()
 
@@ -166,6 +168,17 @@ class OutputFile:
             os.close(cls._replaced.pop())
         except IndexError:
             pass
+
+
+def _copy(source: str | int, target: str | int) -> None:
+    """Each is a path, or a descriptor that stays open."""
+    import shutil
+
+    with (
+        open(source, "rb", closefd=isinstance(source, str)) as reader,
+        open(target, "wb", closefd=isinstance(target, str)) as writer,
+    ):
+        shutil.copyfileobj(reader, writer)
 
 
 def remove_temporaries() -> None:

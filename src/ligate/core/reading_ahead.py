@@ -58,7 +58,8 @@ def read_ahead(space: InputSpace, paths: list[str], pool: Pool) -> None:
     joined = os.fsencode("\0".join([*paths, ""]))
     if joined.count(0) == len(paths):
         batch: _Batch = _Batch(memoryview(joined), len(paths), space, pool)
+        identities = memoryview(batch.identity).cast("B").cast("L")  # unsigned, as `os.stat` has them
         for file in range(len(paths)):
             if batch.size[file] >= 0:
-                identity = batch.identity[2 * file], batch.identity[2 * file + 1]
+                identity = identities[2 * file], identities[2 * file + 1]
                 space.note_file(paths[file], identity, (batch.start + batch.offset[file], batch.size[file]))
