@@ -34,4 +34,6 @@ def enter_and_interrupt(file):
 
 
 OutputFile.__enter__ = enter_and_interrupt
+folder, command = os.path.split(sys.argv[0])
+sys.argv[:0] = f"{folder}/ligate-start", command
 runpy.run_path(sys.argv[0], run_name="__main__")
