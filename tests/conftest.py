@@ -25,6 +25,7 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     config.addinivalue_line("markers", "ligate_only: behaviour that no other linker promises")
     config.addinivalue_line("markers", "differs_in(*linkers, reason): these peers behave otherwise")
+    config.addinivalue_line("markers", "host_only: needs x86-64's code or tools, whatever --target says")
     config.addinivalue_line("markers", "needs_apple: only for --compare, as in make conformance-macho")
 
 
@@ -49,7 +50,7 @@ def pytest_collection_modifyitems(config, items):
 
 @pytest.fixture
 def target(request):
-    return request.config.getoption("target")
+    return "x86-64" if request.node.get_closest_marker("host_only") else request.config.getoption("target")
 
 
 @pytest.fixture

@@ -1,5 +1,9 @@
 """A small kernel, laid out by a script, boots in a system emulator."""
 
+import pytest
+
+pytestmark = pytest.mark.host_only
+
 SCRIPT = """
     OUTPUT_FORMAT("elf32-i386")
     ENTRY(reset)

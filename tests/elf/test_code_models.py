@@ -3,6 +3,8 @@
 import pytest
 from toolchain import both_compilers, dynamic_kinds, every_kind
 
+pytestmark = pytest.mark.host_only
+
 LIBRARY = """
     #include <stdio.h>
     int shared_data = 1;

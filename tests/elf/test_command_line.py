@@ -158,6 +158,7 @@ def test_ld_dir_prints_a_folder_whose_ld_is_ligate(toolchain):
 
 
 @pytest.mark.ligate_only
+@pytest.mark.host_only
 def test_clang_finds_ld_ligate_on_the_path(toolchain):
     path = f"{Path(LD_LIGATE).parent}:{os.environ['PATH']}"
     toolchain.run("clang-19", "--ld-path=ld.ligate", toolchain.c(RETURN_7), PATH=path).check()

@@ -6,6 +6,7 @@ from toolchain import dynamic_kinds, every_kind
 
 @pytest.mark.differs_in("lld", reason="it does not know large commons")
 @dynamic_kinds
+@pytest.mark.host_only
 def test_large_common_stays_out_of_the_way_of_small_data(toolchain):
     source = """
         char big[3L << 30];

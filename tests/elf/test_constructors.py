@@ -54,6 +54,7 @@ def test_preinit_array_runs_first(toolchain):
 
 @every_kind
 @pytest.mark.differs_in("lld", reason="fills the gap with traps")
+@pytest.mark.host_only
 def test_init_and_fini_fragments_join_into_one_function_each(toolchain):
     # The alignment leaves a gap that the processor runs through, so it must hold no-ops.
     fragments = toolchain.asm("""

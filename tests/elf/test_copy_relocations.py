@@ -7,6 +7,7 @@ from toolchain import both_compilers, dynamic_kinds
 
 
 @dynamic_kinds
+@pytest.mark.host_only
 def test_program_and_library_share_a_copied_variable(toolchain):
     library = toolchain.library("int count = 3; int get(void) { return count; }")
     main = toolchain.c("extern int count; int get(void); int main() { count += 4; return get(); }")
@@ -50,6 +51,7 @@ def test_glibc_sees_an_assignment_to_environ(toolchain):
 
 
 @dynamic_kinds
+@pytest.mark.host_only
 def test_copies_keep_their_size_and_alignment(toolchain):
     library = toolchain.library("char odd = 3; _Alignas(128) char wide[1000] = {[999] = 4};")
     main = toolchain.c("extern char odd, wide[]; int main() { return odd + wide[999]; }")
@@ -84,6 +86,7 @@ def test_position_independent_code_needs_no_copy(toolchain):
     assert "COPY" not in program.relocations_against("table")
 
 
+@pytest.mark.host_only
 def test_copy_of_a_protected_variable_is_an_error(toolchain):
     library = toolchain.library('__attribute__((visibility("protected"))) int guarded = 1;')
     assert "guarded" in toolchain.link_error(

@@ -46,6 +46,7 @@ def objects(toolchain, *flags):
 
 
 @every_kind
+@pytest.mark.host_only
 def test_gdb_stops_at_a_source_line(toolchain):
     assert_debuggable(toolchain, toolchain.link(*objects(toolchain, "-g")))
 
@@ -54,16 +55,19 @@ def test_gdb_stops_at_a_source_line(toolchain):
     ("compiler", "flags"),
     [("gcc", "-gdwarf-4"), ("gcc", "-g -gdwarf64"), ("clang", "-gdwarf-4"), ("clang", "-gdwarf-5")],
 )
+@pytest.mark.host_only
 def test_gdb_reads_each_form_of_dwarf(toolchain, flags):
     assert_debuggable(toolchain, toolchain.link(*objects(toolchain, *flags.split())))
 
 
+@pytest.mark.host_only
 def test_gdb_stops_in_a_shared_object(toolchain):
     main, area = objects(toolchain, "-g", "-fPIC")
     assert_debuggable(toolchain, toolchain.link(main, toolchain.shared(area)))
 
 
 @pytest.mark.parametrize("compression", ["zlib", "zstd"])
+@pytest.mark.host_only
 def test_compressed_debug_sections_are_read(toolchain, compression):
     # Repetitive types make each section worth compressing, which objcopy otherwise declines to do.
     padding = "".join(f"struct padding_type_{n} {{ int field; }} padding_{n};" for n in range(50))
@@ -81,6 +85,7 @@ def test_compressed_debug_sections_are_read(toolchain, compression):
 @pytest.mark.parametrize(
     "option", ["--gdb-index", "--compress-debug-sections=zstd", "--emit-relocs", "-r", "--explain=record"]
 )
+@pytest.mark.host_only
 def test_compressed_inputs_give_the_same_output(toolchain, option):
     padding = "".join(f"struct padding_type_{n} {{ int field; }} padding_{n};" for n in range(50))
     area = toolchain.c(AREA + padding, "-g", "-ggnu-pubnames", name="area")
@@ -89,6 +94,7 @@ def test_compressed_inputs_give_the_same_output(toolchain, option):
     assert toolchain.ld_link(area, "-e0", option).path.read_bytes() == plain
 
 
+@pytest.mark.host_only
 def test_gdb_expands_macros_that_units_share_through_comdat_groups(toolchain):
     toolchain.write("limits.h", "#define SHARED_LIMIT 42\n")
     main = toolchain.c('#include "limits.h"\n' + MAIN, "-g3", name="main")
@@ -98,6 +104,7 @@ def test_gdb_expands_macros_that_units_share_through_comdat_groups(toolchain):
 
 
 @both_compilers
+@pytest.mark.host_only
 def test_gdb_prints_a_thread_local_variable(toolchain):
     main = toolchain.c("__thread int before = 1, mine = 42, after = 2; int main() { return mine; }", "-g")
     assert "$1 = 42\n" in gdb(toolchain, toolchain.link(main), "break main", "run", "print mine")
@@ -105,6 +112,7 @@ def test_gdb_prints_a_thread_local_variable(toolchain):
 
 @both_compilers
 @pytest.mark.parametrize("version", [4, 5])
+@pytest.mark.host_only
 def test_removed_function_does_not_hide_the_ones_after_it(toolchain, version):
     # In DWARF 4 a range of two zeros ends the list, so a removed function must not become one.
     flags = f"-gdwarf-{version}", "-ffunction-sections"
@@ -115,6 +123,7 @@ def test_removed_function_does_not_hide_the_ones_after_it(toolchain, version):
     assert_debuggable(toolchain, program)
 
 
+@pytest.mark.host_only
 def test_inline_function_from_two_units_has_one_breakpoint(toolchain):
     toolchain.write("twice.h", "inline int twice(int number) {\n    return 2 * number;\n}\n")
     program = toolchain.link(

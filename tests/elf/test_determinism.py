@@ -75,6 +75,7 @@ def copy_python_source(destination):
     [("gcc", "pie", ["-Wl,--gc-sections"]), ("gcc", "pie", ["-shared"]), ("musl", "static", [])],
     ids=["pie", "shared", "static"],
 )
+@pytest.mark.host_only
 def test_uncompiled_source_gives_the_same_bytes(toolchain, flags):
     source = """
         #include <stdio.h>

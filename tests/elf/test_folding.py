@@ -68,6 +68,7 @@ def test_mutually_recursive_functions_are_folded(toolchain):
     ],
 )
 @pytest.mark.ligate_only
+@pytest.mark.host_only
 def test_functions_with_the_same_bytes_and_another_meaning_stay(toolchain, first, second):
     data = (
         ".data; .globl a, b, alias; a: alias: .byte 0; b: .quad 0; .size a, 1\n.section .data.c; c: .quad 0\n"
@@ -107,6 +108,7 @@ def test_functions_that_catch_different_types_stay_apart(toolchain):
     assert folded(program, "one", "copy") == (toolchain.linker == "ligate")
 
 
+@pytest.mark.host_only
 def test_copy_that_stays_takes_the_strictest_alignment(toolchain):
     program = link_functions(
         toolchain, function("one", "cld; ret") + function("two", "cld; ret", ".p2align 10")
@@ -125,6 +127,7 @@ def test_calls_to_preemptible_functions_are_not_the_same_call(toolchain):
 
 
 @pytest.mark.ligate_only
+@pytest.mark.host_only
 def test_calls_to_an_ifunc_and_to_its_resolver_are_not_the_same_call(toolchain):
     resolver = function("resolver", "lea main(%rip), %rax; ret")
     resolver += ".globl chosen; .type chosen,@gnu_indirect_function; .set chosen, resolver\n"
@@ -132,6 +135,7 @@ def test_calls_to_an_ifunc_and_to_its_resolver_are_not_the_same_call(toolchain):
     assert not folded(link_functions(toolchain, source))
 
 
+@pytest.mark.host_only
 def test_elements_of_a_named_section_all_stay(toolchain):
     source = """
         __attribute__((section("items"), used)) static const int item = 5;
@@ -152,6 +156,7 @@ def test_elements_of_a_named_section_all_stay(toolchain):
         ('.section .sizes,"o",@progbits,one; .byte 1; .section .sizes,"o",@progbits,two; .byte 2', True),
     ],
 )
+@pytest.mark.host_only
 def test_code_that_a_loaded_table_describes_stays(toolchain, extra, is_folded):
     program = link_functions(toolchain, function("one", "cld; ret") + function("two", "cld; ret") + extra)
     assert folded(program) == is_folded
@@ -204,6 +209,7 @@ def test_safe_folding_keeps_compared_addresses_distinct(toolchain):
 @pytest.mark.parametrize(
     ("compiler", "flag"), [("gcc", "-O1"), ("gcc", "static"), ("gcc", "-fno-plt"), ("clang", "-O1")]
 )
+@pytest.mark.host_only
 def test_safe_folding_folds_functions_that_are_only_called(toolchain, flag):
     if flag == "static":
         source = TWINS.replace("int one", "static int one").replace("int two", "static int two")
@@ -233,6 +239,7 @@ def test_safe_folding_keeps_exported_functions_distinct(toolchain):
 
 @pytest.mark.parametrize("compiler", ["clang"])
 @pytest.mark.parametrize("tool", ["strip --strip-debug", "objcopy --strip-debug", "ld.bfd -r"])
+@pytest.mark.host_only
 def test_stale_significance_table_is_not_trusted(toolchain, tool):
     # The tool drops or adds symbols, so that the table's indices name others.
     source = TWINS + "int (*volatile p)(int) = one; int main() { return p == two; }"
@@ -256,6 +263,7 @@ def test_damaged_significance_table_is_an_error(toolchain, byte):
 
 
 @pytest.mark.parametrize(("compiler", "version"), [("gcc", 4), ("gcc", 5), ("clang", 4), ("clang", 5)])
+@pytest.mark.host_only
 def test_debug_information_describes_folded_code_once(toolchain, version):
     flags = f"-gdwarf-{version}", *SEPARATE
     source = TWINS + "int three(int x) { return x - 1; }\n"

@@ -112,6 +112,7 @@ def test_start_and_stop_symbols_keep_their_sections(toolchain):
     assert "unnamed" not in program.sections
 
 
+@pytest.mark.host_only
 def test_section_group_lives_or_dies_whole(toolchain):
     groups = toolchain.asm("""
         .section .text.main,"axG",@progbits,main,comdat; .globl main; main: mov $7, %eax; ret
@@ -124,6 +125,7 @@ def test_section_group_lives_or_dies_whole(toolchain):
     assert {"companion", "dead", "dead_companion"} & program.symbols.keys() == {"companion"}
 
 
+@pytest.mark.host_only
 def test_link_order_section_follows_the_section_that_it_describes(toolchain):
     described = toolchain.asm("""
         .section .text.main,"ax"; .globl main; main: mov $7, %eax; ret

@@ -72,6 +72,7 @@ def index_of(program):
         pytest.param("clang", "-ffunction-sections", marks=pytest.mark.ligate_only),
     ],
 )
+@pytest.mark.host_only
 def test_gdb_uses_the_index(toolchain, version, flag):
     program = toolchain.link(*objects(toolchain, f"-gdwarf-{version}", flag), INDEX)
     session = gdb(toolchain, program, "maint print objfiles", "print calls", "maint info symtabs")
@@ -130,6 +131,7 @@ def test_ranges_cover_the_code_that_is_left(toolchain, version):
 
 
 @pytest.mark.ligate_only
+@pytest.mark.host_only
 def test_index_survives_compression_and_separation(toolchain):
     options = "-Wl,--compress-debug-sections=zlib,--separate-debug-file"
     inputs = objects(toolchain, "-g", "-gz", "-ggnu-pubnames")

@@ -76,6 +76,7 @@ def test_shared_object_does_not_ask_for_an_executable_stack(toolchain):
 
 
 @pytest.mark.differs_in("bfd", reason="makes the stack executable")
+@pytest.mark.host_only
 def test_object_without_a_stack_note_does_not_make_the_stack_executable(toolchain):
     silent = toolchain.c("int value;")
     toolchain.run("objcopy", "--remove-section=.note.GNU-stack", silent).check()
@@ -102,6 +103,7 @@ def properties(output):
 @pytest.mark.parametrize(
     ("protection", "features"), [("full", IBT | SHSTK), ("branch", IBT), ("return", SHSTK), ("none", 0)]
 )
+@pytest.mark.host_only
 def test_output_has_the_cet_features_that_every_object_has(toolchain, protection, features):
     library = toolchain.ld_link(
         "-shared",
@@ -125,6 +127,7 @@ def test_output_needs_the_instruction_sets_that_any_object_needs(toolchain):
 
 @both_compilers
 @dynamic_kinds
+@pytest.mark.host_only
 def test_program_built_with_cf_protection_runs(toolchain):
     # Without start files every input of the library has IBT, so its PLT must be fit for it.
     source = '#include <stdio.h>\nvoid greet(void) { printf("%d ", 7); puts("hello"); }'
@@ -134,6 +137,7 @@ def test_program_built_with_cf_protection_runs(toolchain):
     assert toolchain.link(main, library).output() == "7 hello\n"
 
 
+@pytest.mark.host_only
 def test_lazy_plt_slot_of_an_output_marked_ibt_points_at_a_landing_pad(toolchain):
     caller = toolchain.c("void imported(void); void f(void) { imported(); }", "-fPIC", "-fcf-protection")
     library = toolchain.ld_link("-shared", caller)

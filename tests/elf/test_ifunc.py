@@ -39,6 +39,7 @@ def test_ifunc_may_be_a_local_symbol(toolchain):
 
 @every_kind
 @pytest.mark.differs_in("bfd", reason="gives the two objects different addresses in a PIE")
+@pytest.mark.host_only
 def test_ifunc_has_one_address_however_it_is_taken(toolchain):
     direct = toolchain.asm(".globl direct; direct: lea chosen(%rip), %rax; ret")
     through_got = toolchain.c("int chosen(void); void *through_got(void) { return chosen; }", "-fPIC")
@@ -97,6 +98,7 @@ def test_static_program_brackets_its_irelative_relocations_for_glibc(toolchain):
 
 
 @both_compilers
+@pytest.mark.host_only
 def test_target_clones_pick_an_implementation(toolchain):
     main = toolchain.c("""
         __attribute__((target_clones("default", "avx2"))) int seven(void) { return 7; }

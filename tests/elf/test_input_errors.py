@@ -78,6 +78,7 @@ def with_bytes(toolchain, original, offset, replacement):
         pytest.param(".symtab", -42, b"\x00\x70", id="symbol in no section"),
     ],
 )
+@pytest.mark.host_only
 def test_damaged_table(toolchain, section, offset, replacement):
     # The symbol table ends with `value`, then `main`.
     original = toolchain.open(toolchain.asm(".globl value, main; value: jmp main"))
@@ -86,6 +87,7 @@ def test_damaged_table(toolchain, section, offset, replacement):
     assert_names(error_for(toolchain, bad), "bad.o", "truncated", "damaged")
 
 
+@pytest.mark.host_only
 def test_unknown_relocation_type(toolchain):
     original = toolchain.open(toolchain.asm(".globl value; value: jmp main"))
     bad = with_bytes(toolchain, original, original.sections[".rela.text"]["sh_offset"] + 8, b"\xc8")
@@ -93,6 +95,7 @@ def test_unknown_relocation_type(toolchain):
 
 
 @pytest.mark.parametrize("compression", ["zlib", "zstd"])
+@pytest.mark.host_only
 def test_damaged_compressed_section(toolchain, compression):
     path = toolchain.asm('.globl value; value: ret; .section .debug_info,""; .fill 5000, 1, 7')
     toolchain.run("objcopy", f"--compress-debug-sections={compression}", path).check()
@@ -119,15 +122,18 @@ def test_object_of_another_format(toolchain, triple):
 @pytest.mark.parametrize(
     "triple", ["aarch64-linux-gnu", "i686-linux-gnu", "x86_64-linux-gnux32", "powerpc64-linux-gnu"]
 )
+@pytest.mark.host_only
 def test_object_for_another_architecture(toolchain, triple):
     assert_names(error_for(toolchain, foreign_object(toolchain, triple)), "foreign.o", "x86-64")
 
 
+@pytest.mark.host_only
 def test_archive_member_for_another_architecture(toolchain):
     archive = toolchain.archive(foreign_object(toolchain, "aarch64-linux-gnu"), name="lib.a")
     assert_names(error_for(toolchain, archive), "lib.a(foreign.o)", "x86-64")
 
 
+@pytest.mark.host_only
 def test_shared_object_for_another_architecture(toolchain):
     foreign = foreign_object(toolchain, "aarch64-linux-gnu")
     library = toolchain.using(linker="lld").ld_link("-shared", foreign, name="foreign.so")

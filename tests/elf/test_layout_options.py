@@ -135,6 +135,7 @@ def test_text_section_prefixes_can_be_kept(toolchain):
 
 
 @pytest.mark.ligate_only
+@pytest.mark.host_only
 def test_start_and_stop_symbols_follow_their_options(toolchain):
     source = toolchain.asm("""
         .globl _start; .weak __start_own; _start: lea __start_own(%rip), %rax
@@ -162,6 +163,7 @@ def test_a_default_script_yields_to_another(toolchain):
 
 
 @pytest.mark.ligate_only
+@pytest.mark.host_only
 def test_a_listed_symbol_keeps_its_place_when_its_section_is_folded(toolchain):
     twins = "".join(f'.section .text.{name},"ax"; {name}: ret\n' for name in ("one", "two"))
     source = toolchain.asm(".globl _start; _start: call one; call two\n" + twins)

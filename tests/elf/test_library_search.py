@@ -100,6 +100,7 @@ def test_absolute_path_in_a_script_outside_the_sysroot_is_left_alone(toolchain):
         'OUTPUT_FORMAT("elf64-x86-64", "elf64-x86-64", "elf64-x86-64")\r\nGROUP(-lreal)\r\n',
     ],
 )
+@pytest.mark.host_only
 def test_script_stands_in_for_a_library(toolchain, script):
     archive_of(toolchain, "real/libreal.a", 7)
     toolchain.write("libvalue.so", script.encode())

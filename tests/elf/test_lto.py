@@ -54,6 +54,7 @@ def test_gcc_partitions_are_compiled_in_parallel(toolchain):
 
 
 @every_style
+@pytest.mark.host_only
 def test_gdb_stops_at_a_source_line(toolchain, lto):
     answer = toolchain.c("int answer(int half) {\n  return 2 * half;\n}", lto, "-g", name="answer")
     main = toolchain.c("int answer(int); int main(void) { return answer(21); }", lto, "-g")
@@ -199,6 +200,7 @@ def test_executable_keeps_what_a_library_or_an_option_names(toolchain, lto):
 
 
 @both_plugins
+@pytest.mark.host_only
 def test_entry_point_in_intermediate_code(toolchain, lto):
     source = 'void begin(void) { __asm__ volatile("syscall" :: "a"(60), "D"(42)); }'
     program = toolchain.link(lto, "-O2", "-nostdlib", "-Wl,-e,begin", toolchain.c(source, lto, "-O2"))

@@ -115,6 +115,7 @@ def test_damaged_bitcode_is_named(toolchain):
         ("abort()", "faulty.so: ended by signal 6"),
     ],
 )
+@pytest.mark.host_only
 def test_faulty_plugin_gives_an_error_and_spares_the_caller(toolchain, action, expected):
     plugin = toolchain.library(FAULTY_PLUGIN.replace("ACTION", action), name="faulty.so")
     arguments = ["-plugin", plugin, toolchain.c(ANSWER, "-flto"), "-o", toolchain.directory / "failed"]
@@ -124,6 +125,7 @@ def test_faulty_plugin_gives_an_error_and_spares_the_caller(toolchain, action, e
 
 
 @pytest.mark.parametrize(("name", "status"), [("SIGTERM", -15), ("SIGINT", 130)])
+@pytest.mark.host_only
 def test_signal_during_optimization_leaves_no_temporary_file(toolchain, name, status):
     plugin = toolchain.library(FAULTY_PLUGIN.replace("ACTION", f"kill(getppid(), {name}); sleep(60)"))
     command = toolchain.linker_path, "-plugin", plugin, toolchain.c(ANSWER, "-flto")
@@ -197,6 +199,7 @@ def test_no_fat_lto_objects_uses_the_machine_code(toolchain):
     assert "answer" in toolchain.link("-flto", "-O2", "-Wl,--no-fat-lto-objects", *objects).symbols
 
 
+@pytest.mark.host_only
 def test_gcc_uses_the_job_server_of_make(toolchain):
     objects = [toolchain.c(source, "-flto") for source in (MAIN, ANSWER)]
     command = (

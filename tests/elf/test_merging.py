@@ -58,6 +58,7 @@ def test_references_into_the_middle_of_a_merged_string_follow_it(toolchain):
     assert toolchain.link(print_table(toolchain), earlier, user).output() == "[rst][ond][second][econd][]"
 
 
+@pytest.mark.host_only
 def test_addend_of_a_named_symbol_does_not_choose_the_piece(toolchain):
     # The instruction's addend of -4 points into the string before, which moves elsewhere.
     earlier = toolchain.asm(strings('.asciz "before"; .asciz "between"'))

@@ -3,7 +3,7 @@
 import pytest
 from toolchain import dynamic_kinds
 
-pytestmark = pytest.mark.parametrize("compiler", ["musl"])
+pytestmark = [pytest.mark.parametrize("compiler", ["musl"]), pytest.mark.host_only]
 
 THREADS = """
     #include <pthread.h>

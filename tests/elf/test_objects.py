@@ -29,6 +29,7 @@ def test_empty_object_adds_nothing(toolchain):
     assert toolchain.link(toolchain.c(""), toolchain.c("int main() { return 7; }")).run().status == 7
 
 
+@pytest.mark.host_only
 def test_object_without_a_symbol_table_is_accepted(toolchain):
     stripped = toolchain.c("int unused = 1;")
     toolchain.run("strip", stripped).check()

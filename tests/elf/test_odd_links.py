@@ -159,6 +159,7 @@ def test_note_in_a_group_does_not_keep_the_group_alive(toolchain):
     assert toolchain.link(toolchain.c("int main() {}"), group, "-Wl,--gc-sections").run().status == 0
 
 
+@pytest.mark.host_only
 def test_stripped_library_without_writable_data_loads_with_large_pages(toolchain):
     code = toolchain.c("int callback(); int call() { return callback(); }", "-fPIC")
     library = toolchain.shared(code, "-nostdlib", "-Wl,-z,now,-z,max-page-size=0x200000")

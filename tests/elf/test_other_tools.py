@@ -77,6 +77,7 @@ def test_elflint_finds_nothing_that_it_does_not_find_in_the_output_of_lld(toolch
 
 
 @every_case
+@pytest.mark.host_only
 def test_rewritten_outputs_still_run(toolchain, options):
     outputs = [each.path for each in build(toolchain, compile_objects(toolchain), options)]
     for path in outputs:
@@ -94,6 +95,7 @@ def test_rewritten_outputs_still_run(toolchain, options):
 
 
 @pytest.mark.parametrize("kind", ["pie", "no-pie"])
+@pytest.mark.host_only
 def test_patchelf_changes_the_interpreter_and_the_name_of_a_library(toolchain):
     library, program = build(toolchain, compile_objects(toolchain), "plain")
     interpreter = toolchain.directory / ("a_longer_name_for_the_loader" * 4)
@@ -106,6 +108,7 @@ def test_patchelf_changes_the_interpreter_and_the_name_of_a_library(toolchain):
 
 
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.host_only
 def test_gdb_reads_the_debug_file_that_objcopy_splits_off(toolchain):
     program = build(toolchain, compile_objects(toolchain), "plain")[-1]
     for step in (

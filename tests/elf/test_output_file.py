@@ -21,6 +21,7 @@ def returning(toolchain, status):
     [".globl _start; _start: call absent", ".globl _start; _start: .long _start + 0x100000000"],
     ids=["before writing", "while writing"],
 )
+@pytest.mark.host_only
 def test_failed_link_leaves_the_previous_output_whole_and_no_litter(toolchain, source):
     previous = toolchain.ld_link(*returning(toolchain, 7), name="out/program")
     assert toolchain.ld(toolchain.asm(source), "-o", previous).status == 1
@@ -56,6 +57,7 @@ def test_hard_linked_copy_keeps_the_old_contents(toolchain):
     assert toolchain.open("copy").bytes == old.bytes
 
 
+@pytest.mark.host_only
 def test_running_program_survives_being_relinked(toolchain):
     waiting = toolchain.c("#include <stdio.h>\nint main() { getchar(); return 7; }")
     old = toolchain.link(waiting, name="program")
@@ -109,6 +111,7 @@ def test_output_that_cannot_be_created_is_named(toolchain, name):
 
 
 @every_kind
+@pytest.mark.host_only
 def test_strip_and_objcopy_rewrite_a_program(toolchain):
     program = toolchain.link(toolchain.c(HELLO, "-g"))
     assert toolchain.run("objcopy", "--only-keep-debug", program, "debug").check().stderr == ""
@@ -118,6 +121,7 @@ def test_strip_and_objcopy_rewrite_a_program(toolchain):
     assert ".debug_info" in toolchain.open("debug").sections
 
 
+@pytest.mark.host_only
 def test_strip_and_patchelf_rewrite_a_library_and_its_user(toolchain):
     library = toolchain.library("int value(void) { return 7; }", name="private/libold.so")
     program = toolchain.link(toolchain.c("int value(void); int main() { return value(); }"), library)

@@ -38,6 +38,7 @@ def expand(program, name):
     ("method", "number"),
     [("zlib", 1), ("zstd", 2), pytest.param("zlib-gabi", 1, marks=pytest.mark.differs_in("lld"))],
 )
+@pytest.mark.host_only
 def test_gdb_reads_compressed_debug_information(toolchain, method, number):
     program = toolchain.link(*objects(toolchain, "-g3"), f"-Wl,--compress-debug-sections={method}")
     assert is_compressed(program, ".debug_str")
@@ -102,6 +103,7 @@ def test_compress_sections_follows_the_last_matching_rule(toolchain):
         ("--separate-debug-file --oformat=binary", "cannot be used with"),
     ],
 )
+@pytest.mark.host_only
 def test_impossible_request_is_refused(toolchain, options, message):
     inputs = toolchain.start(), toolchain.c("int main() {}")
     assert message in toolchain.ld_error(*inputs, *options.split())
@@ -109,6 +111,7 @@ def test_impossible_request_is_refused(toolchain, options, message):
 
 @pytest.mark.ligate_only
 @every_kind
+@pytest.mark.host_only
 def test_gdb_finds_the_separate_debug_file(toolchain):
     options = "-Wl,--separate-debug-file,--build-id,--compress-debug-sections=zlib"
     program = toolchain.link(*objects(toolchain, "-g"), options, name="program")
@@ -124,6 +127,7 @@ def test_gdb_finds_the_separate_debug_file(toolchain):
 
 
 @pytest.mark.ligate_only
+@pytest.mark.host_only
 def test_failed_link_leaves_no_debug_file(toolchain):
     overflow = toolchain.asm(".globl _start; _start: .byte _start")
     toolchain.ld_error(overflow, "--separate-debug-file")
@@ -132,6 +136,7 @@ def test_failed_link_leaves_no_debug_file(toolchain):
 
 @pytest.mark.differs_in("bfd", "lld", reason="their raw images have a layout of their own")
 @pytest.mark.parametrize("kind", ["static"])
+@pytest.mark.host_only
 def test_raw_image_is_what_objcopy_makes_of_the_program(toolchain):
     source = 'int zero[999], one = 1; const char *text = "text"; int main() { return one + *zero + *text; }'
     inputs = toolchain.start(), toolchain.c(source, "-g")
@@ -155,6 +160,7 @@ def test_raw_image_follows_load_addresses(toolchain, by_script):
     assert (toolchain.directory / "image").read_bytes() == b"\1\2" + bytes(6) + b"\0\0\0\x20"
 
 
+@pytest.mark.host_only
 def test_output_format_may_name_the_target(toolchain):
     inputs = toolchain.start(), toolchain.c("int main() { return 3; }")
     assert toolchain.ld_link(*inputs, "--oformat=elf64-x86-64").run().status == 3

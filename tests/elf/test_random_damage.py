@@ -61,6 +61,7 @@ def damage(chance, data, ranges):
         ("aarch64", "object"),
     ],
 )
+@pytest.mark.host_only
 def test_damaged_input_links_or_gives_a_clear_error(toolchain, form, seed):
     chance = random.Random(seed)
     data, ranges = make_input(toolchain, form)

@@ -104,6 +104,7 @@ def test_constructor_priorities_survive(toolchain):
     assert toolchain.link(toolchain.c("int main() {}"), constructor(200), combined).output() == "101 200 300 "
 
 
+@pytest.mark.host_only
 def test_a_property_survives_only_if_every_part_has_it(toolchain):
     ready, other = (toolchain.c(f"int {name};", "-fcf-protection") for name in "ab")
     plain = toolchain.c("int c;", "-fcf-protection=none")

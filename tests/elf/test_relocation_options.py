@@ -123,6 +123,7 @@ def test_foreign_relocation_format_is_refused(toolchain):
 
 @pytest.mark.differs_in("bfd", reason="it makes a text relocation")
 @dynamic_kinds
+@pytest.mark.host_only
 def test_nocopyreloc_refuses_code_that_needs_a_copy(toolchain):
     library = toolchain.library("int seven = 7;")
     source = "extern int seven; int main() { return seven; }"
@@ -158,6 +159,7 @@ def test_processor_keywords_give_the_properties_and_plt_that_gnu_ld_gives(toolch
 
 
 @pytest.mark.parametrize("level", ["none", "warning", "error"])
+@pytest.mark.host_only
 def test_cet_report_names_the_object_and_what_it_lacks(toolchain, level):
     ready = toolchain.c("int f;", "-fcf-protection=full", name="ready")
     half = toolchain.c("int g;", "-fcf-protection=branch", name="half")
@@ -169,6 +171,7 @@ def test_cet_report_names_the_object_and_what_it_lacks(toolchain, level):
 
 
 @pytest.mark.differs_in("bfd", reason="it lacks the keyword")
+@pytest.mark.host_only
 def test_force_ibt_warns_of_an_object_that_is_not_ready(toolchain):
     assert (
         "plain.o"

@@ -28,6 +28,7 @@ def test_trace_symbol_lists_references_and_definitions(toolchain, inputs):
 
 
 @pytest.mark.ligate_only
+@pytest.mark.host_only
 def test_map_gives_addresses_and_why_members_were_loaded(toolchain, inputs):
     program = toolchain.link(*inputs, "-Wl,-Map=map,--cref")
     lines = [line.split() for line in (toolchain.directory / "map").read_text().splitlines()]
@@ -39,6 +40,7 @@ def test_map_gives_addresses_and_why_members_were_loaded(toolchain, inputs):
 
 
 @pytest.mark.ligate_only
+@pytest.mark.host_only
 def test_long_map_spells_each_name_at_its_address_on_any_number_of_threads(toolchain):
     spellings = {f"_Z6f{number:05}i": f"f{number:05}(int)" for number in range(5000)}
     spellings |= {

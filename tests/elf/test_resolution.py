@@ -170,6 +170,7 @@ def test_groups_that_are_not_comdat_are_all_kept(toolchain):
 
 
 @pytest.mark.parametrize("option", ["-e other", "-eother", "--entry=other"])
+@pytest.mark.host_only
 def test_entry_option_chooses_where_the_program_starts(toolchain, option):
     other = toolchain.asm(".globl other; other: mov $7, %edi; mov $60, %eax; syscall")
     program = toolchain.ld_link(toolchain.start(), toolchain.c("int main() {}"), other, *option.split())

@@ -4,6 +4,8 @@ import re
 
 import pytest
 
+pytestmark = pytest.mark.host_only
+
 
 def flags_against_bundled_lld(toolchain):
     """Since 1.90, rustc passes over the system's linker for an lld of its own."""

@@ -114,6 +114,7 @@ def symbol_values(program):
 
 
 @pytest.mark.parametrize("case", SCRIPTS)
+@pytest.mark.host_only
 def test_layout_equals_that_of_gnu_ld(toolchain, case):
     sources = toolchain.asm(OBJECT), toolchain.asm(".comm shared, 8, 8")
     ours = link_by(toolchain, SCRIPTS[case], *sources)
@@ -129,6 +130,7 @@ def test_layout_equals_that_of_gnu_ld(toolchain, case):
 
 
 @every_kind
+@pytest.mark.host_only
 def test_the_default_script_of_gnu_ld_links_a_working_program(toolchain, kind):
     printed = toolchain.run("ld.bfd", "--verbose", *(["-pie"] if kind in ("pie", "static-pie") else []))
     script = toolchain.write("default.ld", printed.stdout.split("=" * 50)[1])
@@ -245,6 +247,7 @@ def test_keep_saves_a_section_from_garbage_collection(toolchain):
     assert "first" not in symbols
 
 
+@pytest.mark.host_only
 def test_constructors_stay_in_order_when_a_script_keeps_ctors_apart(toolchain):
     source = toolchain.asm('.globl _start; _start: nop; two: nop; .section .ctors,"aw"; .quad _start, two')
     program = link_by(toolchain, "SECTIONS { .text 0x10 : { *(.text) } .ctors : { *(.ctors) } }", source)
@@ -268,6 +271,7 @@ def test_discarding_the_linkers_own_sections_leaves_a_working_program(toolchain)
     assert not program.tags("DT_HASH")
 
 
+@pytest.mark.host_only
 def test_a_position_independent_image_can_lie_in_the_high_half(toolchain):
     source = toolchain.asm(
         ".globl _start; _start: mov %fs:own@tpoff, %eax; .data; .quad _start, _GLOBAL_OFFSET_TABLE_\n"
@@ -328,6 +332,7 @@ def test_startup_puts_its_file_first(toolchain):
 
 
 @pytest.mark.ligate_only
+@pytest.mark.host_only
 def test_added_data_is_writable_even_if_the_program_has_no_other(toolchain):
     source = toolchain.asm("""
         .globl main; main: incl own(%rip); mov own(%rip), %eax; ret

@@ -93,6 +93,7 @@ def test_defined_lets_a_script_give_a_default(toolchain, definition, options, ex
 
 
 @pytest.mark.differs_in("lld", reason="its SEARCH_DIR serves only later inputs")
+@pytest.mark.host_only
 def test_commands_name_the_entry_the_output_and_more_inputs(toolchain):
     toolchain.archive(toolchain.asm(".globl begin; nop; begin: nop"), name="folder/libbegin.a")
     toolchain.archive(toolchain.asm(".globl vectors; .data; vectors: .long 1"), name="folder/libvectors.a")
@@ -107,6 +108,7 @@ def test_commands_name_the_entry_the_output_and_more_inputs(toolchain):
     assert link_by(toolchain, script, "-lbegin", "-e", "0x10").elf["e_entry"] == 0x10
 
 
+@pytest.mark.host_only
 def test_output_format_binary_writes_the_stored_image(toolchain):
     script = "OUTPUT_FORMAT(binary) SECTIONS { .text 0x7c00 : { *(.text) } .mark 0x7dfe : { SHORT(0xaa55) } }"
     toolchain.ld("-T", toolchain.write("boot.ld", script), toolchain.asm("hlt"), "-e0", "-o", "boot").check()

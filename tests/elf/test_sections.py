@@ -40,6 +40,7 @@ def test_sections_of_one_name_are_joined_in_order_and_aligned(toolchain):
     assert program.sections[".mine"]["sh_addralign"] == 8
 
 
+@pytest.mark.host_only
 def test_section_flags_decide_the_permissions_of_its_segment(toolchain):
     custom = toolchain.asm("""
         .section .constants,"a"; constant: .long 3

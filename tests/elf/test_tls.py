@@ -106,6 +106,7 @@ def test_program_reaches_its_own_variables_without_the_loader(toolchain, model):
 
 
 @dynamic_kinds
+@pytest.mark.host_only
 def test_initial_exec_is_relaxed_for_every_register(toolchain):
     # rsp and r12 need a different encoding from the rest as the base of an address.
     registers = ["rax", "rcx", "rbp", "rdi", "r8", "r12", "r13", "r15"]
@@ -165,6 +166,7 @@ def test_initial_exec_in_a_shared_object_sets_static_tls(toolchain):
     assert library.tag_value("DT_FLAGS") & df_static_tls
 
 
+@pytest.mark.host_only
 def test_local_exec_in_a_shared_object_is_an_error(toolchain):
     messages = toolchain.link_error("-shared", compile_for(toolchain, "local-exec", OWN_VARIABLES + STEP))
     assert "R_X86_64_TPOFF32" in messages

@@ -3,6 +3,8 @@
 import pytest
 from toolchain import dynamic_kinds
 
+pytestmark = pytest.mark.host_only
+
 START = ".globl _start; _start: ret\n"
 SEVEN = ".data; .globl seven; seven: .long 7; .size seven, 4; .type seven, @object\n"
 FUNCTION = ".text; .globl function; .type function, @function; function: mov $7, %eax; ret\n"
