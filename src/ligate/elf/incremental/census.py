@@ -164,7 +164,7 @@ class Census:
                 if after != before or is_seen_otherwise:
                     context.add(after - 1)
             elif self._notes[item] & HAS_OTHER_MENTIONS and not self._roster.category[name] & ros.IS_BOUNDARY:
-                matters: i64 = sym.VISIBILITY if after else sym.VISIBILITY | sym.REQUIRED
+                matters: i64 = sym.VISIBILITY | sym.REQUIRED
                 if after != before or (self._mentions[item] ^ self._roster.flags[name]) & matters:
                     orphans.append(name)
         return context, orphans
@@ -182,10 +182,14 @@ class Census:
                 with cython.gil:
                     raise Unpatchable("the program needs another library")
             self._winner[item] = 0 if self._mentions[item] & sym.VISIBILITY else self._library[item]
-        has_stand_in = category & ros.IS_COPIED != 0 or self._roster.flags[name] & STAND_INS != 0
-        if has_stand_in and self._winner[item] != before:
+        if self.has_stand_in(name) and self._winner[item] != before:
             with cython.gil:
                 raise Unpatchable("a symbol that the program copies from a library has another definition")
+
+    @inline
+    def has_stand_in(self, name: i64) -> bool:
+        """Whether the program gives an import an address. That lasts until the next full link."""
+        return self._roster.category[name] & ros.IS_COPIED != 0 or self._roster.flags[name] & STAND_INS != 0
 
     @inline
     def is_affected(self, name: i64) -> bool:
@@ -208,6 +212,14 @@ class Census:
 
     def has_new_winner(self, name: i64) -> bool:
         return name >= 0 and self.winner(name) + 1 != self._roster.winner[name]
+
+    def is_bracketed(self, section: bytes) -> bool:
+        """Whether any file mentions the start or the end of an output section."""
+        for prefix in (b"__start_", b"__stop_"):
+            name: i64 = self._roster.names.find_text(prefix + section)
+            if name >= 0 and self.mentions(name) != 0:
+                return True
+        return False
 
     def libraries_of(self, files: list[int]) -> set[int]:
         """Those that define what these objects mention."""
@@ -234,7 +246,7 @@ class Census:
             before = self._roster.winner[name] - 1
             was_imported = before >= 0 and self._roster.traits[before] & ros.LIBRARY
             was_used = self._roster.flags[name] & sym.USED and self.mentions(name) & sym.USED
-            if was_imported and (was_used or self._roster.category[name] & ros.IS_COPIED):
+            if was_imported and (was_used or self.has_stand_in(name)):
                 raise Unpatchable("a library has changed a symbol that the program uses")
 
     def wanted_by_libraries(self) -> list[int]:
@@ -248,7 +260,7 @@ class Census:
         return found
 
     def unused_imports(self, ledger: Ledger) -> list[int]:
-        """The entries of .dynsym for names that nothing defines or requires any more."""
+        """The entries of .dynsym for names that no object defines or requires any more."""
         found = []
         for item in range(self._touched):
             name = self.names[item]
@@ -258,7 +270,10 @@ class Census:
             was_defined_here = (
                 self._roster.flags[name] & sym.EXPORTED and not self._roster.category[name] & ros.IS_COPIED
             )
-            is_void = not self._winner[item] or (was_defined_here and not self._strength[item])
+            is_forgotten = not self._mentions[item] & sym.USED and not self.has_stand_in(name)
+            is_void = (
+                not self._winner[item] or is_forgotten or (was_defined_here and not self._strength[item])
+            )
             if is_plain and is_void and not self._mentions[item] & sym.REQUIRED:
                 found.append(name)
         return found

@@ -30,21 +30,32 @@ def place_in_lists(
     new = {binding.number[file]: own for file, own in placement.ordered.items()}
     before = [file for file in changes.facts.loaded if file in old]
     after = [file for file in changes.loaded if file in old or file in new]
+    shapes_of = {file: [shape for shape, _ in places] for file, places in old.items()} | {
+        file: [shape_of(sections, each, placement.region[sections.output[each]]) for each in own]
+        for file, own in new.items()
+    }
     ordered = {}
     for predecessor, file in zip([*before, END], [*after, END], strict=False):
         places, own = old.get(predecessor, []), new.get(file, [])
-        if predecessor != file:
-            expected = [shape for shape, _ in places]
-            shapes = [shape_of(sections, each, placement.region[sections.output[each]]) for each in own]
-            if shapes != expected or not shapes or predecessor not in changes.gone:
-                shapes = shapes or [shape for shape, _ in old.get(file, [])]
-                differing = set(shapes).symmetric_difference(expected) or shapes
-                raise _refusal(regions[min(differing)[0]])
+        succeeds = own and predecessor in changes.gone and shapes_of[file] == shapes_of[predecessor]
+        if predecessor != file and not succeeds:
+            nearest = (shapes_of.get(file) or shapes_of[predecessor])[0][0]
+            raise _refusal(regions[min(_reshaped(shapes_of, before, after), default=nearest)])
         for section, (shape, offset) in zip(own, places, strict=False):
             placement.put(section, offset, shape[2])
         if file != END:
             ordered[file] = places
     return ordered
+
+
+def _reshaped(shapes_of: "dict[int, list[Shape]]", before: list[int], after: list[int]) -> list[int]:
+    """The regions whose sections are not of the same shapes in the same order."""
+
+    def part(files: list[int], region: int) -> "list[Shape]":
+        return [shape for file in files for shape in shapes_of[file] if shape[0] == region]
+
+    regions = {shape[0] for shapes in shapes_of.values() for shape in shapes}
+    return [region for region in regions if part(before, region) != part(after, region)]
 
 
 def _refusal(region: Region) -> Unpatchable:

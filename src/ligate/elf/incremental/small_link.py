@@ -125,8 +125,11 @@ class SmallLink:
         if self.settings.gc_sections:
             from ligate.elf.liveness import collect_garbage
 
-            # `__start_NAME` keeps all of NAME, wherever it is mentioned.
+            # `__start_NAME` keeps all of NAME, wherever it is mentioned, even if there was no NAME before.
             kept = {region.name for region in self.editor.regions if region.is_root}
+            kept.update(
+                filter(self.changes.census.is_bracketed, [kind.stem for kind in self.arrangement.kinds])
+            )
             binding.keep_kinds(ints_of([kind.stem in kept for kind in self.arrangement.kinds]))
             roots = binding.roots() + wanted_symbols(self.program)
             collect_garbage(sections, symbols, self.frames, roots, self.settings, pool)

@@ -1,0 +1,77 @@
+"""What the last link decided must not outlive its reasons."""
+
+import pytest
+
+pytestmark = pytest.mark.ligate_only
+
+
+def versioned_library(project, first, second):
+    script = project.toolchain.write("v.map", f"V1 {{ global: {first} }}; V2 {{ global: {second} }};")
+    source = "int moving(void) { return 1; } int one(void) { return 2; } int two(void) { return 3; }"
+    own = project.c("library", source, "-fPIC")
+    project.toolchain.drive("-shared", own, f"-Wl,--version-script={script}", "-o", "libv.so").check()
+    return "libv.so"
+
+
+def printing(expression):
+    return f'int moving(void), one(void), two(void); int main(void) {{ printf("%d", {expression}); }}'
+
+
+def test_first_entry_of_a_weakly_bracketed_section_is_not_collected(project):
+    main = """
+        extern int __start_list[] __attribute__((weak)), __stop_list[] __attribute__((weak));
+        int main(void) { printf("%d", (int)(__stop_list - __start_list)); }"""
+    project.start(project.c("main", main), project.c("entries", ""), "-Wl,--gc-sections")
+    project.c("entries", 'static int entry __attribute__((section("other"), used)) = 1;')
+    assert project.relink() == "0"
+    project.c("entries", 'static int entry __attribute__((section("list"), used)) = 1;')
+    assert project.relink("the output has no section for list") == "1"
+
+
+@pytest.mark.parametrize("flags", [[], ["-Wl,--gc-sections"]])
+def test_import_that_is_no_longer_used_can_change_its_version_and_return(project, flags):
+    library = versioned_library(project, "moving; one;", "two;")
+    main = project.c("main", printing("moving() + one() + two()"))
+    project.start(main, library, "-Wl,-z,now,-rpath,.", *flags)
+    project.c("main", printing("one() + two()"))
+    assert project.relink() == "5"
+    versioned_library(project, "one;", "moving; two;")
+    assert project.open().output() == "5"
+    assert project.relink() == "5"
+    project.c("main", printing("moving() + one() + two()"))
+    assert project.relink() == "6"
+
+
+@pytest.mark.parametrize("kind", ["no-pie"])
+def test_function_that_once_had_an_address_in_the_program_cannot_change_unnoticed(project):
+    library = versioned_library(project, "moving; one;", "two;")
+    main = project.c("main", printing("({ int (*volatile p)(void) = moving; p(); }) + one() + two()"))
+    project.start(main, library, "-Wl,-z,now,-rpath,.")
+    project.c("main", printing("one() + two()"))
+    assert project.relink() == "5"
+    versioned_library(project, "one;", "moving; two;")
+    assert project.relink("a library has changed a symbol") == "5"
+
+
+@pytest.mark.parametrize("flags", [[], ["-Wl,--gc-sections"]])
+def test_import_becomes_weak_with_its_last_strong_reference(project, flags):
+    def library(source):
+        return project.toolchain.library(f"int base(void) {{ return 2; }} {source}", name="libv.so")
+
+    main = """
+        int base(void), value(void), optional(void) __attribute__((weak));
+        int main(void) { printf("%d", base() + value() + (optional ? optional() : 0)); }"""
+    value = project.c("value", "int optional(void); int value(void) { return optional(); }")
+    full = library("int optional(void) { return 10; }")
+    project.start(project.c("main", main), value, full, "-Wl,-rpath,.", *flags)
+    project.c("value", "int value(void) { return 1; }")
+    assert project.relink() == "13"
+    library("")
+    assert project.open().output() == "3"
+
+
+def test_reason_names_the_list_that_has_lost_its_entry(project):
+    entries = project.c("entries", 'int entry __attribute__((section("list"))) = 1;')
+    project.start(project.c("main", printing(0)), entries)
+    project.c("entries", "")
+    assert project.relink("(list has another size or order)") == "0"
