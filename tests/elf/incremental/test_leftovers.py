@@ -75,3 +75,27 @@ def test_reason_names_the_list_that_has_lost_its_entry(project):
     project.start(project.c("main", printing(0)), entries)
     project.c("entries", "")
     assert project.relink("(list has another size or order)") == "0"
+
+
+def link_shared(project, *arguments):
+    return project.toolchain.ld("-shared", *arguments, "--incremental", "--verbose", "-o", project.path)
+
+
+def test_runnable_shared_object_starts_at_its_moved_symbol(project):
+    for padding in ("", ".fill 100"):
+        start = project.toolchain.asm(f"{padding}\n.globl _start; _start: ret", name="start")
+        link_shared(project, start).check()
+        header = project.path.read_bytes()
+        assert int.from_bytes(header[24:32], "little") == project.open().symbols["_start"].value
+
+
+def test_hidden_symbol_that_a_version_script_names_cannot_vanish(project):
+    script = project.toolchain.write("v.map", "V1 { global: named; local: *; };")
+    arguments = "--no-undefined-version", "--version-script", script, "own.o"
+    hidden = '__attribute__((visibility("hidden"))) int named(void) { return %d; }'
+    for number in (1, 2):
+        project.c("own", hidden % number)
+        said = link_shared(project, *arguments).check().stdout
+    assert "incremental: patched" in said
+    project.c("own", "")
+    assert "version V1 names named, which is not defined" in link_shared(project, *arguments).stderr

@@ -213,6 +213,9 @@ class Census:
     def has_new_winner(self, name: i64) -> bool:
         return name >= 0 and self.winner(name) + 1 != self._roster.winner[name]
 
+    def has_left_the_objects(self, name: i64) -> bool:
+        return self.has_new_winner(name) and self._strength[self._item[name] - 1] == ros.NO_CLAIM
+
     def is_bracketed(self, section: bytes) -> bool:
         """Whether any file mentions the start or the end of an output section."""
         for prefix in (b"__start_", b"__stop_"):

@@ -129,13 +129,23 @@ class Changes:
         context, orphans = census.conclude()
         census.check_redefined(self._redefined)
         self.context = context.union(roster.mentioners(orphans, self.loaded)).difference(self.fresh)
-        for name in (settings.init, settings.fini):
+        # A shared object that happens to define `_start` can be run.
+        for name in (settings.init, settings.fini, *([] if settings.entry_name else ["_start"])):
             if census.has_new_winner(roster.names.find_text(os.fsencode(name))):
                 raise Unpatchable(f"{name} has changed")
+        if not settings.allow_undefined_version:
+            self._check_versioned_names()
         for library in self.libraries:
             is_on_sufferance = ~roster.traits[library] & (ros.OPTIONAL | ros.NEEDED) == 0
             if is_on_sufferance and (self.gone or self._differing) and not census.is_required(library):
                 raise Unpatchable(f"the program may no longer need {self.input_of(library).describe()}")
+
+    def _check_versioned_names(self) -> None:
+        """What a version script names must stay defined in an object, even if it is hidden."""
+        patterns = [each for node in self.sources.inputs.version_nodes for each in node.globals]
+        for text in [glob for each in patterns if each.is_exact and not each.is_cxx for glob in each.globs]:
+            if self.census.has_left_the_objects(self.roster.names.find_text(text)):
+                raise Unpatchable("a symbol that the version script names is gone")
 
     def is_void(self) -> bool:
         return not (self.fresh or self.gone or self._differing) and self.loaded == self.facts.loaded
