@@ -11,10 +11,12 @@ from bench.differential.elf_commands import GNU, LLD, Link, output_name
 from bench.differential.outcomes import Difference, events
 from bench.differential.programs import (
     ALIASES,
+    COMDAT,
     COMMON,
     FUNCTION,
     HIDDEN,
     PROTECTED,
+    WEAK,
     Module,
     Name,
     Program,
@@ -159,6 +161,17 @@ def _binding_is_kept(case: Case) -> bool:
     return is_binding and is_moved and " program " in case.difference.key
 
 
+def _common_preempts_weak_definition(case: Case) -> bool:
+    units = [unit for library in case.program.libraries for unit in library.units if unit.exposes(case.name)]
+    are_weak = all(unit.definitions[case.name].strength in (WEAK, COMDAT, COMMON) for unit in units)
+    return are_weak and case.common_meets_library() and case.words[0][:1] == ["0"]
+
+
+def _equated_symbol_is_kept(case: Case) -> bool:
+    is_extra = case.difference.key.endswith("symbol") and case.difference.theirs is None
+    return is_extra and case.name in case.program.equated.values()
+
+
 def _equated_symbol_has_size(case: Case) -> bool:
     ours, theirs = case.words
     return case.is_export and case.name in case.program.equated and theirs == [ours[0], "0", *ours[2:]]
@@ -219,6 +232,8 @@ RULES: list[tuple[str, str, Callable[[Case], bool]]] = [
     (WANTED_NAME, "", _wanted_name_is_imported),
     ("A library's weak, protected reference concerns it alone", LLD, _weak_protected_reference),
     ("An object's common symbols are collected together", LLD, _commons_are_collected_together),
+    ("A common symbol preempts a library's weak variable", GNU, _common_preempts_weak_definition),
+    ("`--gc-sections` keeps what `--defsym` names", GNU, _equated_symbol_is_kept),
     ("A copied or wrapped symbol keeps its binding", "", _binding_is_kept),
     ("A symbol that `--defsym` equates has the other's size", "", _equated_symbol_has_size),
     ("A variable's second name is listed only if it is used or copied", GNU, _alias_is_listed),

@@ -186,3 +186,13 @@ def test_member_loaded_for_one_name_makes_another_needless(mac):
     )
     assert origins(mac.link(main, mac.archive(*members))) == ["_from2"]
     assert origins(mac.link(main, *map(mac.archive, members))) == ["_from2"]
+
+
+def test_tentative_definition_loads_members_only_once_no_name_is_missing(mac):
+    main = mac.c("int cell, first(void); int main(void) { return first() + cell; }", "-fcommon")
+    archive = mac.archive(
+        mac.c("int second(void); int first(void) { return second(); }"),
+        mac.c("int second(void) { return 3; }"),
+        mac.c("int cell = 4; __attribute__((weak)) int second(void) { return 10; }"),
+    )
+    assert mac.link(main, archive).run().status == 7

@@ -2,7 +2,7 @@
 
 All objects are loaded first. Then, round by round, the names that are still missing are taken in
 alphabetical order, each from the first archive or library that has it. A library's weak definition does not
-end that search. After each round, a tentative definition loads a member that defines its name as data.
+end that search. Once none is missing, a tentative definition loads a member that defines its name as data.
 
 The order matters where members define the same name: one that an earlier name has made needless stays out.
 """
@@ -67,6 +67,8 @@ class _Selection:
             self._search(
                 self._missing.take_sorted(self._symbols, pool), self._provider, DEFINES | DEFINES_COMMON
             )
+            if self._missing.first < self._missing.last:
+                continue
             if tentative := self._tentative.take_sorted(self._symbols, pool):
                 if not self._knows_data_providers:
                     pool.over_groups(self._offer_data, self._files.first_symbol)
