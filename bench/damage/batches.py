@@ -38,6 +38,8 @@ class Outcome(NamedTuple):
 
 def warm_up() -> None:
     """Run each command on its intact sample, so that a child has nothing left to import."""
+    if IS_SANITIZED:  # Capstone asks for this flag, under which the sanitizer cannot see its calls
+        os.__dict__["RTLD_DEEPBIND"] = 0
     Path("extracted").mkdir(exist_ok=True)
     kept = [os.dup(each) for each in range(3)]
     surprises = []

@@ -59,6 +59,13 @@ def test_mergeable_section_with_a_vast_alignment_is_copied_whole(toolchain):
     assert library.sections[".texts"].data().split(b"\0")[:-1] == [b"%d" % n for n in range(2000)]
 
 
+@pytest.mark.parametrize("option", ["--gdb-index", "-S"])
+def test_export_in_a_dropped_debug_section(toolchain, option):
+    odd = toolchain.asm(".section .debug_gnu_pubnames\n.globl lost\nlost:")
+    library = toolchain.ld_link("-shared", option, odd, toolchain.c("int kept;", "-g", "-ggnu-pubnames"))
+    assert ".debug_gnu_pubnames" not in library.sections
+
+
 def test_damaged_thin_archive_is_named(folder):
     folder.write("bad.a", folder.read("thin.a")[:-2] + b"xx")
     assert "bad.a: damaged" in folder.error(f"{LD} -shared bad.a")

@@ -100,7 +100,7 @@ def test_long_script_that_never_settles_is_refused(folder):
     folder.write(
         "long", "".join(f"s{n} = {n};" for n in range(500)) + "SECTIONS { .a : { BYTE(0) . += SIZEOF(.a); } }"
     )
-    assert "does not settle" in folder.error(f"{SHARED} -T long", CAPS)
+    assert "long: the linker script does not settle" in folder.error(f"{SHARED} -T long", CAPS)
 
 
 def test_pattern_with_many_stars(folder):

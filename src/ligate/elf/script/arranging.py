@@ -23,7 +23,7 @@ from ligate.elf.script.planning import Planner
 from ligate.elf.script.rules import Rules
 from ligate.elf.script.segments import Segmenter
 from ligate.elf.script.steps import ScriptOutput, Step
-from ligate.elf.script.syntax import Commands, names_in
+from ligate.elf.script.syntax import Assignment, Commands, names_in
 from ligate.formats.elf import abi
 
 FREE_PASSES = 4
@@ -78,13 +78,18 @@ class ScriptedArrangement:
                     ordering.apply(members, output, span)
         return members
 
+    def _unsettled(self) -> str:
+        assignments = (each for each in self.commands.everything() if isinstance(each, Assignment))
+        paths = dict.fromkeys(printable(each.place.path) for each in assignments)
+        return f"{', '.join(paths)}: {UNSETTLED}" if paths else UNSETTLED
+
     def assign_symbols(self, layout: Layout, addresses: Addresses) -> None:
         """Carry out the assignments on top of the default layout."""
         evaluator = self.evaluator
         evaluator.use(layout.outputs, addresses)
         evaluator.headers_size = evaluator.geometry.headers_size(len(layout.segments))
         if not evaluator.repeat(lambda: list(map(evaluator.execute, self.commands.statements))):
-            evaluator.errors = [UNSETTLED]
+            evaluator.errors = [self._unsettled()]
         self.definitions.store(evaluator.values)
 
     def lay_out(self, members: Members, addresses: Addresses, boundaries: Boundaries) -> Layout:
@@ -109,7 +114,7 @@ class ScriptedArrangement:
             return evaluator.headers_size, extents
 
         if not evaluator.repeat(run_pass):
-            evaluator.errors = [UNSETTLED]
+            evaluator.errors = [self._unsettled()]
         self.definitions.store(evaluator.values)
         return layouts[-1]
 

@@ -48,7 +48,8 @@ class SymbolRecords:
         """The index of the symbol's output section, or 0."""
         section = self.symbols.section[row]
         if section >= 0:
-            return self.header_indices[self.addresses.sections.output[section]]
+            output = self.addresses.sections.output[section]  # none for debug information that is dropped
+            return self.header_indices[output] if output >= 0 else 0
         return self.symbols.value[row] if section == sym.BOUNDARY else 0
 
     @inline
