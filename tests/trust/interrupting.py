@@ -22,11 +22,11 @@ enter = OutputFile.__enter__
 def enter_and_interrupt(file):
     OutputFile.__enter__ = enter
     entered = enter(file)
-    write = file.write
+    write, pending = file.write, [statement]
 
     def interrupted(*arguments):
-        del file.write
-        exec(statement, {"os": os})
+        if pending:
+            exec(pending.pop(), {"os": os})
         write(*arguments)
 
     file.write = interrupted
