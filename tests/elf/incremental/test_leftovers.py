@@ -99,3 +99,17 @@ def test_hidden_symbol_that_a_version_script_names_cannot_vanish(project):
     assert "incremental: patched" in said
     project.c("own", "")
     assert "version V1 names named, which is not defined" in link_shared(project, *arguments).stderr
+
+
+def test_library_stops_needing_what_only_unreachable_code_uses(project):
+    hidden = '__attribute__((visibility("hidden"))) int helper(void)'
+    flags = "-fPIC", "-ffunction-sections"
+    helper = project.c("helper", f"int callback(void); {hidden} {{ return callback(); }}", *flags)
+    for result, is_needed in (("1", False), ("helper()", True), ("2", False)):
+        own = project.c("own", f"{hidden}; int value(void) {{ return {result}; }}", *flags)
+        arguments = "-shared", own, helper, "-Wl,--gc-sections,--incremental,--verbose", "-o", "libv.so"
+        said = project.toolchain.drive(*arguments).check().stdout
+        assert ("which undefined symbols the output needs" in said) == (result != "1")
+        assert ("callback" in project.toolchain.open("libv.so").dynamic_symbols) == is_needed
+    main = project.c("main", 'int value(void); int main(void) { printf("%d", value()); }')
+    assert project.toolchain.link(main, "libv.so").output(LD_LIBRARY_PATH=".") == "2"

@@ -36,6 +36,7 @@ USUAL_LEAST_ROOM = 8 * KILOBYTE
 THREAD_ROOM = 128
 DOUBLED_UP_TO = 512 * KILOBYTE
 SHARE_OF_ROOM = 32
+LEAVES_UNDEFINED = "--gc-sections decides which undefined symbols the output needs"
 
 
 def room_for(output: OutputSection, is_shared: bool) -> int:
@@ -62,6 +63,19 @@ def shape_of(sections: Sections, section: int, region: int) -> "Shape":
 
 def takes_sizes(relocations: Relocations) -> bool:
     return any(relocations.has_met(kinds.SIZE, category) for category in range(act.CATEGORY_COUNT))
+
+
+def leaves_undefined(relocations: Relocations) -> bool:
+    """Whether live code requires what no input defines, under garbage collection.
+
+    A patch keeps code that has become unreachable, and the output would go on requiring its symbols.
+    """
+    symbols, settings = relocations.symbols, relocations.settings
+    if not settings.gc_sections or (settings.reports_undefined and not settings.may_be_missing):
+        return False
+    flags, categories = symbols.flags, symbols.category
+    needy = rows_with(flags, sym.NEEDS)
+    return any(categories[row] == act.DYNAMIC_UNDEFINED and flags[row] & sym.REQUIRED for row in needy)
 
 
 class Baseline:
@@ -123,6 +137,8 @@ class Baseline:
             return "the link optimizes intermediate code"
         if tables.has_text_relocations:
             return "the program has text relocations"
+        if leaves_undefined(tables.relocations):
+            return LEAVES_UNDEFINED
         if takes_sizes(tables.relocations):
             return "a relocation takes a symbol's size"
         if len(regions) > REGION_LIMIT or any(

@@ -17,7 +17,7 @@ from ligate.elf.checks import Checks
 from ligate.elf.exports import decide_exports
 from ligate.elf.files import INTERNAL_FILE, read_files
 from ligate.elf.frames import Frames
-from ligate.elf.incremental.baseline import is_pooled, takes_sizes
+from ligate.elf.incremental.baseline import LEAVES_UNDEFINED, is_pooled, leaves_undefined, takes_sizes
 from ligate.elf.incremental.binding import CHANGED, RECATEGORIZED, Binding
 from ligate.elf.incremental.changes import Changes
 from ligate.elf.incremental.editing import Editor
@@ -188,6 +188,8 @@ class SmallLink:
         binding.check_exports(
             wanted if settings.reports_library_undefined else [], settings.allow_undefined_version
         )
+        if leaves_undefined(self.relocations):
+            raise Unpatchable(LEAVES_UNDEFINED)
         if takes_sizes(self.relocations) or (settings.gc_sections and has_metadata(binding.sections)):
             raise Unpatchable("the program now takes symbols' sizes, or has sections that describe others")
         if self.arrangement.executable_stack != self.facts.has_executable_stack:

@@ -27,7 +27,9 @@ def unsupported(inputs: Inputs) -> str:
     present = {
         "-r": settings.relocatable,
         "a 32-bit target": not inputs.target.wide,
-        "a linker script or a fixed address": inputs.script.commands or settings.bends_layout,
+        "a linker script or --defsym": inputs.script.commands,
+        "a fixed address, --unique, -n or -N": settings.bends_layout,
+        "a check of every object's features": set(settings.feature_reports.values()) - {"none"},
         "--icf": settings.icf != "none",
         "--emit-relocs": settings.emit_relocations,
         "--wrap": settings.wraps,
@@ -44,7 +46,6 @@ def unsupported(inputs: Inputs) -> str:
                 *(settings.map_file, settings.cross_references, settings.explain, settings.why_extract),
                 *(settings.why_live, settings.trace_files, settings.traced_symbols, settings.warn_common),
                 *(settings.print_memory_usage, settings.print_gc_sections is not None, settings.reproduce),
-                set(settings.feature_reports.values()) - {"none"},
             )
         ),
     }
