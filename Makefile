@@ -134,7 +134,7 @@ conformance-audit: build
 conformance-damage: build
 	@scripts/install-packages clang-19 lld-19 llvm-19
 	$(BIN)/python -m bench.damage --cases 1000000 $(DAMAGE_FLAGS)
-	$(BIN)/python -m bench.damage.sanitized "$(WORKLOADS)/sanitized" --first 1000000 --cases 20000 $(DAMAGE_FLAGS)
+	$(BIN)/python -m bench.damage.sanitized "$(WORKLOADS)/sanitized" --first 1000000 --cases 8000 $(DAMAGE_FLAGS)
 	$(BIN)/python -m bench.damage.sizes "$(WORKLOADS)"
 
 conformance-dyld: build

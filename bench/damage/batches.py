@@ -125,7 +125,7 @@ def _serve(seeds: Sequence[int], log: BinaryIO) -> None:
         if peak > MEMORY * slack:
             pickle.dump(Outcome(seed, "huge allocation", f"{peak >> 20} MiB\n{said}"), log)
             return
-        pickle.dump(Outcome(seed, verdict, said[:3000], time.process_time() - began), log)
+        pickle.dump(Outcome(seed, verdict, said[-3000:], time.process_time() - began), log)
 
 
 def _redirect() -> None:

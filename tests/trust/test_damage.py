@@ -10,7 +10,7 @@ from mac_toolchain import ROOT
 from bench.damage.cases import scenario_of
 from bench.damage.scenarios import SCENARIOS
 from ligate.formats.elf.image import Elf
-from trust.conftest import LD
+from trust.conftest import LD, LD64
 
 pytestmark = pytest.mark.ligate_only
 
@@ -64,6 +64,11 @@ def test_export_in_a_dropped_debug_section(toolchain, option):
     odd = toolchain.asm(".section .debug_gnu_pubnames\n.globl lost\nlost:")
     library = toolchain.ld_link("-shared", option, odd, toolchain.c("int kept;", "-g", "-ggnu-pubnames"))
     assert ".debug_gnu_pubnames" not in library.sections
+
+
+def test_tagged_value_in_a_text_stub(folder):
+    folder.write("bad.tbd", folder.read("v4.tbd").replace(b"- targets: [ arm64-macos ]", b"- targets: !a b"))
+    assert "bad.tbd: malformed text stub" in folder.error(f"{LD64} arm64-user.mo bad.tbd")
 
 
 def test_damaged_thin_archive_is_named(folder):

@@ -73,7 +73,7 @@ def read_tbd(contents: bytes, architecture: str, platform: int, origin: int = 0)
         if not stubs:
             raise ValueError("it describes no library")
         return stubs
-    except (ValueError, RecursionError) as failure:
+    except (ValueError, RecursionError, TypeError) as failure:  # the last from a value that has a YAML tag
         cause = str(failure).partition("\n")[0]
         raise BadInput(origin, f"malformed text stub: {printable(cause)}") from None
 
