@@ -97,7 +97,6 @@ class ElfTrial:
             if not (reason := deliberate.libraries_reason(self._module(link), link, keeps_more)):
                 return linked
             self.verdict.explained.add(reason)
-            libraries = [each for each in libraries if keeps_more or each.file in ours.needed]
         return self._link(GNU, link, [*objects, *self._as_loaded(libraries, ours)])
 
     def _module(self, link: Link) -> Module:

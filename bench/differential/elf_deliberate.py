@@ -153,10 +153,22 @@ def _unique_stays_preemptible(case: Case) -> bool:
     )
 
 
+def _is_common_in_one_library_of_two(case: Case) -> bool:
+    owners = [library for library in case.program.libraries if library.defines(case.name)]
+    return len(owners) > 1 and any(_has_common(library, case.name) for library in owners)
+
+
+def _copy_has_first_size(case: Case) -> bool:
+    ours, theirs = case.words
+    is_size = case.is_export and (ours[0], ours[2:]) == (theirs[0], theirs[2:])
+    return is_size and case.difference.peer == GNU and _is_common_in_one_library_of_two(case)
+
+
 def _binding_is_kept(case: Case) -> bool:
     ours, theirs = case.words
     is_binding = case.is_export and (ours[:2], ours[3:]) == (theirs[:2], theirs[3:])
-    is_binding &= case.difference.peer == LLD and (case.difference.is_backed or case.name in ALIASES)
+    gnu_differs_too = case.name in ALIASES or _is_common_in_one_library_of_two(case)
+    is_binding &= case.difference.peer == LLD and (case.difference.is_backed or gnu_differs_too)
     is_moved = ours[:1] == ["OBJECT"] or case.name in case.program.wrapped
     return is_binding and is_moved and " program " in case.difference.key
 
@@ -186,7 +198,8 @@ def _alias_is_listed(case: Case) -> bool:
 
 
 def _weak_reference_to_unneeded_library(case: Case) -> bool:
-    is_weak = any(case.name in unit.weak_references for unit in case.program.executable.units)
+    names = {*ALIASES} if case.name in ALIASES else {case.name}
+    is_weak = any(names & unit.weak_references for unit in case.program.executable.units)
     owners = [output_name(each) for each in case.program.libraries if each.defines(case.name)]
     is_ours = case.difference.is_backed or case.difference.ours == "absent"
     return is_weak and is_ours and any(owner not in case.needed for owner in owners)
@@ -234,6 +247,7 @@ RULES: list[tuple[str, str, Callable[[Case], bool]]] = [
     ("An object's common symbols are collected together", LLD, _commons_are_collected_together),
     ("A common symbol preempts a library's weak variable", GNU, _common_preempts_weak_definition),
     ("`--gc-sections` keeps what `--defsym` names", GNU, _equated_symbol_is_kept),
+    ("A copy has the size of the definition that it copies", "", _copy_has_first_size),
     ("A copied or wrapped symbol keeps its binding", "", _binding_is_kept),
     ("A symbol that `--defsym` equates has the other's size", "", _equated_symbol_has_size),
     ("A variable's second name is listed only if it is used or copied", GNU, _alias_is_listed),
@@ -261,6 +275,9 @@ def explain(difference: Difference, program: Program, links: list[Link], needed:
     if difference.peer == LLD and difference.key.startswith("event") and difference.is_backed:
         ours = [event for event in events(difference.our_facts) if not re.search(r"\.[cd]tors", event)]
         return OLD_CONSTRUCTORS if ours == events(difference.their_facts) else ""
+    keeps_fewer = set(needed) < set(difference.their_facts.get("program needs", "").split())
+    if difference.peer == GNU and difference.is_backed and keeps_fewer:
+        return libraries_reason(program.executable, links[-1], keeps_more=False)
     for name in [*program.names, *program.equated]:
         if name.text == difference.key.split()[0]:
             case = Case(difference, name, program, links, needed)
