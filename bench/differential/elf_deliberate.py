@@ -30,6 +30,7 @@ HIDDEN_REFERENCE = "A hidden reference loads a member that comes after a library
 OPTIONS_LOAD = "`--defsym` and `--wrap` load members in their turn"
 FIRST_LIBRARY = "Only the first library's variable can stand for a common symbol"
 WANTED_NAME = "`-u` keeps the library that defines its symbol"
+LIBRARY_LOADS = "A library's reference loads a member despite an object's weak one"
 HIDDEN_NAME = "A library is kept for a name that the output hides"
 OLD_CONSTRUCTORS = "`.ctors` and `.dtors` run"
 STATIC_PIE = "A static PIE for i386 runs"
@@ -129,7 +130,9 @@ def _common_meets_two_libraries(module: Module, name: Name) -> bool:
 
 
 def _first_library_counts(case: Case) -> bool:
-    return any(_common_meets_two_libraries(module, case.name) for module in case.program.modules)
+    is_comparable = case.difference.is_backed or case.difference.key.endswith("exports")
+    meets_two = any(_common_meets_two_libraries(module, case.name) for module in case.program.modules)
+    return case.difference.peer == GNU and is_comparable and meets_two
 
 
 def _commons_are_collected_together(case: Case) -> bool:
@@ -210,6 +213,9 @@ def members_reason(program: Program, module: Module, members: list[Unit]) -> str
     defined = {name for unit in members for name in unit.definitions if unit.exposes(name)}
     if module.is_executable and defined & {*program.wrapped, *program.equated.values()}:
         return OPTIONS_LOAD
+    weak = {name for unit in module.units for name in unit.weak_references}
+    if any(library.mentions(name) for name in defined & weak for library in module.libraries):
+        return LIBRARY_LOADS
     scoped = {name for unit in module.units for name in unit.visibility if name not in unit.definitions}
     is_shared = any(library.defines(name) for name in defined & scoped for library in module.libraries)
     return HIDDEN_REFERENCE if is_shared else ""
@@ -238,7 +244,7 @@ RULES: list[tuple[str, str, Callable[[Case], bool]]] = [
     ("A common symbol is as large as a library's variable", "", _common_grows),
     ("A common symbol yields to a library's initialized variable", LLD, Case.common_meets_library),
     ("A common symbol that a library defines too is exported as any other", GNU, _common_is_exported),
-    (FIRST_LIBRARY, GNU, _first_library_counts),
+    (FIRST_LIBRARY, "", _first_library_counts),
     ("A copy moves every name of its variable", "", _copy_moves_alias),
     ("A unique symbol is always left to the loader", "", _unique_stays_preemptible),
     ("An IFUNC that a library defines too stays one", GNU, _ifunc_stays_one),
@@ -258,6 +264,7 @@ TITLES = [
     AS_NEEDED,
     HIDDEN_REFERENCE,
     OPTIONS_LOAD,
+    LIBRARY_LOADS,
     HIDDEN_NAME,
     OLD_CONSTRUCTORS,
     STATIC_PIE,

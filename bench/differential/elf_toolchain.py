@@ -29,7 +29,7 @@ TARGETS = {
         "aarch64linux",
         "elf64-littleaarch64",
         "ld-linux-aarch64.so.1",
-        ("qemu-aarch64",),
+        ("qemu-aarch64", "-cpu", "cortex-a72"),  # glibc does not sign the slots that -z pac-plt checks
     ),
 }
 

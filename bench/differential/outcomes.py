@@ -57,6 +57,8 @@ class Verdict:
     def judge(self, ours: Outcome, peers: dict[str, Outcome], explain: Callable[[Difference], str]) -> None:
         """`explain` gives the title of a deliberate difference, or nothing."""
         self.facts, self.was_refused = len(ours.facts), "link" in ours.facts
+        if ours.facts.get("status", "0") != "0":  # if all crashed alike, nothing would have been compared
+            self.unexplained.append(f"Ligate's program ends with status {ours.facts['status']}")
         for peer, theirs in peers.items():
             facts = ours.facts | theirs.facts
             for key in ["link"] if "link" in facts else facts:  # if a link failed, nothing else matters
