@@ -13,6 +13,7 @@ from bench.differential.programs import (
     ALIASES,
     COMDAT,
     COMMON,
+    DUPLICATE,
     FUNCTION,
     HIDDEN,
     PROTECTED,
@@ -278,6 +279,8 @@ def explain(difference: Difference, program: Program, links: list[Link], needed:
         "internal error|assertion fail|unresolvable R_|IFUNC symbol \\S+ isn.t handled",
         difference.theirs or "",
     ):
+        return ABORTS if difference.is_backed else ""
+    if difference.peer == GNU and (difference.theirs or "").endswith(DUPLICATE) and not program.mistake:
         return ABORTS if difference.is_backed else ""
     if difference.peer == LLD and difference.key.startswith("event") and difference.is_backed:
         ours = [event for event in events(difference.our_facts) if not re.search(r"\.[cd]tors", event)]
