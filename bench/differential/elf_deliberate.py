@@ -100,8 +100,9 @@ def _common_grows(case: Case) -> bool:
 
 
 def _ifunc_stays_one(case: Case) -> bool:
-    ours, theirs = case.words
-    return case.is_export and ours[0] == "IFUNC" and theirs == ["FUNC", *ours[1:]]
+    ours, theirs = case.difference.our_facts, case.difference.their_facts
+    keys = [f"{case.name.text} {output_name(module)} exports" for module in case.program.modules]
+    return any(ours.get(key, "").startswith("IFUNC") and theirs.get(key) == ours[key][1:] for key in keys)
 
 
 def _wanted_name_is_imported(case: Case) -> bool:
