@@ -49,6 +49,8 @@ C_FLAGS = [
     # Most of the C handles Python objects, outside any loop. These make it smaller and quicker to compile.
     "-DCYTHON_INLINE=",
     "-DCYTHON_USE_DICT_VERSIONS=0",
+    "-fno-gcse",
+    "-fno-schedule-insns2",
 ]
 if sysconfig.get_platform().endswith("x86_64"):
     C_FLAGS.append("-mprfchw")  # a hint, which processors that lack it pass over
@@ -57,13 +59,15 @@ MUST_INLINE = re.compile(
     r"^static CYTHON_INLINE (?=[^(\n]*\b(?:__pyx_f_|__Pyx_(?:(?:XCLEAR|INC)_MEMVIEW|div_|mod_)))",
     re.MULTILINE,
 )
+# Noting a line at each bounds check takes a tenth of the compiler's time. Tracebacks keep the function.
+LINE_OF_ERROR = "__pyx_lineno = lineno;"
 
 
 class Compiler:
     def __init__(self, command: list[str], include_folders: list[str], folder: Path) -> None:
         self.command, self.include_folders, self.folder = [*command, *C_FLAGS], include_folders, folder
         python = sys.version, sysconfig.get_config_var("SOABI")
-        cython = cython_version, DIMENSIONS, DIRECTIVES, MUST_INLINE.pattern
+        cython = cython_version, DIMENSIONS, DIRECTIVES, MUST_INLINE.pattern, LINE_OF_ERROR
         self.settings = repr((self.command, python, cython))
 
     def objects(self, names: Iterable[str]) -> dict[str, Path]:
@@ -129,5 +133,5 @@ def _translate(name: str) -> Path:
     if failed:
         raise CompileError(f"Cython cannot translate {name}")
     always = "static inline __attribute__((always_inline)) "
-    path.write_text(MUST_INLINE.sub(always, path.read_text("utf-8")), "utf-8")
+    path.write_text(MUST_INLINE.sub(always, path.read_text("utf-8").replace(LINE_OF_ERROR, "")), "utf-8")
     return path

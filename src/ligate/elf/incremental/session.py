@@ -21,6 +21,7 @@ from ligate.core.timing import Stopwatch
 from ligate.elf import symbols as sym
 from ligate.elf.arch.base import Architecture
 from ligate.elf.arrangement import Arrangement
+from ligate.elf.files import Files
 from ligate.elf.incremental.baseline import Baseline
 from ligate.elf.incremental.changes import Changes
 from ligate.elf.incremental.facts import Facts
@@ -35,6 +36,7 @@ from ligate.formats.elf import abi
 from ligate.formats.elf.writing import SectionHeader
 
 ROUND_LIMIT = 24
+UNKNOWN_DIGEST = 0
 # A small link of more than this many bytes, and this share of the files, would gain nothing.
 LARGE, LARGE_SHARE = 64 << 20, 3
 
@@ -54,6 +56,16 @@ def start_session(inputs: Inputs, pool: Pool, clock: Stopwatch) -> "Session | No
 def _tell(inputs: Inputs, outcome: str) -> None:
     if inputs.settings.verbose:
         print(f"incremental: {outcome}")
+
+
+def _unused_archives(files: Files) -> dict[int, int]:
+    """Their numbers of members, by input. They go unhashed: if one changes, its members count as new."""
+    used = {files.input[file] for file in memoryview(files.loaded)}
+    return {
+        index: each.archive.count
+        for index, each in enumerate(files.sources)
+        if each.archive and index not in used
+    }
 
 
 class Session:
@@ -181,8 +193,11 @@ class Session:
 
         try:
             facts.options, facts.seal = self.options, seal_output(self.path, self._inode, self._twin)
-            digests = sources.digests(range(len(sources.files)), self.pool, meanwhile=save_columns)
-            for identity, own in zip(sources.identities, digests, strict=True):
+            unused = _unused_archives(baseline.program.files)
+            hashed = [index for index in range(len(sources.files)) if index not in unused]
+            digests = dict(zip(hashed, sources.digests(hashed, self.pool, save_columns), strict=True))
+            for index, identity in enumerate(sources.identities):
+                own = [UNKNOWN_DIGEST] * unused[index] if index in unused else digests[index]
                 numbers = list(range(len(facts.digests), len(facts.digests) + len(own)))
                 facts.inputs.append((identity, numbers))
                 facts.digests.update(zip(numbers, own, strict=True))
