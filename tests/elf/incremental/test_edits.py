@@ -303,3 +303,15 @@ def test_link_time_optimization_links_in_full(project):
     project.start(project.c("main", PRINT_VALUE), project.c("value", returning(1), "-flto"), "-flto")
     project.c("value", returning(2), "-flto")
     assert project.relink("the link optimizes intermediate code") == "2"
+
+
+def test_archive_that_was_unused_can_change_and_come_into_use(project):
+    def member(number):
+        return project.c("member", f"int member(void) {{ return {number}; }}")
+
+    archive = project.archive("liba.a", member(5))
+    project.start(project.c("main", PRINT_VALUE), project.c("value", returning(1)), archive)
+    project.archive("liba.a", member(6))
+    assert project.relink() == "1"
+    project.c("value", returning("member()", "int member(void);"))
+    assert project.relink() == "6"
