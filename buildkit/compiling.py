@@ -7,19 +7,21 @@ source or declarations changed, whatever their files' times say.
 import gc
 import hashlib
 import os
-import re
+import shutil
 import subprocess
 import sys
 import sysconfig
-from collections.abc import Iterable
+from collections.abc import Mapping
 from concurrent.futures import ProcessPoolExecutor
-from functools import cache
 from multiprocessing import get_context
 from pathlib import Path
 
 from Cython.Compiler import Options
 from Cython.Shadow import __version__ as cython_version
 from setuptools.errors import CompileError
+
+from buildkit import tuning
+from buildkit.declarations import needed_declarations
 
 STAGE = Path("build/kernels")
 RUNTIME = "ligate.core._cython"  # Cython's memoryview support, shared by all kernels
@@ -54,38 +56,36 @@ C_FLAGS = [
 ]
 if sysconfig.get_platform().endswith("x86_64"):
     C_FLAGS.append("-mprfchw")  # a hint, which processors that lack it pass over
-# Only inlining makes it free to pass a memoryview, and keeps a local one in registers.
-MUST_INLINE = re.compile(
-    r"^static CYTHON_INLINE (?=[^(\n]*\b(?:__pyx_f_|__Pyx_(?:(?:XCLEAR|INC)_MEMVIEW|div_|mod_)))",
-    re.MULTILINE,
-)
-# Noting a line at each bounds check takes a tenth of the compiler's time. Tracebacks keep the function.
-LINE_OF_ERROR = "__pyx_lineno = lineno;"
 
 
 class Compiler:
     def __init__(self, command: list[str], include_folders: list[str], folder: Path) -> None:
         self.command, self.include_folders, self.folder = [*command, *C_FLAGS], include_folders, folder
         python = sys.version, sysconfig.get_config_var("SOABI")
-        cython = cython_version, DIMENSIONS, DIRECTIVES, MUST_INLINE.pattern, LINE_OF_ERROR
+        cython = cython_version, DIMENSIONS, DIRECTIVES, Path(tuning.__file__).read_text("utf-8")
         self.settings = repr((self.command, python, cython))
 
-    def objects(self, names: Iterable[str]) -> dict[str, Path]:
+    def objects(self, sources: Mapping[str, str], declarations: Mapping[str, str]) -> dict[str, Path]:
         """Each module's object. Those that are missing are made on every core, in this order."""
-        paths = {name: self.folder / f"{name}-{self._digest(name)}.o" for name in names}
-        missing = {name: path for name, path in paths.items() if not path.exists()}
+        files = {name: _files(name, source, declarations) for name, source in sources.items()}
+        paths = {name: self.folder / f"{name}-{self._digest(files[name])}.o" for name in sources}
+        missing = [name for name, path in paths.items() if not path.exists()]
         self.folder.mkdir(parents=True, exist_ok=True)
         with ProcessPoolExecutor(mp_context=get_context("fork")) as workers:
-            list(workers.map(self._compile, missing, missing.values()))
+            jobs = [workers.submit(self._compile, name, files[name], paths[name]) for name in missing]
+            try:
+                for job in jobs:
+                    job.result()
+            finally:
+                workers.shutdown(cancel_futures=True)
         return paths
 
-    def _digest(self, name: str) -> str:
-        source = "" if name == RUNTIME else staged_path(name, ".py").read_text("utf-8")
-        declarations = [_declarations(each) for each in sorted(_cimported(name))]
-        return hashlib.sha256(repr((self.settings, source, declarations)).encode()).hexdigest()[:24]
+    def _digest(self, files: dict[Path, str]) -> str:
+        return hashlib.sha256(repr((self.settings, files)).encode()).hexdigest()[:24]
 
-    def _compile(self, name: str, target: Path) -> None:
-        source = _translate(name)
+    def _compile(self, name: str, files: dict[Path, str], target: Path) -> None:
+        _write_package(STAGE / name, files)
+        source = _translate(name, STAGE / name)
         # Modules share a library, and two of them can have the same last name.
         entry = f"-DPyInit_{name.rpartition('.')[2]}=PyInit_{name.replace('.', '_')}"
         includes = [f"-I{each}" for each in self.include_folders]
@@ -95,35 +95,36 @@ class Compiler:
         unfinished.replace(target)
 
 
-def staged_path(name: str, suffix: str) -> Path:
-    return STAGE.joinpath(*name.split(".")).with_suffix(suffix)
+def _path(name: str, suffix: str) -> Path:
+    return Path(*name.split(".")).with_suffix(suffix)
 
 
-@cache
-def _declarations(name: str) -> str:
-    path = staged_path(name, ".pxd")
-    return path.read_text("utf-8") if path.exists() else ""
+def _files(name: str, source: str, declarations: Mapping[str, str]) -> dict[Path, str]:
+    """All that Cython reads for one module."""
+    needed = needed_declarations(name, source, declarations)
+    return {_path(name, ".py"): source} | {_path(each, ".pxd"): text for each, text in needed.items()}
 
 
-def _cimported(name: str) -> set[str]:
-    """The modules whose declarations go into this one, itself included."""
-    found = [name]
-    for each in found:
-        found += set(re.findall(r"^from (\S+) cimport", _declarations(each), re.MULTILINE)) - set(found)
-    return set(found)
+def _write_package(root: Path, files: dict[Path, str]) -> None:
+    shutil.rmtree(root, ignore_errors=True)
+    for path, text in files.items():
+        (root / path.parent).mkdir(parents=True, exist_ok=True)
+        (root / path).write_text(text, "utf-8")
+    for package in {folder for path in files for folder in path.parents[:-1]}:
+        (root / package / "__init__.py").touch()
 
 
-def _translate(name: str) -> Path:
+def _translate(name: str, root: Path) -> Path:
     Options.buffer_max_dims = DIMENSIONS  # read while the rest of Cython is imported
     from Cython.Build.SharedModule import generate_shared_module
     from Cython.Compiler.Main import compile_single
 
-    path = staged_path(name, ".c")
+    path = root / _path(name, ".c")
     role = (
         {"shared_c_file_path": str(path)} if name == RUNTIME else {"shared_utility_qualified_name": RUNTIME}
     )
     options = Options.CompilationOptions(  # type: ignore[no-untyped-call]
-        include_path=[str(STAGE)], compiler_directives=dict(DIRECTIVES), module_name=name, **role
+        include_path=[str(root)], compiler_directives=dict(DIRECTIVES), module_name=name, **role
     )
     if name == RUNTIME:
         failed = generate_shared_module(options)[0]  # type: ignore[no-untyped-call]
@@ -132,6 +133,6 @@ def _translate(name: str) -> Path:
     gc.collect()  # only now: automatic collection would take a third of Cython's time
     if failed:
         raise CompileError(f"Cython cannot translate {name}")
-    always = "static inline __attribute__((always_inline)) "
-    path.write_text(MUST_INLINE.sub(always, path.read_text("utf-8").replace(LINE_OF_ERROR, "")), "utf-8")
+    tune = tuning.force_inlining if name == RUNTIME else tuning.tune_kernel
+    path.write_text(tune(path.read_text("utf-8")), "utf-8")
     return path

@@ -15,9 +15,9 @@ from setuptools import Extension
 from setuptools.command.build_ext import build_ext
 
 from buildkit.bundles import COMMANDS, write_bundles
-from buildkit.compiling import RUNTIME, STAGE, Compiler, staged_path
+from buildkit.compiling import RUNTIME, Compiler
 from buildkit.modules import Package
-from buildkit.staging import stage, update
+from buildkit.staging import stage
 
 SOURCE = Path("src")
 OBJECTS = Path("build/objects")
@@ -50,19 +50,16 @@ class BuildKernels(build_ext):
         _remove_leftovers(Path(self.build_lib))
 
     def build_extensions(self) -> None:
-        package = self.source
-        stage(package, STAGE)
-        homes = _homes(package)
-        update(staged_path(INDEX, ".py"), f"HOMES = {dict(sorted(homes.items()))!r}\n")
+        sources, declarations = stage(self.source)
+        homes = _homes(self.source)
+        sources = {RUNTIME: "", **sources, INDEX: f"HOMES = {dict(sorted(homes.items()))!r}\n"}
         homes[INDEX] = INDEX
         gc.freeze()  # so that the workers' collections pass over them
 
         # Several checkouts can share their objects, in a folder that is then theirs to clear.
         shared = os.environ.get("LIGATE_OBJECTS")
         compiler = Compiler(self.compiler.compiler_so, self.compiler.include_dirs, Path(shared or OBJECTS))
-        # The longest come first, so that the cores finish together.
-        longest = sorted(package.kernels(), key=lambda module: -len(module.text))
-        objects = compiler.objects([RUNTIME, *(module.name for module in longest), INDEX])
+        objects = compiler.objects(sources, declarations)
         for unused in set(OBJECTS.glob("*")) - set(objects.values()):
             unused.unlink()
         self.force = self.compiler.force = True  # the objects' times say nothing

@@ -11,7 +11,6 @@ is the source, line for line, except that:
 
 import ast
 from collections.abc import Iterator
-from pathlib import Path
 
 from buildkit.modules import MARKERS, NATIVE, Module, Package, marker
 
@@ -23,24 +22,13 @@ RESULTS = {"None": ("int", "except -1"), "bool": ("bint", "except -1"), "i64": (
 Position = tuple[int, int]
 
 
-def stage(package: Package, folder: Path) -> None:
-    """Write the staged modules and their declarations under `folder`."""
-    primitives = package.modules[NATIVE].path.with_suffix(".pxd")
-    update(folder / primitives.relative_to(package.root), primitives.read_text())
-    for module in package.modules.values():
-        path = folder / module.path.relative_to(package.root)
-        if module.is_kernel:
-            staged = _Staged(module)
-            update(path.with_suffix(".pxd"), "\n".join(staged.declarations()) + "\n")
-            update(path, staged.source())
-        elif path.name == "__init__.py":
-            update(path, "")
-
-
-def update(path: Path, text: str) -> None:
-    if not path.exists() or path.read_text(encoding="utf-8") != text:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text, encoding="utf-8")
+def stage(package: Package) -> tuple[dict[str, str], dict[str, str]]:
+    """The source and the declarations of each kernel module. The longest, to be started first, lead."""
+    longest = sorted(package.kernels(), key=lambda module: -len(module.text))
+    staged = {module.name: _Staged(module) for module in longest}
+    declarations = {name: "\n".join(each.declarations()) + "\n" for name, each in staged.items()}
+    declarations[NATIVE] = package.modules[NATIVE].path.with_suffix(".pxd").read_text("utf-8")
+    return {name: each.source() for name, each in staged.items()}, declarations
 
 
 def _start(node: ast.stmt | ast.expr) -> Position:
