@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     T = TypeVar("T")
     R = TypeVar("R")
 
-ROWS_PER_BLOCK = 1 << 17
+ROWS_PER_BLOCK = 1 << 16
 DIGIT_BITS = 11
 DIGITS = 1 << DIGIT_BITS
 SHORT_RUN = 8

@@ -73,8 +73,11 @@ def hash_bytes(data: Bytes, start: i64, length: i64) -> i64:
 
 @table
 class Names:
-    def __init__(self, data: Bytes, rows: i64, dense_ids: i64 = 0) -> None:
-        """`dense_ids` asks for those, and limits the rows that are interned. Each needs `reserve` first."""
+    def __init__(self, data: Bytes, rows: i64, dense_ids: i64 = 0, slots: i64 = 0) -> None:
+        """`dense_ids` asks for those, and limits the rows that are interned. Each needs `reserve` first.
+
+        Otherwise `slots` can size the table, for a caller who knows better. It exceeds the distinct strings.
+        """
         if max(rows, dense_ids) >= ROW_LIMIT:
             raise MemoryError
         self.data: Bytes = data
@@ -85,7 +88,8 @@ class Names:
         self.length_of_id: Ints = sparse_ints(dense_ids) if dense_ids else self.length
         self._is_dense: bool = dense_ids != 0
         self._taken: Column = column_of([0 if dense_ids else rows])  # ids; a few of them stay unused
-        self._slots: Column = new_column(8 if dense_ids else rows + rows // 8 + 8)  # hash << 32 | id + 1
+        slots = 8 if dense_ids else min(slots, HASH_MASK) or rows + rows // 8 + 8
+        self._slots: Column = new_column(slots)  # hash << 32 | id + 1
 
     def id_count(self) -> int:
         """All ids so far are below this."""

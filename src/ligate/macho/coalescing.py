@@ -2,9 +2,9 @@
 
 import cython
 
-from ligate.core.buffers import log2, new_column, new_ints
+from ligate.core.buffers import new_ints
 from ligate.core.names import ROW_LIMIT, Names
-from ligate.core.native import Column, Ints, i64, inline, prefetch, store_max, table
+from ligate.core.native import Column, Ints, i64, inline, prefetch, store_max, table, trailing_zeros
 from ligate.core.threads import Pool
 from ligate.macho import atoms as atom_is
 from ligate.macho import kinds
@@ -40,11 +40,19 @@ def atoms_with_role(atoms: Atoms, role: i64) -> memoryview:
 
 @table
 class _Literals:
+    """Most literals have no twin, so only those that meet an earlier one bid to stay."""
+
     def __init__(self, atoms: Atoms) -> None:
         self._atoms: Atoms = atoms
         self.atom: Ints = atoms_with_role(atoms, kinds.LITERALS)
-        self._names: Names = Names(atoms.sections.files.data, len(self.atom))
-        self._keeper: Column = new_column(len(self.atom))  # by id: its alignment << 32 | ROW_LIMIT - the atom
+        count = len(self.atom)
+        self._names: Names = Names(atoms.sections.files.data, count, slots=count + count // 2 + 8)
+        self._keeper: Column = atoms.address  # free until the layout. By the atom of an id: the best bid
+
+    @inline
+    def _bid(self, atom: i64) -> i64:
+        alignment = trailing_zeros(self._atoms.offset[atom] | self._atoms.alignment(atom))
+        return alignment << 32 | ROW_LIMIT - atom
 
     def compare(self, first: i64, last: i64) -> None:
         with cython.nogil:
@@ -57,19 +65,25 @@ class _Literals:
                 self._names.describe(row, self._atoms.start(atom), self._atoms.size[atom], scope)
             self._names.intern(first, last)
             for row in range(first, last):
-                atom = self.atom[row]
-                bits = self._atoms.offset[atom] | self._atoms.alignment(atom)
-                store_max(self._keeper, self._names.id[row], log2(bits & -bits) << 32 | ROW_LIMIT - atom)
+                if self._names.id[row] != row:
+                    twin = self.atom[self._names.id[row]]
+                    store_max(self._keeper, twin, max(self._bid(self.atom[row]), self._bid(twin)))
 
     def replace(self, first: i64, last: i64) -> None:
         with cython.nogil:
             for row in range(first, last):
-                self._atoms.leader[self.atom[row]] = ROW_LIMIT - (
-                    self._keeper[self._names.id[row]] & ROW_LIMIT
-                )
+                best = self._keeper[self.atom[self._names.id[row]]]
+                if best:
+                    self._atoms.leader[self.atom[row]] = ROW_LIMIT - (best & ROW_LIMIT)
+
+    def forget(self, first: i64, last: i64) -> None:
+        """A dead atom's address stays zero."""
+        with cython.nogil:
+            for row in range(first, last):
+                self._keeper[self.atom[row]] = 0
 
 
 def merge_literals(atoms: Atoms, pool: Pool) -> None:
     literals = _Literals(atoms)
-    pool.over_rows(literals.compare, len(literals.atom))
-    pool.over_rows(literals.replace, len(literals.atom))
+    for step in (literals.compare, literals.replace, literals.forget):
+        pool.over_rows(step, len(literals.atom))

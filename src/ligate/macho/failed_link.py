@@ -13,7 +13,7 @@ from ligate.formats.macho import abi
 from ligate.formats.macho.image import MachO, is_macho
 from ligate.macho import files as file_is
 from ligate.macho import kinds
-from ligate.macho.inputs import Input
+from ligate.macho.identifying import Input
 from ligate.macho.paths import with_stub
 from ligate.macho.references import References
 from ligate.macho.symbols import Symbols

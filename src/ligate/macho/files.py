@@ -18,7 +18,8 @@ from ligate.formats.macho.objects import (
     section_header,
 )
 from ligate.formats.macho.records import n_type
-from ligate.macho.inputs import Input, Inputs
+from ligate.macho.identifying import Input
+from ligate.macho.inputs import Inputs
 from ligate.macho.libraries.library import Library
 
 FILES_PER_TASK = 128

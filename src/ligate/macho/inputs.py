@@ -5,64 +5,29 @@ import os
 from ligate.core.buffers import InputSpace, column_of
 from ligate.core.errors import Diagnostics, LinkError, printable
 from ligate.core.threads import Pool
-from ligate.formats.archive import SIGNATURE, THIN_SIGNATURE, Archive
-from ligate.formats.macho import abi
-from ligate.formats.macho.image import HEADER, MachO, is_macho
+from ligate.formats.archive import Archive
+from ligate.formats.macho.image import is_macho
 from ligate.formats.macho.objects import find_objects
-from ligate.formats.macho.tbd import SUBSTITUTES, is_tbd
-from ligate.formats.macho.universal import architecture_name, is_universal, read_slices
 from ligate.macho.architectures import Architecture
+from ligate.macho.identifying import Input, targets_of
 from ligate.macho.libraries.graph import Libraries
 from ligate.macho.libraries.library import Library
 from ligate.macho.libraries.reading import Reader
-from ligate.macho.options.inputs import (
-    AUTOMATIC,
-    BUNDLE_LOADER,
-    FORCED,
-    HIDDEN,
-    PATH,
-    automatic_request,
-)
+from ligate.macho.options.inputs import AUTOMATIC, BUNDLE_LOADER, FORCED, HIDDEN, PATH, automatic_request
 from ligate.macho.paths import Paths
 from ligate.macho.settings import Settings
-from ligate.macho.targets import WrongArchitecture, platforms_of, settle_target
+from ligate.macho.targets import WrongArchitecture, settle_target
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterator
+    from collections.abc import Callable
 
     from ligate.macho.explaining.recorder import Recorder
     from ligate.macho.lto.modules import Module
-    from ligate.macho.targets import Built
 
-BITCODE_SIGNATURES = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
 THIN_DEPTH_LIMIT = 64
 FILES_PER_TASK = 64
 MANY_FILES = 500
-
-
-class Input:
-    """A file in the input space, or its part for the target: an object, bitcode or an archive."""
-
-    def __init__(self, path: str, start: int, size: int) -> None:
-        self.path, self.start, self.size = path, start, size
-        self.archive: Archive | None = None
-        self.thin_archive = ""  # the path of the one that names this file
-        self.is_lazy = False  # whether its objects are linked only if they are needed
-        self.is_hidden = False  # whether its definitions all count as private externs
-        self.gives_objc = False  # whether its classes and categories are linked, needed or not
-        self.is_temporary = False  # made during the link, and in no file
-
-    @property
-    def mtime(self) -> int:
-        return 0 if self.is_temporary else int(os.stat(self.path).st_mtime)
-
-    def describe(self, member: int = -1) -> str:
-        if self.thin_archive:
-            return printable(f"{self.thin_archive}({self.path})")
-        if self.archive and member >= 0:
-            return f"{printable(self.path)}({printable(self.archive.name(member))})"
-        return printable(self.path)
 
 
 class Inputs:
@@ -100,15 +65,13 @@ class Inputs:
             except LinkError as error:
                 self.diagnostics.errors += error.messages
         self.diagnostics.stop_on_errors()
-        self.arch = settle_target(self.settings, self.diagnostics, self._targets([file for file, _ in files]))
-        are_objects = self._find_objects([file for file, _ in files], pool)
-        parsing = self.libraries.reader.early_jobs([file for file, _ in files])
-
-        def add_all() -> None:
-            meanwhile()
-            self._add_all(files, are_objects)
-
-        pool.map(lambda job: job(), [*parsing[:1], add_all, *parsing[1:]])
+        opened = [file for file, _ in files]
+        self.arch = settle_target(self.settings, self.diagnostics, targets_of(opened, self.settings))
+        are_objects = self._find_objects(opened, pool)
+        parsing = self.libraries.reader.early_jobs(opened)
+        jobs = [*parsing[:1], meanwhile, *parsing[1:]]
+        jobs.append(lambda: self._add_all(files, are_objects))
+        pool.map(lambda job: job(), jobs)
         self.libraries.check_sub_libraries()
         self._protect(found)
         self._settle()
@@ -152,7 +115,7 @@ class Inputs:
 
     def new_object(self, name: str, contents: bytes) -> Input:
         """An input that is in no file. The caller passes it to `insert`, if it is to be a source."""
-        file = Input(name, self.space.add_bytes(contents), len(contents))
+        file = Input(self.space.data, name, self.space.add_bytes(contents), len(contents))
         file.is_temporary = True
         self._opened.append(file)
         return file
@@ -165,8 +128,8 @@ class Inputs:
     def open_library(self, path: str) -> Input:
         """A file that another library names."""
         file = self._open(path)
-        self._choose_slice(file)
-        if not is_macho(self._view(file)) and not is_tbd(bytes(self._view(file)[:4096])):
+        file.choose_slice(self.arch)
+        if not is_macho(file.contents) and not file.is_text_stub:
             raise LinkError(f"{file.describe()}: not a dynamic library or a text stub")
         return file
 
@@ -188,13 +151,10 @@ class Inputs:
         self.diagnostics.stop_on_errors()
 
     def _open(self, path: str, label: str = "") -> Input:
-        file = Input(path, *self.space.add_path(path, label))
+        file = Input(self.space.data, path, *self.space.add_path(path, label))
         self._opened.append(file)
         self.opened_paths.append(path)
         return file
-
-    def _view(self, file: Input) -> memoryview:
-        return self.space.data[file.start : file.start + file.size]
 
     def _protect(self, found: list[str]) -> None:
         """The output may replace a library that a search has `found`, such as its own last build."""
@@ -209,84 +169,18 @@ class Inputs:
             objects = {"-object_path_lto": settings.lto_object_path}
             Sources(self.space, self.opened_paths, others).protect(settings.output, objects, reports, found)
 
-    def _targets(self, files: list[Input]) -> "Iterator[Built]":
-        """What the objects are built for, and then the archives."""
-        for wants_archives in (False, True):
-            for file in files:
-                data = self._first_object(file) if wants_archives else self._view(file)
-                if is_universal(data) and self.settings.arch:
-                    slices = read_slices(data, file.start)
-                    own = [each for each in slices if each.architecture == self.settings.arch.name]
-                    data = data[own[0].offset : own[0].offset + own[0].size] if own else data
-                if is_macho(data) and (image := MachO(data, file.start)).type == abi.MH_OBJECT:
-                    yield file.describe(), image.architecture, platforms_of(image)
-
-    def _first_object(self, file: Input) -> memoryview:
-        """A file's contents, or what follows the header of an archive's first member."""
-        data = self._view(file)
-        if data[: len(SIGNATURE)] != SIGNATURE:
-            return data
-        first = Archive(self.space.data, file.start, file.size).first_member()
-        return data[first - file.start :] if first else data[:0]
-
-    def _choose_slice(self, file: Input) -> None:
-        data, wanted = self._view(file), self.arch.name
-        if not is_universal(data):
-            return
-        slices = {each.architecture: each for each in read_slices(data, file.start)}
-        for name in (wanted, *SUBSTITUTES.get(wanted, ())):
-            if name in slices:
-                file.start, file.size = file.start + slices[name].offset, slices[name].size
-                return
-        raise WrongArchitecture(file.describe(), slices, wanted)
-
     def _add(self, file: Input, traits: int, depth: int = 0) -> None:
         try:
-            self._choose_slice(file)
-            head = bytes(self._view(file)[: HEADER.size])
-            if head.startswith((SIGNATURE, THIN_SIGNATURE)):
+            file.choose_slice(self.arch)
+            if file.is_archive:
                 self._add_archive(file, traits, depth)
-            elif head.startswith(BITCODE_SIGNATURES) or self._is_object(file, head, traits):
-                self._check_architecture(file)
+            elif file.is_object(bool(traits & BUNDLE_LOADER)):
+                file.check_architecture(self.arch, self.diagnostics)
                 self._listed.append(file)
             else:
                 self._add_library(file, traits)
         except WrongArchitecture as failure:
             self.pass_over(failure)
-
-    def _is_object(self, file: Input, head: bytes, traits: int) -> bool:
-        """Otherwise it is a library."""
-        if not is_macho(memoryview(head)):
-            if is_tbd(bytes(self._view(file)[:4096])):
-                return False
-            hint = ": it is an ELF file" if head.startswith(b"\x7fELF") else "" if head else ": it is empty"
-            raise LinkError(f"{file.describe()}: not a Mach-O file, an archive or a text stub{hint}")
-        if len(head) < HEADER.size:
-            raise LinkError(f"{file.describe()}: truncated: the file ends inside its header")
-        kind = HEADER.unpack(head)[3]
-        if traits & BUNDLE_LOADER and kind not in (abi.MH_EXECUTE, abi.MH_DYLIB):
-            raise LinkError(f"{file.describe()}: -bundle_loader needs an executable")
-        if kind not in (abi.MH_OBJECT, abi.MH_DYLIB, abi.MH_DYLIB_STUB) and not traits & BUNDLE_LOADER:
-            names = {abi.MH_EXECUTE: "an executable, except with -bundle_loader", abi.MH_BUNDLE: "a bundle"}
-            raise LinkError(
-                f"{file.describe()}: cannot link to {names.get(kind, 'this kind of Mach-O file')}"
-            )
-        return bool(kind == abi.MH_OBJECT)
-
-    def _check_architecture(self, file: Input) -> None:
-        """Judges an archive by its first member."""
-        data = self._first_object(file)
-        if is_macho(data) and len(data) >= HEADER.size:
-            _, cpu_type, subtype, *_ = HEADER.unpack_from(data)
-            name = architecture_name(cpu_type, subtype)
-            if cpu_type != self.arch.cpu_type or name == "arm64e":
-                raise WrongArchitecture(file.describe(), [name], self.arch.name)
-        elif bytes(data[:4]) == b"\x7fELF":
-            raise WrongArchitecture(file.describe(), ["ELF systems"], f"Mach-O on {self.arch.name}")
-        elif is_universal(data):
-            self.diagnostics.warn(
-                f"{file.describe()} holds universal files, which are ignored: use libtool -static"
-            )
 
     def _add_library(self, file: Input, traits: int) -> None:
         if self.settings.is_relocatable:
@@ -297,7 +191,7 @@ class Inputs:
     def _add_archive(self, file: Input, traits: int, depth: int) -> None:
         """An archive that is named twice keeps its first place."""
         if file.start not in self._archives:
-            self._check_architecture(file)
+            file.check_architecture(self.arch, self.diagnostics)
             first = len(self._listed)
             file.archive = Archive(self.space.data, file.start, file.size)
             if file.archive.is_thin:

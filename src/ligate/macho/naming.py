@@ -68,6 +68,18 @@ def symbol_flags(files: Files, file: i64, entry: i64) -> i64:
     return flags | (sym.KEPT if desc & (abi.N_NO_DEAD_STRIP | abi.REFERENCED_DYNAMICALLY) else 0)
 
 
+def _find_globals(files: Files, first: i64, last: i64) -> None:
+    """Local symbols come first in an object's table."""
+    with cython.nogil:
+        for file in range(first, last):
+            row, entry = files.first_symbol[file], files.symbols[file]
+            end = files.first_symbol[file + 1] if files.kind[file] == OBJECT else row
+            while row < end and n_type(files.data, entry) & (abi.N_STAB | abi.N_EXT) != abi.N_EXT:
+                prefetch(files.data, entry + LOOKAHEAD * 4 * abi.NLIST_SIZE)
+                row, entry = row + 1, entry + abi.NLIST_SIZE
+            files.first_global[file] = row
+
+
 @table
 class _Reader:
     def __init__(self, symbols: Symbols) -> None:
@@ -81,18 +93,13 @@ class _Reader:
             for file in range(first, last):
                 if self._files.kind[file] == OBJECT:
                     self._read_object(file)
-                else:
-                    self._files.first_global[file] = self._files.first_symbol[file]
                 self._symbols.names.intern(self._files.first_global[file], self._files.first_symbol[file + 1])
 
     @native
     def _read_object(self, file: i64) -> None:
-        first, last = self._files.first_symbol[file], self._files.first_symbol[file + 1]
-        entry = self._files.symbols[file]
+        first, last = self._files.first_global[file], self._files.first_symbol[file + 1]
+        entry = self._files.symbols[file] + (first - self._files.first_symbol[file]) * abi.NLIST_SIZE
         prefetch_span(self._data, entry, (last - first) * abi.NLIST_SIZE)
-        while first < last and n_type(self._data, entry) & (abi.N_STAB | abi.N_EXT) != abi.N_EXT:
-            first, entry = first + 1, entry + abi.NLIST_SIZE
-        self._files.first_global[file] = first
         for ahead in range(-LOOKAHEAD, 0):
             fetch_name(self._files, file, entry + ahead * abi.NLIST_SIZE, last - first - ahead)
         for row in range(first, last):  # local symbols seldom come among these, and their names go unused
@@ -132,6 +139,7 @@ class _Reader:
 
 def read_symbols(files: Files, pool: Pool) -> Symbols:
     """Read the global symbols of all files, and mark the files that are loaded."""
+    pool.over_groups(lambda first, last: _find_globals(files, first, last), files.first_symbol)
     symbols: Symbols = Symbols(files)
     reader: _Reader = _Reader(symbols)
     for file in files.of_kind(LIBRARY):

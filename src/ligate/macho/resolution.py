@@ -21,6 +21,7 @@ from ligate.core.native import (
     set_bits,
     store_max,
     table,
+    trailing_zeros,
 )
 from ligate.core.threads import Pool
 from ligate.formats.macho import abi
@@ -97,7 +98,7 @@ class Resolver:
     def _alignment(self, file: i64, entry: i64) -> i64:
         header = section_header(self._files, file, n_sect(self._data, entry) - 1)
         address = n_value(self._data, entry) | 1 << min(section_align(self._data, header), 31)
-        return log2(address & -address)
+        return trailing_zeros(address)
 
     def _settle(self, first: i64, last: i64) -> None:
         with cython.nogil:

@@ -7,7 +7,19 @@ import cython
 
 from ligate.core.buffers import align_up, log2, new_column, new_ints, require
 from ligate.core.columns import running_totals
-from ligate.core.native import Bytes, Column, Ints, find_byte, i64, inline, native, prefetch_span, table
+from ligate.core.native import (
+    Bytes,
+    Column,
+    Ints,
+    find_byte,
+    i64,
+    inline,
+    native,
+    prefetch_int_rows,
+    prefetch_rows,
+    prefetch_span,
+    table,
+)
 from ligate.core.threads import Pool
 from ligate.formats.macho import abi
 from ligate.formats.macho.objects import symbol_name
@@ -104,8 +116,17 @@ class _Splitter:
         with cython.nogil:
             for file in range(first, last):
                 if self._files.is_loaded_object(file):
+                    self._fetch_rows(self._files.first_symbol[file], self._files.first_symbol[file + 1])
                     self._walk(file, True)
                     self._allocate_commons(file)
+
+    @inline
+    def _fetch_rows(self, first: i64, last: i64) -> None:
+        """They are about to be visited by address, which is not their order."""
+        prefetch_int_rows(self._symbols.flags, first, last)
+        prefetch_int_rows(self._symbols.target, first, last)
+        prefetch_int_rows(self._symbols.atom, first, last)
+        prefetch_rows(self._symbols.value, first, last)
 
     @native
     def _list_keys(self, file: i64) -> None:

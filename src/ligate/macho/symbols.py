@@ -2,7 +2,7 @@
 
 import cython
 
-from ligate.core.buffers import column_of, new_bytes, new_column, new_ints
+from ligate.core.buffers import column_of, new_bytes, new_column, new_ints, sparse_column
 from ligate.core.columns import running_totals
 from ligate.core.names import Names
 from ligate.core.native import Bytes, Column, Ints, MutableBytes, find_byte, i64, inline, table
@@ -55,14 +55,18 @@ LINKER_LABEL, ASSEMBLER_LABEL = 0x6C, 0x4C  # "l" and "L" start the names of tem
 @table
 class Symbols:
     def __init__(self, files: Files) -> None:
+        """Call this once each file's `first_global` is known."""
         count = files.first_symbol[files.count]
+        named = sum(memoryview(files.first_symbol)[1:]) - sum(memoryview(files.first_global))
+        slots = min(named + named // 2, count + count // 8) + 8
         self.files: Files = files
         self.count: i64 = count
-        self.names: Names = Names(files.data, count)  # of global symbols
+        self.names: Names = Names(files.data, count, slots=slots)  # of global symbols
         self.file: Ints = new_ints(count)
         self.flags: Ints = new_ints(count)
         self.target: Ints = new_ints(count)  # the row that won its name. A local symbol's is its own
-        self.winner: Column = new_column(count)  # by name id: the highest bid, which ends in ~row
+        # By name id: the highest bid, which ends in ~row. An id is the row of a global symbol.
+        self.winner: Column = sparse_column(count) if 8 * named < count else new_column(count)
         self.atom: Ints = new_ints(count)
         self.value: Column = new_column(count)  # an offset in the atom, an absolute value, or an alias's row
         self.address: Column = new_column(count)

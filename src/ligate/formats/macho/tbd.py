@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     Node = dict[str, Any]
 
 NESTING_MARKS, NESTING_LIMIT = bytes.maketrans(b"-?:\t", b"    "), 400  # a block starts after a run of these
+SAMPLE_STEP = 20
 TAGS = {"!tapi-tbd-v1": 1, "!tapi-tbd-v2": 2, "!tapi-tbd-v3": 3, "!tapi-tbd": 4}
 
 # What can stand in for an architecture that a stub lacks, the best first.
@@ -94,13 +95,9 @@ def _yaml_documents(text: str) -> "Iterator[tuple[Node, int]]":
     from yaml12 import Yaml, parse_yaml
 
     _refuse_extremes(text)
-    for key in ("\ncurrent-version:", "\ncompatibility-version:"):
-        text = text.replace(key + "\t", key + " ").replace(
-            key + " ", key + " !!str "
-        )  # as a number, 1.10 would become 1.1
     # Without a handler, the parser wraps a tagged document, which takes as long as parsing it.
     handlers = {tag: _tagged(version) for tag, version in TAGS.items()}
-    for document in parse_yaml(text, multi=True, handlers=handlers):
+    for document in parse_yaml(_with_tagged_versions(text), multi=True, handlers=handlers):
         if isinstance(document, Yaml):
             raise ValueError(f"the format {document.tag} is not supported")
         node, version = document if isinstance(document, tuple) else (document, 1)
@@ -111,13 +108,25 @@ def _yaml_documents(text: str) -> "Iterator[tuple[Node, int]]":
         yield node, version
 
 
+def _with_tagged_versions(text: str) -> str:
+    """As a number, 1.10 would become 1.1."""
+    pieces = text.split("-version:")
+    for index in range(1, len(pieces)):
+        if pieces[index - 1].endswith(("\ncurrent", "\ncompatibility")) and pieces[index][:1] in (" ", "\t"):
+            pieces[index] = " !!str " + pieces[index][1:]
+    return "-version:".join(pieces)
+
+
 def _tagged(version: int) -> "Callable[[object], tuple[object, int]]":
     return lambda node: (node, version)
 
 
 def _refuse_extremes(text: str) -> None:
     """The parser copies what an alias names, and recurses on nested blocks. No stub needs either."""
-    if b" " * NESTING_LIMIT in text.encode().translate(NESTING_MARKS):
+    steps = SAMPLE_STEP, 1  # a long run shows in a sample too, and nearly every file ends there
+    if all(
+        b" " * (NESTING_LIMIT // step) in text[::step].encode().translate(NESTING_MARKS) for step in steps
+    ):
         raise ValueError("it is nested too deeply")
     if "&" in text and "*" in text:
         import re
@@ -132,6 +141,19 @@ def _items(node: "Node", key: str, kind: type) -> "list[Any]":
     if not isinstance(items, list) or not {kind}.issuperset(map(type, items)):
         raise ValueError(f"{key} is not a list of {'names' if kind is str else 'mappings'}")
     return items
+
+
+def _symbol_names(node: "Node", key: str) -> list[str]:
+    """These are most of a stub, so one join checks them all."""
+    names = node.get(key) or []
+    try:
+        if b"\0" in "".join(names).encode():
+            raise ValueError(f"a name in {key} holds a zero byte")
+    except TypeError:
+        names = None
+    if not isinstance(names, list):
+        raise ValueError(f"{key} is not a list of names")
+    return names
 
 
 def _names(node: "Node", key: str) -> list[bytes]:
@@ -239,9 +261,7 @@ class _Reader:
         for fact in facts:
             for key in filter(SYMBOL_KEYS.__contains__, fact):
                 flags, prefixes = SYMBOL_KEYS[key]
-                names = _items(fact, key, str)
-                if b"\0" in "".join(names).encode():
-                    raise ValueError(f"a name in {key} holds a zero byte")
+                names = _symbol_names(fact, key)
                 if self.version < 3 and key.startswith("objc"):  # these had the underscore of a C name
                     names = [name.removeprefix("_") for name in names]
                 for prefix in prefixes:

@@ -14,6 +14,8 @@ from ligate.core.native import (
     i64,
     inline,
     native,
+    prefetch_column,
+    prefetch_ints,
     starts_with,
     table,
 )
@@ -37,8 +39,9 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ligate.core.parts import Part
 
-FILES_PER_TASK = 128
+FILES_PER_TASK = 32
 SYMBOLS_PER_TASK = 8192
+LOOKAHEAD = 16
 OSO_VERSION = 1
 OFFSET_MASK = (1 << 32) - 1
 
@@ -106,6 +109,7 @@ class DebugMap:
         """With `shares_names`, a stab uses its symbol's string. The caller must then fill in `string`."""
         self.symbols: Symbols = symbols
         self.shared: i64 = sym.EXPORTED | sym.LISTED if shares_names else 0
+        self.has_own_names: bool = False  # whether any symbol's stab cannot share one, once that is measured
         self.string: Ints = new_ints(symbols.count)  # by row: an offset in the string table
         self.atoms: Atoms = atoms
         self._files: Files = symbols.files
@@ -234,10 +238,9 @@ class _Writer:
             for step in range(first, last):
                 kind, value = self._map.kind[step], self._map.value[step]
                 if kind == EVERY_SYMBOL:
-                    for row in range(self._files.first_symbol[value], self._files.first_symbol[value + 1]):
-                        self._describe(row)
+                    self._describe_all(self._files.first_symbol[value], self._files.first_symbol[value + 1])
                 elif kind == ONE_SYMBOL:
-                    self._describe(value)
+                    self._describe_all(value, value + 1)
                 else:
                     start, end = self._map.name_start[step], self._map.name_start[step + 1]
                     name = self._add_string(self._map.names, start, end)
@@ -265,6 +268,17 @@ class _Writer:
         self._count += 1
 
     @native
+    def _describe_all(self, first: i64, last: i64) -> None:
+        if self._map.has_own_names or not len(self._strings):
+            for row in range(first, last):
+                coming = self._symbols.atom[min(row + LOOKAHEAD, last - 1)]
+                prefetch_ints(self._atoms.is_live, coming)
+                prefetch_ints(self._atoms.section, coming)
+                if len(self._entries):
+                    prefetch_column(self._atoms.size, coming)
+                self._describe(row)
+
+    @inline
     def _describe(self, row: i64) -> None:
         """Nothing is said of code that another copy replaced: two units cannot claim one address."""
         flags, atom = self._symbols.flags[row], self._symbols.atom[row]
@@ -274,7 +288,7 @@ class _Writer:
         if flags & self._map.shared:
             name = self._map.string[row] & OFFSET_MASK if len(self._entries) else 0
         else:
-            start = self._symbols.names.start[row]
+            start, self._map.has_own_names = self._symbols.names.start[row], True
             name = self._add_string(self._files.data, start, start + self._symbols.names.length[row])
         address, section = self._symbols.address[row], self._symbols.section_number[row]
         if self._atoms.role(atom) & kinds.CODE:

@@ -20,8 +20,8 @@ from ligate.macho.commands import Commands
 from ligate.macho.explaining.copying import ROWS_PER_TASK, Copier
 from ligate.macho.explaining.words import METHODS, RELOCATIONS
 from ligate.macho.files import LIBRARY, OBJECT
+from ligate.macho.identifying import Input
 from ligate.macho.imports import Bindings
-from ligate.macho.inputs import Input
 from ligate.macho.internal import LOADER_CACHE_SYMBOL
 from ligate.macho.kinds import Kind
 from ligate.macho.layout import Layout

@@ -16,7 +16,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from ligate.macho.inputs import Input, Inputs
+    from ligate.macho.identifying import Input
+    from ligate.macho.inputs import Inputs
 
 
 class _StubFile:
@@ -51,8 +52,11 @@ class Reader:
         self._stub_files: dict[int, _StubFile] = {}  # by position
 
     def early_jobs(self, files: "list[Input]") -> "list[Callable[[], None]]":
-        """Jobs that save `read` some time if other threads do them. The YAML parser lets go of the GIL."""
-        stubs = [file for file in files if file.path.endswith(".tbd")]
+        """Jobs that save `read` some time if other threads do them, the longest first.
+
+        The YAML parser lets go of the GIL, so everything else can be done while it reads the largest stub.
+        """
+        stubs = sorted((file for file in files if file.path.endswith(".tbd")), key=lambda file: -file.size)
         self._stub_files = {file.start: _StubFile(self.inputs, file) for file in stubs}
         if stubs:
             __import__("yaml12")  # now, or other jobs would run during this import and not during the parse
@@ -61,7 +65,7 @@ class Reader:
     def read(self, file: "Input") -> Interface:
         """`file` is a dylib, an executable or a text stub."""
         if file.start not in self._by_position:
-            data = self.space.data[file.start : file.start + file.size]
+            data = file.contents
             interface = self._read_image(file, data) if is_macho(data) else self._read_stub(file)
             self._by_position[file.start] = self._enter(interface)
         return self._by_position[file.start]
