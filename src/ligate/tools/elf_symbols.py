@@ -4,7 +4,7 @@ from ligate.core.buffers import column_of, ints_of
 from ligate.formats.elf import abi
 from ligate.formats.elf.tables import COMMON, LARGE_COMMON
 from ligate.tools.listing import Shapes, row_range
-from ligate.tools.tables import LOCAL_LABEL, UNNAMED, Symbols, mark_of, signed
+from ligate.tools.tables import LOCAL_LABEL, UNNAMED, Symbols, mark_of, signed, unnamed_section_symbols
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -63,6 +63,7 @@ class ElfSymbols(SymbolSource):
         table: "SymbolTable",
         pool: "Pool",
         likeness: "Callable[[Section], Hashable] | None" = None,
+        with_shapes: bool = True,
     ) -> None:
         super().__init__(elf, table)
         self.columns = columns = Symbols(table.names, table.count, True)
@@ -79,19 +80,18 @@ class ElfSymbols(SymbolSource):
         pool.over_rows(
             lambda first, last: columns.read_elf(table, alike, bases, mask, first, last, 0, 0), table.count
         )
-        self.shapes = Shapes(columns.key)
-        self.samples = [Entry(self, row) for row in self.shapes.samples]
         self.rows = row_range(1, table.count)
+        if with_shapes:
+            self.shapes = Shapes(columns.key)
+            self.samples = [Entry(self, row) for row in self.shapes.samples]
 
     def name_section_symbols(self) -> None:
         """Give each section's own symbol the name of that section."""
-        nameless = bytes(each.type == abi.STT_SECTION and not each.name for each in self.samples)
-        rows = self.shapes.rows_of(nameless, self.rows)
-        sections = self.elf.sections
-        indices = (self.table.row(row)[6] for row in rows)
-        names = [sections[index].name if 0 < index < len(sections) else b"" for index in indices]
-        if names:
-            self.columns.names.replace(rows, names, True)
+        rows, indices = unnamed_section_symbols(self.table)
+        if rows:
+            sections = self.elf.sections
+            names = [sections[index].name if 0 < index < len(sections) else b"" for index in indices]
+            self.columns.names.replace(ints_of(rows), names, True)
 
     def is_mapping(self, entry: Entry) -> bool:
         """Whether it only tells code from data, or is a label that the assembler had to keep."""

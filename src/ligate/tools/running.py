@@ -27,6 +27,7 @@ class Run:
         self.pool = Pool(available_cores())
         self._pending = bytearray()
         self._press = Press(self.pool, self.write)
+        self._page = Page()
         self._json_count = -1  # of the elements written, once an array is open
 
     def write(self, text: bytes | memoryview) -> None:
@@ -50,7 +51,14 @@ class Run:
         self, kernel: "Callable[[Page, int, int], object]", count: int, step: int = ROWS_PER_PAGE
     ) -> None:
         """Call `kernel(page, first, last)` on threads, and write the pages in order as they are ready."""
-        self._press.run(kernel, count, step)
+        if count > step:
+            self._press.run(kernel, count, step)
+        elif count:  # an archive can have thousands of small tables
+            try:
+                kernel(self._page, 0, count)
+            finally:
+                text = self._page.take()
+            self.write(text)
 
     def start_json(self) -> None:
         """Open the array that is the whole output of `--json`."""

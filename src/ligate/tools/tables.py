@@ -162,6 +162,16 @@ def section_classes(files: ElfFiles, firsts: Column) -> tuple[memoryview, memory
     return classes, addresses
 
 
+def unnamed_section_symbols(entries: SymbolTable) -> tuple[list[int], list[int]]:
+    """The rows of the symbols that stand for sections and have no name, and those sections."""
+    rows, sections = [], []
+    for row in range(1, entries.count):
+        if entries.type(row) == elf.STT_SECTION and not entries.name_size(row):
+            rows.append(row)
+            sections.append(entries.section(row))
+    return rows, sections
+
+
 def mark_of(name: Bytes) -> int:
     return _mark(name, 0, len(name))
 
@@ -226,7 +236,7 @@ class MachORelocations:
         self.count: i64 = len(entries) // macho.RELOCATION_SIZE
         self.address: Column = new_column(self.count)
         self.target: Column = new_column(self.count)
-        self.key: Column = new_column(self.count)  # type:4 extern:1 length:2 pcrel:1, from the top down
+        self.key: Column = new_column(self.count)  # from the top bit: type:4 extern:1 length:2 pcrel:1
         with cython.nogil:
             for row in range(self.count):
                 at = row * macho.RELOCATION_SIZE

@@ -12,13 +12,7 @@ from ligate.formats.elf.properties import read_notes
 from ligate.formats.elf.records import Records
 from ligate.formats.elf.relocations import Relocations
 from ligate.formats.elf.shared import read_dynamic
-from ligate.formats.elf.tables import (
-    SymbolTable,
-    file_header,
-    named_section_headers,
-    section_fields,
-    segment_fields,
-)
+from ligate.formats.elf.tables import SymbolTable, file_header, read_sections, segment_fields
 from ligate.formats.elf.versions import Need, Version, read_definitions, read_needs
 from ligate.formats.elf.writing import ProgramHeader, SectionHeader
 
@@ -32,7 +26,7 @@ def is_elf(data: memoryview) -> bool:
 
 
 class Section(SectionHeader):
-    def __init__(self, index: int, name: bytes, fields: list[int]) -> None:
+    def __init__(self, index: int, name: bytes, fields: tuple[int, ...]) -> None:
         self.index, self.name = index, name
         self.name_offset, self.type, self.flags, self.address, self.offset = fields[:5]
         self.size, self.link, self.info, self.alignment, self.entry_size = fields[5:]
@@ -100,9 +94,8 @@ class Elf(ElfHeader):
         self.sections: list[Section] = []
         self.names_index = 0  # of the section that holds the sections' names
         if self.header["e_shoff"]:
-            headers, self.names_index = named_section_headers(self.records)
-            for index, (name, at) in enumerate(headers):
-                self.sections.append(Section(index, name, section_fields(self.records, at)))
+            headers, self.names_index = read_sections(self.records)
+            self.sections = [Section(index, name, fields) for index, (name, fields) in enumerate(headers)]
         self.segments = self._read_segments()
         self._dynamic: list[tuple[int, int]] | None = None
 

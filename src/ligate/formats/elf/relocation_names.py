@@ -48,6 +48,7 @@ _TABLES = {
     abi.EM_386: ("R_386_", _386),
     abi.EM_AARCH64: ("R_AARCH64_", _AARCH64),
 }
+_read: dict[int, dict[int, str]] = {}
 
 
 def numbered(words: str, number: int = 0) -> dict[int, str]:
@@ -63,6 +64,8 @@ def numbered(words: str, number: int = 0) -> dict[int, str]:
 
 
 def relocation_names(machine: int) -> dict[int, str]:
-    """Empty for a machine that Ligate does not know."""
-    prefix, words = _TABLES.get(machine, ("", ""))
-    return {number: prefix + name for number, name in numbered(words).items()}
+    """Empty for a machine that Ligate does not know. Callers share the result."""
+    if machine not in _read:
+        prefix, words = _TABLES.get(machine, ("", ""))
+        _read[machine] = {number: prefix + name for number, name in numbered(words).items()}
+    return _read[machine]

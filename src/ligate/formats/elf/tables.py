@@ -1,6 +1,6 @@
 """The headers and symbol tables of one ELF file, which starts at position 0. `image.py` builds on them."""
 
-from ligate.core.buffers import read_string, require
+from ligate.core.buffers import read_bytes, read_string, require
 from ligate.core.native import Bytes, find_byte, i64, inline, load16, load32, table
 from ligate.formats.elf import abi
 from ligate.formats.elf.files import (
@@ -20,7 +20,7 @@ LARGE_COMMON = abi.SHN_X86_64_LCOMMON - RESERVED
 
 
 def _unsigned(value: int) -> int:
-    return value % (1 << 64)
+    return value if value >= 0 else value % (1 << 64)
 
 
 def file_header(elf: Records) -> dict[str, int]:
@@ -48,26 +48,34 @@ def segment_fields(elf: Records, at: i64) -> list[int]:
     return [_unsigned(each) for each in [elf.p_type(at), elf.p_flags(at), *place, elf.p_align(at)]]
 
 
-def section_fields(elf: Records, at: i64) -> list[int]:
-    """A section header's fields, in order."""
-    start = [elf.sh_name(at), elf.sh_type(at), elf.sh_flags(at), elf.sh_addr(at), elf.sh_offset(at)]
-    rest = [elf.sh_size(at), elf.sh_link(at), elf.sh_info(at), elf.sh_addralign(at), elf.sh_entsize(at)]
-    return [_unsigned(each) for each in start + rest]
-
-
-def named_section_headers(elf: Records) -> tuple[list[tuple[bytes, int]], int]:
-    """Each section's name and header position, and the index of the section that holds the names."""
+def read_sections(elf: Records) -> tuple[list[tuple[bytes, tuple[int, ...]]], int]:
+    """Each section's name and fields, in order, and the index of the section that holds the names."""
     files: ElfFiles = ElfFiles(elf, 1)
     files.size[0] = len(elf.data)
     find_headers(files, 0)
-    names_index = section_names_index(files, 0)
+    names_index: i64 = section_names_index(files, 0)
     if names_index:
         find_section_names(files, 0)
-    found = []
+    first: i64 = files.section_names[0]
+    end: i64 = files.section_names_end[0]
+    names: bytes = read_bytes(elf.data, first, end - first)
+    found: list[tuple[bytes, tuple[int, ...]]] = []
     for index in range(files.header_count[0]):
-        header = section_header(files, 0, index)
-        name = section_name(files, 0, header) if names_index else 0
-        found.append((read_string(elf.data, name, files.section_names_end[0]), header))
+        at: i64 = section_header(files, 0, index)
+        start: i64 = section_name(files, 0, at) if names_index else 0
+        fields = (
+            elf.sh_name(at),
+            elf.sh_type(at),
+            _unsigned(elf.sh_flags(at)),
+            _unsigned(elf.sh_addr(at)),
+            _unsigned(elf.sh_offset(at)),
+            _unsigned(elf.sh_size(at)),
+            elf.sh_link(at),
+            elf.sh_info(at),
+            _unsigned(elf.sh_addralign(at)),
+            _unsigned(elf.sh_entsize(at)),
+        )
+        found.append((names[start - first : find_byte(elf.data, 0, start, end) - first], fields))
     return found, names_index
 
 

@@ -83,6 +83,7 @@ def _dump(run: Run, source: Input, settings: Settings) -> None:
         run.print(f"{name}{_architecture(source)}:")
     hidden = {"reloc"} if "disassemble" in settings.parts else set()
     hidden |= {"private-header"} if "private-headers" in settings.parts else set()
+    shown = settings.parts - hidden
     for part in OTOOL_ORDER if as_otool else ORDER:
-        if part in settings.parts - hidden:
+        if part in shown:
             dump.show(part)

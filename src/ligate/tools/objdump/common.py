@@ -12,6 +12,9 @@ BYTES_PER_LINE = 16
 BLOCK = 1 << 16
 VISIBLE = bytes(byte if 0x20 <= byte < 0x7F else 0x2E for byte in range(256))
 
+# An index, a name, a size, an address (and perhaps a load address), and the words for its type.
+SectionRow = tuple[int, bytes, int, tuple[int, ...], list[bytes]]
+
 
 class Dump:
     """One object file's output. A subclass has a method for each part that its format has."""
@@ -45,15 +48,18 @@ class Dump:
     def write_start(self, architecture: str, entry: int) -> None:
         self.run.print(f"architecture: {architecture}\nstart address: 0x{entry:0{self.digits}x}")
 
-    def write_sections(self, rows: list[tuple[int, bytes, int, list[int], list[bytes]]]) -> None:
-        """Each row is an index, a name, a size, an address (and perhaps a load address), and words."""
+    def write_sections(self, rows: list[SectionRow], has_load_addresses: bool = False) -> None:
         width = max([13] + [len(row[1]) for row in rows])
-        titles = [b"VMA", b"LMA"][: max([1] + [len(row[3]) for row in rows])]
-        heading = b"".join(each.ljust(self.digits + 1) for each in titles)
-        self.run.write(b"\nSections:\nIdx %-*b Size     %bType\n" % (width, b"Name", heading))
-        for index, name, size, addresses, words in rows:
-            places = b"".join(b"%0*x " % (self.digits, each) for each in addresses)
-            self.run.write(b"%3d %-*b %08x %b%b\n" % (index, width, name, size, places, b", ".join(words)))
+        titles = [b"VMA", b"LMA"][: 1 + has_load_addresses]
+        heading = b"".join([each.ljust(self.digits + 1) for each in titles])
+        layout = b"%%3d %%-%db %%08x %b%%b\n" % (width, b"%%0%dx " % self.digits * len(titles))
+        lines = [
+            layout % (index, name, size, *addresses, b", ".join(words))
+            for index, name, size, addresses, words in rows
+        ]
+        self.run.write(
+            b"\nSections:\nIdx %-*b Size     %bType\n" % (width, b"Name", heading) + b"".join(lines)
+        )
 
     def write_contents(self, name: bytes, address: int, size: int, contents: memoryview | None) -> None:
         """`contents` is None for a section of zeros."""

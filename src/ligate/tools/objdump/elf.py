@@ -62,7 +62,6 @@ class ElfDump(Dump):
         self.format_name = f"elf{8 * elf.word_size}-{FORMAT_NAMES.get(elf.machine, 'unknown')}"
         self.digits = 2 * elf.word_size
         self._target_names: dict[int, Strings] = {}
-        self._type_names: dict[int, str] = {}
         self._tables: dict[int, list[Section]] = {}  # of relocations, by the section that they apply to
         for each in elf.find_all(*LISTED_RELOCATIONS):
             if not each.flags & abi.SHF_ALLOC:
@@ -135,34 +134,22 @@ class ElfDump(Dump):
 
     def show_section_headers(self) -> None:
         sections = self._sections()
-        moved = {each.index: self._load_address(each) for each in sections}
-        has_moved = any(moved[each.index] != each.address for each in sections)
-        self.write_sections(
-            [
-                (
-                    each.index,
-                    each.name,
-                    each.size,
-                    [each.address, moved[each.index]][: 1 + has_moved],
-                    _words(each),
-                )
-                for each in sections
-            ]
-        )
+        loaded = [self._load_address(each) for each in sections] if self.elf.segments else []
+        if all(address == each.address for address, each in zip(loaded, sections, strict=False)):
+            loaded = []
+        rows = [
+            (each.index, each.name, each.size, (each.address, *loaded[at : at + 1]), _words(each))
+            for at, each in enumerate(sections)
+        ]
+        self.write_sections(rows, has_load_addresses=bool(loaded))
 
     def _load_address(self, section: Section) -> int:
+        is_zeros, size = section.type == abi.SHT_NOBITS, max(section.size, 1)
+        room = 1 if is_zeros and section.flags & abi.SHF_TLS else size
         for each in self.elf.segments:
-            start, takes_no_room = (
-                section.address - each.address,
-                section.flags & abi.SHF_TLS and section.type == abi.SHT_NOBITS,
-            )
-            in_memory = not section.flags & abi.SHF_ALLOC or 0 <= start <= each.memory_size - (
-                1 if takes_no_room else max(section.size, 1)
-            )
-            in_file = (
-                section.type == abi.SHT_NOBITS
-                or 0 <= section.offset - each.offset <= each.file_size - max(section.size, 1)
-            )
+            start = section.address - each.address
+            in_memory = not section.flags & abi.SHF_ALLOC or 0 <= start <= each.memory_size - room
+            in_file = is_zeros or 0 <= section.offset - each.offset <= each.file_size - size
             if each.type == abi.PT_LOAD and in_memory and in_file:
                 return (start + each.load_address) % 2**64
         return section.address
@@ -188,13 +175,8 @@ class ElfDump(Dump):
 
     def _template(self, entry: Entry, is_dynamic: bool, has_versions: bool) -> list[bytes | int]:
         is_weak, is_absolute = entry.binding == abi.STB_WEAK, entry.index == ABSOLUTE
-        scope = (
-            " "
-            if is_weak or not (entry.section or is_absolute)
-            else "l"
-            if entry.binding == abi.STB_LOCAL
-            else "g"
-        )
+        has_scope = not is_weak and (entry.section or is_absolute)
+        scope = " " if not has_scope else "l" if entry.binding == abi.STB_LOCAL else "g"
         flags = ("u" if entry.binding == abi.STB_GNU_UNIQUE else scope) + ("w  " if is_weak else "   ")
         flags += "i" if entry.type == abi.STT_GNU_IFUNC else " "
         flags += "D" if is_dynamic else "d" if entry.type in (abi.STT_SECTION, abi.STT_FILE) else " "
@@ -239,7 +221,7 @@ class ElfDump(Dump):
         if link not in self._target_names:
             names = Strings(memoryview(b""), new_column(1), new_ints(1))
             if link and (table := self.elf.symbols_in(self.elf.section(link))).count:
-                symbols = ElfSymbols(self.elf, table, self.run.pool, lambda _: None)
+                symbols = ElfSymbols(self.elf, table, self.run.pool, with_shapes=False)
                 symbols.name_section_symbols()
                 names = symbols.columns.names
                 self.demangle(names, symbols.rows)
@@ -248,20 +230,14 @@ class ElfDump(Dump):
         return self._target_names[link]
 
     def _type_name(self, type: int) -> bytes:
-        self._type_names = self._type_names or relocation_names(self.elf.machine)
-        return self._type_names.get(type, "Unknown").encode()
+        return relocation_names(self.elf.machine).get(type, "Unknown").encode()
 
     def _write_relocations(self, section: Section) -> None:
         table = self.elf.relocations_in(section)
         shapes, names = Shapes(table.type), self._names(section.link).gather(table.symbol)
+        offset, addend = number(HEX, 0, self.digits), number(OFFSET, 1)
         templates: list[list[bytes | int]] = [
-            [
-                number(HEX, 0, self.digits),
-                b" %-24b " % self._type_name(table.type[row]),
-                NAME,
-                number(OFFSET, 1),
-                b"\n",
-            ]
+            [offset, b" %-24b " % self._type_name(table.type[row]), NAME, addend, b"\n"]
             for row in shapes.samples
         ]
         listing = Listing(row_range(0, table.count), shapes, templates, names, table.offset, table.addend)
@@ -289,11 +265,11 @@ class ElfDump(Dump):
 
 
 def _words(section: Section) -> list[bytes]:
-    is_code = section.flags & abi.SHF_EXECINSTR
-    tests = (
-        (b"TEXT", is_code),
-        (b"DATA", section.type == abi.SHT_PROGBITS and section.flags & abi.SHF_ALLOC and not is_code),
-        (b"BSS", section.type == abi.SHT_NOBITS and section.flags & (abi.SHF_ALLOC | abi.SHF_WRITE)),
-        (b"DEBUG", is_debugging(section)),
-    )
-    return [word for word, holds in tests if holds]
+    words = []
+    if section.flags & abi.SHF_EXECINSTR:
+        words.append(b"TEXT")
+    elif section.type == abi.SHT_PROGBITS and section.flags & abi.SHF_ALLOC:
+        words.append(b"DATA")
+    if section.type == abi.SHT_NOBITS and section.flags & (abi.SHF_ALLOC | abi.SHF_WRITE):
+        words.append(b"BSS")
+    return [*words, b"DEBUG"] if is_debugging(section) else words

@@ -90,7 +90,7 @@ class MachODump(Dump):
         wanted = set(self._sections())
         numbered = ((index, each) for index, each in enumerate(self.image.sections) if each in wanted)
         self.write_sections(
-            [(index, each.name, each.size, [each.address], _words(each)) for index, each in numbered]
+            [(index, each.name, each.size, (each.address,), _words(each)) for index, each in numbered]
         )
 
     def show_full_contents(self) -> None:

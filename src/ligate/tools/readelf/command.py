@@ -6,7 +6,7 @@ from ligate.formats.elf.image import Elf, ElfHeader
 from ligate.tools.inputs import ELF, FAILURES, MACHO, UNIVERSAL, Input, cause_of
 from ligate.tools.readelf import dynamic, headers, notes, symbols, words
 from ligate.tools.readelf.options import SYNTAX, Settings
-from ligate.tools.readelf.view import View
+from ligate.tools.readelf.view import FittedNames, View
 from ligate.tools.running import Run, run_tool, text_of
 
 
@@ -62,6 +62,8 @@ class _Reader:
     def __init__(self, run: Run, settings: Settings, names_files: bool) -> None:
         self.run, self.settings, self.names_files = run, settings, names_files
         self.shown = settings.shown | ({"dumps"} if settings.hex_dumps or settings.string_dumps else set())
+        self.parts = [show for names, show in PARTS if names & self.shown]
+        self.names = FittedNames(settings)
 
     def enter(self, source: Input) -> list[Input]:
         _refuse_macho(source)
@@ -77,7 +79,7 @@ class _Reader:
             from ligate.tools.elf_symbols import architecture_of
             from ligate.tools.readelf.report import describe
 
-            view = View(self.run, self.settings, Elf(source.data), source.label)
+            view = View(self.run, self.settings, self.names, Elf(source.data), source)
             self.run.json(source, architecture_of(view.elf), describe(view))
             return
         if source.member is not None:
@@ -88,18 +90,20 @@ class _Reader:
 
     def _show_parts(self, source: Input) -> None:
         """Damage to one part does not hide the others."""
-        header = ElfHeader(source.data)
         try:
-            header = elf = Elf(source.data)
-        finally:
+            elf = Elf(source.data)
+        except FAILURES:
+            header = ElfHeader(source.data)
             if "header" in self.shown:
                 headers.show_header(self.run, header)
-        view = View(self.run, self.settings, elf, source.label)
+            raise
+        if "header" in self.shown:
+            headers.show_header(self.run, elf)
+        view = View(self.run, self.settings, self.names, elf, source)
         causes = []
-        for names, show in PARTS:
+        for show in self.parts:
             try:
-                if names & self.shown:
-                    show(view)
+                show(view)
             except FAILURES as failure:
                 causes.append(cause_of(failure))
         for cause in dict.fromkeys(causes):

@@ -20,7 +20,7 @@ def chosen_sections(view: View, requests: list[str]) -> set[int]:
         name, index = request.encode(errors="surrogateescape"), _number(request)
         found = {each.index for each in view.elf.sections if each.name == name or each.index == index}
         if not found:
-            view.run.warn(f"{view.label}: it has no section {printable(request)}")
+            view.run.warn(f"{view.source.label}: it has no section {printable(request)}")
         chosen |= found
     return chosen
 

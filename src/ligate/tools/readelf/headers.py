@@ -10,10 +10,13 @@ from ligate.tools.running import Run, text_of
 SECTION_TITLES = {  # by whether the file is 64-bit, and whether a section has one line
     (False, True): "Addr     Off    Size   ES Flg Lk Inf Al",
     (True, True): "Address          Off    Size   ES Flg Lk Inf Al",
-    (
-        True,
-        False,
-    ): " Address           Offset\n       Size              EntSize          Flags  Link  Info  Align",
+    (True, False): " Address           Offset\n"
+    "       Size              EntSize          Flags  Link  Info  Align",
+}
+SECTION_LINES = {
+    (False, True): "  [%2d] %s %-15s %08x %06x %06x %02x %3s %2d %3d %2d\n",
+    (True, True): "  [%2d] %s %-15s %016x %06x %06x %02x %3s %2d %3d %2d\n",
+    (True, False): "  [%2d] %s %-15s  %016x  %08x\n       %016x  %016x %3s      %2d   %3d     %d\n",
 }
 SEGMENT_TITLES = {
     (False, True): "Offset   VirtAddr   PhysAddr   FileSiz MemSiz  Flg Align",
@@ -31,38 +34,34 @@ FLAG_KEY = """Key to Flags:
 def show_header(run: Run, elf: ElfHeader) -> None:
     fields = elf.header
     version = elf.identity[abi.EI_VERSION]
-    lines = [
-        ("Class", "ELF64" if elf.wide else "ELF32"),
-        ("Data", "2's complement, little endian"),
-        ("Version", f"{version}{' (current)' if version == 1 else ' <unknown>' if version else ''}"),
-        ("OS/ABI", words.system(elf)),
-        ("ABI Version", elf.identity[abi.EI_ABIVERSION]),
-        ("Type", words.file_type(elf)),
-        ("Machine", words.machine(elf)),
-        ("Version", f"{fields['e_version']:#x}"),
-        ("Entry point address", f"{fields['e_entry']:#x}"),
-        ("Start of program headers", f"{fields['e_phoff']} (bytes into file)"),
-        ("Start of section headers", f"{fields['e_shoff']} (bytes into file)"),
-        ("Flags", f"{fields['e_flags']:#x}"),
-        ("Size of this header", f"{fields['e_ehsize']} (bytes)"),
-        ("Size of program headers", f"{fields['e_phentsize']} (bytes)"),
-        ("Number of program headers", _with_overflow(elf, "e_phnum")),
-        ("Size of section headers", f"{fields['e_shentsize']} (bytes)"),
-        ("Number of section headers", _with_overflow(elf, "e_shnum")),
-        ("Section header string table index", _with_overflow(elf, "e_shstrndx")),
-    ]
-    run.print(f"ELF Header:\n  Magic:   {elf.identity.hex(' ')} ")
-    for title, value in lines:
-        run.print(f"  {title + ':':35}{value}")
+    run.print(f"""ELF Header:
+  Magic:   {elf.identity.hex(" ") + " "}
+  Class:                             {"ELF64" if elf.wide else "ELF32"}
+  Data:                              2's complement, little endian
+  Version:                           {version}{" (current)" if version == 1 else " <unknown>" * bool(version)}
+  OS/ABI:                            {words.system(elf)}
+  ABI Version:                       {elf.identity[abi.EI_ABIVERSION]}
+  Type:                              {words.file_type(elf)}
+  Machine:                           {words.machine(elf)}
+  Version:                           {fields["e_version"]:#x}
+  Entry point address:               {fields["e_entry"]:#x}
+  Start of program headers:          {fields["e_phoff"]} (bytes into file)
+  Start of section headers:          {fields["e_shoff"]} (bytes into file)
+  Flags:                             {fields["e_flags"]:#x}
+  Size of this header:               {fields["e_ehsize"]} (bytes)
+  Size of program headers:           {fields["e_phentsize"]} (bytes)
+  Number of program headers:         {_with_overflow(elf, "e_phnum")}
+  Size of section headers:           {fields["e_shentsize"]} (bytes)
+  Number of section headers:         {_with_overflow(elf, "e_shnum")}
+  Section header string table index: {_with_overflow(elf, "e_shstrndx")}""")
 
 
 def _with_overflow(elf: ElfHeader, field: str) -> str:
     """A number too large for the file header is kept in section header 0."""
     stated = true = elf.header[field]
     if isinstance(elf, Elf) and elf.sections:
-        true = {"e_phnum": len(elf.segments), "e_shnum": len(elf.sections), "e_shstrndx": elf.names_index}[
-            field
-        ]
+        truths = {"e_phnum": len(elf.segments), "e_shnum": len(elf.sections), "e_shstrndx": elf.names_index}
+        true = truths[field]
     return str(stated) if stated == true else f"{stated} ({true})"
 
 
@@ -82,21 +81,15 @@ def show_sections(view: View) -> None:
     view.print("\nSection Headers:" if len(elf.sections) > 1 else "\nSection Header:")
     view.print("  [Nr] Name              Type            " + SECTION_TITLES[elf.wide, is_one_line])
     letters = words.section_flag_letters(elf)
+    layout, lines = SECTION_LINES[elf.wide, is_one_line], []
     for each in elf.sections:
-        name = view.fitted(each.name if elf.names_index else b"<no-strings>", 17)
+        name = view.fitted[each.name if elf.names_index else b"<no-strings>", 17]
         kind = words.section_type(elf, each.type)
-        start = f"  [{each.index:2}] {name} {kind if view.is_wide else kind[:15]:15} "
-        flags = f"{words.section_flags(each.flags, letters):>3}"
-        if is_one_line:
-            place = f"{view.word(each.address)} {each.offset:06x} {each.size:06x} {each.entry_size:02x}"
-            view.print(f"{start}{place} {flags} {each.link:2} {each.info:3} {each.alignment:2}")
-        else:
-            place = (
-                f" {each.address:016x}  {each.offset:08x}\n       {each.size:016x}  {each.entry_size:016x}"
-            )
-            view.print(f"{start}{place} {flags}      {each.link:2}   {each.info:3}     {each.alignment}")
+        start = each.index, name, kind if view.is_wide else kind[:15], each.address, each.offset, each.size
+        flags = words.section_flags(each.flags, letters)
+        lines.append(layout % (*start, each.entry_size, flags, each.link, each.info, each.alignment))
     rare = [each for each in ("R (retain), ", "D (mbind), ", "l (large), ") if each[0] in letters.values()]
-    view.print(f"{FLAG_KEY}{''.join(rare)}p (processor specific)")
+    view.print(f"{''.join(lines)}{FLAG_KEY}{''.join(rare)}p (processor specific)")
 
 
 def group_signatures(elf: Elf) -> list[tuple[Section, bytes]]:

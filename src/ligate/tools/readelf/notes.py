@@ -85,7 +85,7 @@ def show_notes(view: View) -> None:
         view.print("  Owner                Data size \tDescription")
         for stored_owner, type, description in elf.notes(holder):
             owner = stored_owner.partition(b"\0")[0]
-            name = view.fitted(owner if stored_owner else b"(NONE)", 20)
+            name = view.fitted[owner if stored_owner else b"(NONE)", 20]
             start = f"  {name} {len(description):#010x}\t{note_type(elf, owner, type)}"
             details = note_details(elf, owner, type, description, view.is_wide)
             view.print(f"{start}\t{details}" if view.is_wide else start + (details and "\n" + details))

@@ -13,6 +13,7 @@ from ligate.tools.readelf.texts import Fitter
 
 SYMBOL_WIDTH, TARGET_WIDTH = 21, 22
 LARGEST_DECIMAL_SIZE = 99999
+NO_STRINGS = Strings(memoryview(b""), new_column(0), new_ints(0))
 
 
 @table
@@ -36,22 +37,27 @@ class Style:
 
 
 @table
-class Names:
-    """The names and versions of one table's symbols.
+class Suffixes:
+    """`texts` has four for each version index: defined, hidden, needed, and needed with its number.
 
-    `suffixes` has four texts for each version index: defined, hidden, needed, and needed with its number.
     `own_names` has the string offset of each defined version, -1 for a needed one, and -2 for none.
     """
 
-    def __init__(
-        self, style: Style, symbols: SymbolTable, suffixes: list[bytes], own_names: list[int]
-    ) -> None:
+    def __init__(self, texts: list[bytes], own_names: list[int]) -> None:
+        self.texts: Labels = Labels(texts)
+        self.size: Column = column_of([len(each) for each in texts])
+        self.own_names: Column = column_of(own_names)
+
+
+@table
+class Names:
+    """The names and versions of one table's symbols."""
+
+    def __init__(self, style: Style, symbols: SymbolTable, suffixes: Suffixes) -> None:
         self.style: Style = style
         self.symbols: SymbolTable = symbols
-        self._suffixes: Labels = Labels(suffixes)
-        self._suffix_size: Column = column_of([len(each) for each in suffixes])
-        self._own_names: Column = column_of(own_names)
-        self.spelled: Strings = Strings(symbols.names, new_column(0), new_ints(0))  # shown if there are any
+        self._suffixes: Suffixes = suffixes
+        self.spelled: Strings = NO_STRINGS  # shown if there are any
 
     @native
     def put_name(self, page: Page, symbol: i64, width: i64) -> i64:
@@ -66,21 +72,22 @@ class Names:
         """Which of the suffixes follows the name, or -1."""
         version = self.symbols.version(symbol)
         index = version & abi.VERSYM_VERSION
-        if index >= len(self._own_names) or self._own_names[index] == -2:
+        own_name = self._suffixes.own_names[index] if index < len(self._suffixes.own_names) else -2
+        if own_name == -2:
             return -1
-        if self._own_names[index] == -1:
+        if own_name == -1:
             return 4 * index + 2 + with_number if version == index else -1
-        is_named = self.symbols.section(symbol) != 0 and self.symbols.name(symbol) != self._own_names[index]
+        is_named = self.symbols.section(symbol) != 0 and self.symbols.name(symbol) != own_name
         return 4 * index + (version != index) if is_named else -1
 
     @inline
     def suffix_size(self, suffix: i64) -> i64:
-        return self._suffix_size[suffix] if suffix >= 0 else 0
+        return self._suffixes.size[suffix] if suffix >= 0 else 0
 
     @inline
     def put_suffix(self, page: Page, suffix: i64) -> None:
         if suffix >= 0:
-            self._suffixes.put(page, suffix)
+            self._suffixes.texts.put(page, suffix)
 
 
 @table

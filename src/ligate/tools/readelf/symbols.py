@@ -8,11 +8,12 @@ from ligate.formats.elf.relocations import Relocations
 from ligate.formats.elf.tables import SymbolTable
 from ligate.tools.listing import Strings, row_range
 from ligate.tools.readelf import words
-from ligate.tools.readelf.rows import Names, RelocationRows, Style, SymbolRows
+from ligate.tools.readelf.rows import Names, RelocationRows, Style, Suffixes, SymbolRows
 from ligate.tools.readelf.view import View, section_name
 from ligate.tools.readelf.words import counted
 
 NEEDED, NO_VERSION = -1, -2
+NO_SUFFIXES = Suffixes([], [])
 LOADED_TABLES = {abi.DT_REL: "REL", abi.DT_RELA: "RELA", abi.DT_RELR: "RELR", abi.DT_JMPREL: "PLT"}
 RELOCATION_TITLES = {  # by whether the file is 64-bit, and whether lines may be wide
     (False, False): " Offset     Info    Type            Sym.Value  Sym. Name",
@@ -26,11 +27,7 @@ _symbol_labels: dict[tuple[int, int], tuple[Labels, Labels, Labels, Labels]] = {
 _type_labels: dict[tuple[int, bool], Labels] = {}
 
 
-def _style(view: View) -> Style:
-    return Style(view.fitter, view.elf.word_size, [each.name for each in view.elf.sections])
-
-
-def _names(view: View, style: Style, symbols: SymbolTable) -> Names:
+def _names(view: View, symbols: SymbolTable) -> Names:
     versions = view.elf.versions() if len(symbols.versions) else {}
     count = min(max(versions, default=-1), abi.VERSYM_VERSION) + 1
     suffixes, own_names = [b""] * 4 * count, [NO_VERSION] * count
@@ -40,7 +37,8 @@ def _names(view: View, style: Style, symbols: SymbolTable) -> Names:
             text = b"@" + each.name
             suffixes[4 * index : 4 * index + 4] = b"@" + text, text, text, b"%s (%d)" % (text, index)
             own_names[index] = each.name_offset if each.library is None else NEEDED
-    names = Names(style, symbols, suffixes, own_names)
+    style = Style(view.fitted.fitter, view.elf.word_size, [each.name for each in view.elf.sections])
+    names = Names(style, symbols, Suffixes(suffixes, own_names) if count else NO_SUFFIXES)
     if view.settings.demangles:
         names.spelled = demangled_names(view, symbols)
     return names
@@ -50,7 +48,7 @@ def demangled_names(view: View, symbols: SymbolTable) -> Strings:
     from ligate.tools.elf_symbols import ElfSymbols
     from ligate.tools.spelling import READELF, respell
 
-    names = ElfSymbols(view.elf, symbols, view.run.pool, lambda _: 0).columns.names
+    names = ElfSymbols(view.elf, symbols, view.run.pool, with_shapes=False).columns.names
     respell(names, row_range(0, symbols.count), READELF, view.run.pool)
     return names
 
@@ -91,7 +89,7 @@ def show_symbols(view: View) -> None:
         title = f"'{section_name(elf, section)}'" if section else "for image"
         view.print(f"\nSymbol table {title} contains {counted(symbols.count)}:")
         view.print(f"   Num:    Value  {' ' * 8 * elf.wide}Size Type    Bind   Vis      Ndx Name")
-        rows = SymbolRows(_names(view, _style(view), symbols), *_labels(elf))
+        rows = SymbolRows(_names(view, symbols), *_labels(elf))
         view.run.write_rows(rows.write, symbols.count)
 
 
@@ -109,11 +107,10 @@ def show_relocations(view: View) -> None:
     if view.settings.uses_dynamic:
         _show_loaded_relocations(view)
         return
-    elf, style = view.elf, _style(view)
+    elf = view.elf
     sections = [each for each in elf.find_all(*RELOCATION_SECTIONS) if each.size]
-    names = {
-        link: _names(view, style, linked_symbols(elf, link)) for link in {each.link for each in sections}
-    }
+    links = {each.link for each in sections}
+    names = {link: _names(view, linked_symbols(elf, link)) for link in links}
     for section in sections:
         relocations = elf.relocations_in(section)
         count = section.size // elf.word_size if section.type == abi.SHT_RELR else relocations.count
@@ -135,7 +132,7 @@ def _show_loaded_relocations(view: View) -> None:
     if not tables:
         view.print("\nThere are no dynamic relocations in this file.")
         return
-    names = _names(view, _style(view), elf.loaded_symbols() or no_symbols(elf))
+    names = _names(view, elf.loaded_symbols() or no_symbols(elf))
     for tag, relocations in tables:
         place = f"at offset {elf.dynamic_value(tag):#x} contains {relocations.size} bytes"
         view.print(f"\n'{LOADED_TABLES[tag]}' relocation section {place}:")

@@ -2,23 +2,29 @@
 
 from ligate.core.pages import Page
 from ligate.formats.elf.image import Elf, Section
+from ligate.tools.inputs import Input
 from ligate.tools.readelf.options import Settings
 from ligate.tools.readelf.texts import Fitter
 from ligate.tools.running import Run, text_of
 
 
-class View:
-    def __init__(self, run: Run, settings: Settings, elf: Elf, label: str) -> None:
-        self.run, self.settings, self.elf, self.label = run, settings, elf, label
-        self.print = run.print
-        self.is_wide = settings.is_wide
+class FittedNames(dict[tuple[bytes, int], str]):
+    """By a name and a column's width: the name padded, and shortened unless lines may be wide."""
+
+    def __init__(self, settings: Settings) -> None:
         self.fitter = Fitter(settings.is_wide, settings.marks_truncation)
         self._page = Page()
 
-    def fitted(self, name: bytes, width: int) -> str:
-        """A name in a column: padded, and shortened unless lines may be wide."""
-        self.fitter.write(self._page, memoryview(name), -width)
-        return text_of(bytes(self._page.take()))
+    def __missing__(self, key: tuple[bytes, int]) -> str:
+        self.fitter.write(self._page, memoryview(key[0]), -key[1])
+        return self.setdefault(key, text_of(bytes(self._page.take())))
+
+
+class View:
+    def __init__(self, run: Run, settings: Settings, fitted: FittedNames, elf: Elf, source: Input) -> None:
+        self.run, self.settings, self.fitted, self.elf, self.source = run, settings, fitted, elf, source
+        self.print = run.print
+        self.is_wide = settings.is_wide
 
     def word(self, value: int) -> str:
         return f"{value:0{2 * self.elf.word_size}x}"
