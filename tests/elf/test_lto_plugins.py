@@ -253,3 +253,13 @@ def test_first_version_of_get_symbols_gets_only_the_answers_that_it_knows(toolch
     plugin = toolchain.shared(toolchain.c(ASKING_PLUGIN, "-fPIC", "-std=gnu17"))
     message = toolchain.ld_error("-shared", "-plugin", plugin, toolchain.c("int shown;", "-flto"))
     assert "answers 2 9" in message
+
+
+@pytest.mark.parametrize("target", ["x86-64"])
+@pytest.mark.ligate_only
+def test_handle_that_the_linker_never_gave_is_called_bad(toolchain):
+    source = ASKING_PLUGIN.replace("first, symbol.answer)", "calls[25](0, 1, &symbol), calls[13](99L))")
+    plugin = toolchain.shared(toolchain.c(source, "-fPIC", "-std=gnu17"))
+    assert "answers 2 2" in toolchain.ld_error(
+        "-shared", "-plugin", plugin, toolchain.c("int shown;", "-flto")
+    )

@@ -252,7 +252,8 @@ class Applier:
             value = self._other_target(action, self._symbols.target[symbol], addend)
         if action < act.NOTHING:  # under BIND, the field holds the bare addend
             value = wrap(value - (0 if action == act.BIND else self._base(plan, place)))
-            self._store(out, at, section, relocation, r_type, value)
+            if not self._store_simply(out, at, plan, r_type, value):
+                self._store(out, at, section, relocation, r_type, value)
         elif action >= act.FIRST_REPORT:
             self._relocations.report(section, relocation, action, 0)
         elif action != act.NOTHING and not self._arch.rewrite(out, at, r_type, action, value, place):

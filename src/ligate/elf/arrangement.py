@@ -56,11 +56,14 @@ class Arrangement:
         if self.ordering and self.settings.icf != "none":
             self.ordering.follow_symbols()
         if self.script and self.script.rules:
-            return self.script.group(self.ordering)
-        members = Members(self.sections, plan_outputs(self.kinds, self.settings))
-        if self.ordering:
-            for output in members.outputs:
-                self.ordering.apply(members, output, output.members)
+            members = self.script.group(self.ordering)
+        else:
+            members = Members(self.sections, plan_outputs(self.kinds, self.settings))
+            if self.ordering:
+                for output in members.outputs:
+                    self.ordering.apply(members, output, output.members)
+        if any(kind.traits and kind.flags & abi.SHF_LINK_ORDER for kind in self.kinds):
+            members.follow_link_order()
         return members
 
     def lay_out(self, members: Members, addresses: Addresses) -> Layout:

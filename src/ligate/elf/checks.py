@@ -4,6 +4,7 @@ import os
 
 from ligate.core.errors import printable
 from ligate.core.options import number
+from ligate.elf import sections as sec
 from ligate.elf import symbols as sym
 from ligate.elf.files import INTERNAL_FILE
 from ligate.elf.kinds import Kind
@@ -22,6 +23,8 @@ class Checks:
     def check_symbols(self, kinds: list[Kind]) -> None:
         """Report all duplicate and undefined symbols, and whatever else the scan of relocations met."""
         self._give_link_warnings(kinds)
+        if self.settings.shared:
+            self._refuse_preinitializers(kinds)
         unmet = self._unmet_library_references()
         if self.settings.undefined_is_warning:
             self._warn_of_undefined(unmet)
@@ -56,6 +59,18 @@ class Checks:
         return [
             each for each in names if symbols.section[symbols.find(each)] in (sym.UNDEFINED, sym.DISCARDED)
         ]
+
+    def _refuse_preinitializers(self, kinds: list[Kind]) -> None:
+        """The gABI allows them only in executables: the loader passes over a needed library's."""
+        sections = self.program.sections
+        for kind in kinds:
+            is_linked = sections.traits[kind.first] & sec.LIVE and sections.size[kind.first]
+            if kind.stem == b".preinit_array" and is_linked:
+                name = self.program.files.describe(sections.file[kind.first])
+                self.diagnostics.error(
+                    f"{name}: a shared object cannot have a .preinit_array section\n"
+                    ">>> use .init_array, or link this object into the executable"
+                )
 
     def _give_link_warnings(self, kinds: list[Kind]) -> None:
         """A library can attach a warning to a symbol, as glibc does to `gets`."""

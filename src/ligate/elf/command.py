@@ -10,6 +10,7 @@ from ligate.elf.arch import TARGETS, find_target
 from ligate.elf.driver import link
 from ligate.elf.options.inputs import Request
 from ligate.elf.settings import TOPICS, Settings
+from ligate.formats.elf import abi
 from ligate.importer import load_ahead
 
 TYPE_CHECKING = False
@@ -108,6 +109,10 @@ def parse(arguments: list[str], diagnostics: Diagnostics) -> Settings:
         raise LinkError(*errors)
     if settings.relocatable and settings.pic:
         raise LinkError("-r cannot be used with -shared or -pie")
+    if not settings.shared and any(
+        tag in (abi.DT_FILTER, abi.DT_AUXILIARY) for tag, _ in settings.named_tags
+    ):
+        raise LinkError("--filter and --auxiliary need -shared")
     if settings.emit_relocations and settings.strip_all and not settings.relocatable:
         raise LinkError("--emit-relocs needs the symbol table: use -S, not -s")
     return settings

@@ -40,6 +40,8 @@ def _folders(inputs: Inputs, user: Input, run_paths: list[str]) -> "Iterator[str
     settings, root = inputs.settings, inputs.settings.sysroot.rstrip("/")
 
     def expand(paths: list[str], prefix: str) -> list[str]:
+        lib = "lib64" if inputs.target.wide else "lib"
+        paths = [path.replace("${LIB}", lib).replace("$LIB", lib) for path in paths]
         return run_path_folders(paths, prefix, os.path.dirname(user.path) or ".")
 
     yield from expand(settings.link_paths, "")
@@ -47,4 +49,5 @@ def _folders(inputs: Inputs, user: Input, run_paths: list[str]) -> "Iterator[str
     if not root:
         yield from expand([os.getenv(name, "") for name in ("LD_RUN_PATH", "LD_LIBRARY_PATH")], "")
     yield from expand(run_paths, root)
+    yield from inputs.paths.script_folders
     yield from inputs.paths.standard_folders()

@@ -31,9 +31,16 @@ from ligate.formats.elf.files import section_name
 DOT = 0x2E
 LOOKAHEAD = 12
 ROWS_AT_ONCE = 64  # are interned while their names are in the cache
-KIND_FLAGS = (
-    abi.SHF_WRITE | abi.SHF_ALLOC | abi.SHF_EXECINSTR | abi.SHF_MERGE | abi.SHF_STRINGS | abi.SHF_TLS
-) | abi.SHF_X86_64_LARGE
+LINKING_FLAGS = abi.SHF_LINK_ORDER | abi.SHF_OS_NONCONFORMING  # these speak only to the linker
+KIND_FLAGS = LINKING_FLAGS | (
+    abi.SHF_WRITE
+    | abi.SHF_ALLOC
+    | abi.SHF_EXECINSTR
+    | abi.SHF_MERGE
+    | abi.SHF_STRINGS
+    | abi.SHF_TLS
+    | abi.SHF_X86_64_LARGE
+)
 
 # A stem comes before any that is a prefix of it.
 STEMS = (

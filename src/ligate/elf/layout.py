@@ -199,11 +199,15 @@ def all_segments(
             if run[0].type == abi.SHT_NOTE
         ),
         *covering(abi.PT_TLS, lambda output: output.flags & abi.SHF_TLS),
-        *covering(abi.PT_GNU_PROPERTY, lambda output: output.name == b".note.gnu.property"),
+        *covering(abi.PT_GNU_PROPERTY, _holds_properties),
         *covering(abi.PT_GNU_EH_FRAME, lambda output: output.name == b".eh_frame_hdr"),
         *([stack] if settings.has_stack_segment else []),
         *(_relro_segment(loads, geometry.page_size) if settings.relro else []),
     ]
+
+
+def _holds_properties(output: OutputSection) -> bool:
+    return any(kind.is_internal and kind.stem == b".note.gnu.property" for kind in output.kinds)
 
 
 def _relro_segment(loads: list[Segment], page_size: int) -> list[Segment]:

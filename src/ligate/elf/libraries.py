@@ -24,6 +24,7 @@ class Library:
         self.file = file
         self.soname = strings.get(abi.DT_SONAME, [b""])[0] or os.fsencode(path)
         self.dependencies = strings.get(abi.DT_NEEDED, [])
+        self.auditors = strings.get(abi.DT_AUDIT, [])
         self.versions = version_names(files, file)
         self.is_needed = not source.state.as_needed  # whether the output records it
         self.is_usable = not source.needed_by or source.state.copies_dependencies  # by the program itself

@@ -62,7 +62,8 @@ class _Loader:
         require(is_power_of_two, header, b"damaged: a section has an impossible alignment")
         self.sections.file[row] = file
         self.sections.header[row] = header
-        self.sections.type[row] = self._elf.sh_type(header) & KEPT_FLAGS or abi.SHT_PROGBITS
+        is_standard = self._elf.sh_type(header) < abi.SHT_LOUSER
+        self.sections.type[row] = self._elf.sh_type(header) if is_standard else abi.SHT_PROGBITS
         self.sections.flags[row] = self._elf.sh_flags(header) & KEPT_FLAGS
         self.sections.size[row] = size
         self.sections.alignment_log2[row] = log2(alignment)
@@ -100,6 +101,7 @@ class _Loader:
     @inline
     def _attach_relocations(self, file: i64, header: i64, row: i64) -> None:
         require(self.sections.start[row] != 0, header, b"damaged: an empty section has relocations")
+        require(not self.sections.relocation_count[row], header, b"a section has two tables of relocations")
         if self._elf.sh_type(header) == abi.SHT_RELA:
             self.sections.relocations[row] = section_contents(self._files, file, header)
             self.sections.relocation_count[row] = self._elf.sh_size(header) // self._elf.relocation_size

@@ -2,8 +2,8 @@
 
 import cython
 
-from ligate.core.buffers import align_up, column_of
-from ligate.core.columns import gather, group_rows, rows_with
+from ligate.core.buffers import align_up, column_of, new_column, new_ints
+from ligate.core.columns import gather, group_rows, rows_with, sorted_rows
 from ligate.core.cutting import Mergeable
 from ligate.core.errors import LinkError
 from ligate.core.merging import Pieces
@@ -36,6 +36,24 @@ class Members:
         sections.output = gather(plan.output_of_bucket, buckets)
         for output, own in zip(plan.outputs, plan.buckets, strict=True):
             output.members = range(starts[own.start], starts[own.stop])
+
+    def follow_link_order(self) -> None:
+        """Put SHF_LINK_ORDER sections into the order of those that they describe. Others stay in place."""
+        position: Ints = new_ints(self.sections.count)
+        with cython.nogil:
+            for member in range(len(self.rows)):
+                position[self.rows[member]] = member
+        places: Ints = rows_with(gather(self.sections.linked, self.rows), -1)
+        metadata: Ints = gather(self.rows, places)
+        keys: Column = new_column(len(metadata))
+        with cython.nogil:
+            for index in range(len(metadata)):
+                described = max(self.sections.linked[metadata[index]] - 1, 0)
+                keys[index] = self.bucket[metadata[index]] * len(self.rows) + position[described]
+        ordered: Ints = gather(metadata, sorted_rows(keys))
+        with cython.nogil:
+            for index in range(len(ordered)):
+                self.rows[places[index]] = ordered[index]
 
     def assign_offsets(self) -> None:
         """Also sets the size and alignment of each output section."""

@@ -5,8 +5,8 @@ An output section is a run of buckets. Within a bucket, input sections keep thei
 
 from ligate.core.buffers import ints_of
 from ligate.elf import sections as sec
-from ligate.elf.kinds import Kind
-from ligate.elf.roles import family
+from ligate.elf.kinds import LINKING_FLAGS, Kind
+from ligate.elf.roles import ARRAY_TYPES, family
 from ligate.elf.settings import Settings
 from ligate.formats.elf import abi
 from ligate.formats.elf.writing import SectionHeader
@@ -137,13 +137,14 @@ def combine_kinds(output: OutputSection, settings: Settings) -> None:
     output.type = ARRAYS.get(output.name, output.type)
     mergeable = abi.SHF_MERGE | abi.SHF_STRINGS
     for kind in output.kinds:
-        output.flags |= kind.flags & ~mergeable
+        output.flags |= kind.flags & ~(mergeable | LINKING_FLAGS)
     if not output.flags & abi.SHF_ALLOC and all(kind.flags & mergeable == mergeable for kind in output.kinds):
         output.flags |= mergeable
         output.entry_size = 1
     if output.name in ARRAYS or output.flags & abi.SHF_TLS:
         output.flags |= abi.SHF_ALLOC | abi.SHF_WRITE
-    is_constant = output.name in RELRO or (output.name == b".got.plt" and settings.bind_now)
+    is_constant = output.name in (*RELRO, b".eh_frame") or output.type in ARRAY_TYPES
+    is_constant |= output.name == b".got.plt" and settings.bind_now
     is_data = output.flags & (abi.SHF_WRITE | abi.SHF_EXECINSTR) == abi.SHF_WRITE
     output.is_relro = is_data and (is_constant or bool(output.flags & abi.SHF_TLS))
 

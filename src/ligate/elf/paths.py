@@ -14,10 +14,17 @@ class Paths:
     def __init__(self, inputs: "Inputs") -> None:
         self.inputs, self.settings = inputs, inputs.settings
         self.folders: list[str] = []
+        self.script_folders: list[str] = []
         self.add_folders(self.settings.library_paths)
 
     def add_folders(self, folders: list[str]) -> None:
         self.folders += map(self._rooted, folders)
+
+    def add_script_folders(self, folders: list[str]) -> None:
+        """Unlike -L, SEARCH_DIR serves for the libraries that libraries need, and yields to -nostdlib."""
+        if self.settings.standard_paths:
+            self.add_folders(folders)
+            self.script_folders += map(self._rooted, folders)
 
     def standard_folders(self) -> list[str]:
         target, root = self.inputs.target, self.settings.sysroot.rstrip("/")

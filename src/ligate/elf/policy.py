@@ -73,7 +73,9 @@ def decide(kind: int, category: int, context: int, arch: Architecture, settings:
     if category == act.DISCARDED:
         return act.REPORT_DISCARDED
     if kind == kinds.SIZE:
-        return act.SYMBOL_SIZE
+        return (
+            act.BIND if category >= act.DYNAMIC_DATA and not _is_zero(category, settings) else act.SYMBOL_SIZE
+        )
     if kind >= kinds.TP_OFFSET:
         fits = category in _MAYBE_THREAD_LOCAL or kind == kinds.MODULE_PAIR
         return (
@@ -87,6 +89,8 @@ def decide(kind: int, category: int, context: int, arch: Architecture, settings:
         return act.RELAX_GOT if kind == kinds.GOT_LOAD and category == act.PLAIN and relaxes else act.VIA_GOT
     if category >= act.DYNAMIC_DATA:
         return _dynamic_address(kind, category, context, arch, settings)
+    if category == act.ABSENT and _is_at_place(kind, arch):
+        return act.SKIP_BRANCH
     return _known_address(kind, category, settings)
 
 
@@ -107,9 +111,19 @@ def _not_position_independent(settings: Settings) -> int:
     return act.REPORT_NOT_PIC if settings.shared else act.REPORT_NOT_PIE
 
 
+def _is_zero(category: int, settings: Settings) -> bool:
+    """Whether a symbol is weak, and missing from all the inputs."""
+    return (
+        category == act.DYNAMIC_UNDEFINED and settings.reports_undefined and not settings.undefined_is_warning
+    )
+
+
+def _is_at_place(kind: int, arch: Architecture) -> bool:
+    """On AArch64, a distance to an absent symbol is zero, and a branch to one does nothing."""
+    return kind in _DISTANCES and arch.absent_is_always_in_range
+
+
 def _known_address(kind: int, category: int, settings: Settings) -> int:
-    if category == act.ABSENT and kind == kinds.BRANCH:
-        return act.SKIP_BRANCH
     if kind in _CALLS and (category == act.INDIRECT or (category == act.FIXED and settings.pic)):
         return act.VIA_PLT
     if category in (act.FIXED, act.ABSENT):
@@ -130,10 +144,9 @@ def _dynamic_address(kind: int, category: int, context: int, arch: Architecture,
     ):
         return act.VIA_PLT
     # Where code has zero built in for a weak symbol, pointers to it must agree.
-    is_zero = (
-        category == act.DYNAMIC_UNDEFINED and settings.reports_undefined and not settings.undefined_is_warning
-    )
-    if kind == kinds.POINTER and (settings.pic or (context == act.WRITABLE and not is_zero)):
+    if kind == kinds.POINTER and (
+        settings.pic or (context == act.WRITABLE and not _is_zero(category, settings))
+    ):
         return act.BIND
     action = _stand_in(kind, category, arch, settings)
     return (
@@ -151,7 +164,8 @@ def _stand_in(kind: int, category: int, arch: Architecture, settings: Settings) 
     if settings.shared or (settings.pie and (kind == kinds.ADDRESS or category == act.DYNAMIC_UNDEFINED)):
         return _not_position_independent(settings)
     if category == act.DYNAMIC_UNDEFINED:
-        return act.VIA_COPY  # there is nothing to copy, but its address is settled all the same: zero
+        # There is nothing to copy, but its address is settled all the same: zero.
+        return act.SKIP_BRANCH if _is_at_place(kind, arch) else act.VIA_COPY
     if category == act.DYNAMIC_CODE:
         return act.REPORT_NOT_PIE if settings.pie and arch.plt_needs_register else act.VIA_CANONICAL_PLT
     return act.VIA_COPY if settings.copy_relocations else act.REPORT_NOT_PIC

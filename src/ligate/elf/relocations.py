@@ -79,7 +79,8 @@ class Relocations:
             | self.arch.field_size[r_type] << SIZE_SHIFT
             | self.arch.base[r_type] << BASE_SHIFT
         )
-        plan |= IS_ENCODED if self.arch.is_encoded[r_type] else 0
+        is_plain = self.arch.is_encoded[r_type] == kinds.ONLY_IN_CODE and context != act.CODE
+        plan |= IS_ENCODED if self.arch.is_encoded[r_type] and not is_plain else 0
         if action <= act.LAST_ADDRESS_ACTION:
             plan |= TO_PIECE if category == act.MERGED else TO_ADDRESS
         self._plans[_cell(context, r_type, category)] = plan

@@ -1,7 +1,7 @@
 """What the name and type of an input section mean to the linker."""
 
 from ligate.core.buffers import ints_of
-from ligate.core.errors import Diagnostics
+from ligate.core.errors import Diagnostics, LinkError, printable
 from ligate.core.threads import Pool
 from ligate.elf import sections as sec
 from ligate.elf.kinds import Kind, assign_traits
@@ -22,7 +22,8 @@ NOT_LINKED = (
 )
 DEBUG_PREFIXES = (b".debug", b".zdebug", b".stab", b".line", b".gdb_index")
 RUN_WITHOUT_REFERENCE = (b".init", b".fini", b".ctors", b".dtors", b".init_array", b".fini_array", b".jcr")
-ROOT_TYPES = (abi.SHT_NOTE, abi.SHT_INIT_ARRAY, abi.SHT_FINI_ARRAY, abi.SHT_PREINIT_ARRAY)
+ARRAY_TYPES = (abi.SHT_INIT_ARRAY, abi.SHT_FINI_ARRAY, abi.SHT_PREINIT_ARRAY)
+ROOT_TYPES = (abi.SHT_NOTE, *ARRAY_TYPES)
 
 
 def family(stem: bytes) -> bytes:
@@ -34,10 +35,21 @@ def decide_roles(sections: Sections, kinds: list[Kind], settings: Settings) -> N
     """Set the traits of each kind."""
     for kind in kinds:
         kind.traits = _traits(kind, settings)
+        if kind.flags & abi.SHF_OS_NONCONFORMING:
+            _refuse_if_unknown(sections, kind)
     if any(kind.traits and kind.stem.startswith(b".zdebug") for kind in kinds):
         from ligate.elf.zdebug import expand_zdebug
 
         expand_zdebug(sections, kinds)
+
+
+def _refuse_if_unknown(sections: Sections, kind: Kind) -> None:
+    """The gABI lets a linker copy a section that it does not understand, unless the section forbids it."""
+    unknown_flags = sections.flags[kind.first] & abi.SHF_MASKOS & ~abi.SHF_GNU_RETAIN
+    if unknown_flags or abi.SHT_LOOS <= kind.type <= abi.SHT_HIOS:
+        file, name = sections.files.describe(sections.file[kind.first]), printable(sections.name(kind.first))
+        unknown = f"flags {unknown_flags:#x}" if unknown_flags else f"type {kind.type:#x}"
+        raise LinkError(f"{file}: section {name} needs a linker that knows its {unknown}")
 
 
 def assign_roles(sections: Sections, kinds: list[Kind], pool: Pool) -> None:

@@ -86,13 +86,17 @@ class AArch64(Architecture):
     @native
     def can_rewrite(self, data: Bytes, at: i64, before: i64, after: i64, r_type: i64, addend: i64) -> bool:
         kind = self.kind[r_type]
-        return kind == r.BRANCH or (kind in (r.DESCRIPTOR, r.DESCRIPTOR_CALL) and not addend)
+        return kind in (r.BRANCH, r.CALL, r.DISTANCE) or (
+            kind in (r.DESCRIPTOR, r.DESCRIPTOR_CALL) and not addend
+        )
 
     @native
     def rewrite(self, out: MutableBytes, at: i64, r_type: i64, action: i64, value: i64, place: i64) -> bool:
         """Every code model puts a descriptor's address in x0 and calls. Only those two steps remain."""
         is_constant = action == act.RELAX_TO_LOCAL_EXEC
-        if r_type == types.TLSDESC_CALL:
+        if action == act.SKIP_BRANCH:
+            self._refer_to_absent(out, at, r_type, value)
+        elif r_type == types.TLSDESC_CALL:
             store32(out, at, MOVK | (value & 0xFFFF) << 5 if is_constant else load_at_low_bits(0, 0, value))
         elif r_type not in (types.TLSDESC_ADD_LO12, types.TLSDESC_ADR_PREL21, types.TLSDESC_ADD):
             store32(out, at, NOP)
@@ -103,8 +107,19 @@ class AArch64(Architecture):
             return store_adrp(out, at, 0, place, value)
         return True
 
+    @native
+    def _refer_to_absent(self, out: MutableBytes, at: i64, r_type: i64, addend: i64) -> None:
+        """An absent symbol lies at the place for a relative relocation, and at zero for any other."""
+        value = addend - self.got_base if self.base[r_type] == r.GOT else addend
+        if self.kind[r_type] == r.BRANCH:
+            store32(out, at, NOP)
+        elif self.is_encoded[r_type]:
+            self.encode(out, at, r_type, value, addend)
+        else:
+            self.store_addend(out, at, r_type, value)
+
     def thread_pointer(self, start: int, size: int, alignment: int) -> int:
-        return start - max(THREAD_CONTROL_BLOCK_SIZE, alignment)
+        return (start - THREAD_CONTROL_BLOCK_SIZE) & -alignment
 
     def shape_plt(self, plt: Plt, features: set[str]) -> None:
         plt.has_landing_pads, plt.authenticates = "bti" in features, "pac-plt" in features

@@ -56,6 +56,8 @@ PAGE_MASK = -4096  # for the last two, whatever the size of the system's pages
 # How a field is checked
 SIGNED, UNSIGNED, EITHER, WRAPS, UNCHECKED = range(5)  # WRAPS: it can reach all of a space of its own width
 
+ONLY_IN_CODE = 2  # for `is_encoded`: in data, the field is a plain one
+
 RESERVED_SLOTS = 3  # in .got.plt: the address of .dynamic, and two words for the loader
 
 TYPE_LIMIT = 1280  # this row stands for every greater type
@@ -194,7 +196,10 @@ class Architecture:
         return False
 
     def thread_pointer(self, start: int, size: int, alignment: int) -> int:
-        """Where the thread pointer would be, were an executable's thread-local block used in place."""
+        """Where the thread pointer would be, were an executable's thread-local block used in place.
+
+        It is aligned as the block is, even if a script has put the block at an odd address.
+        """
         raise NotImplementedError
 
     def shape_plt(self, plt: Plt, features: set[str]) -> None:

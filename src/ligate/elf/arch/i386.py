@@ -229,6 +229,7 @@ def make() -> Architecture:
     arch.plt_needs_register = True
     for number, name, kind, base, bits, check in RELOCATIONS:
         arch.define(number, "R_386_" + name, kind, base, bits, check)
-    for number in (GOT32, GOT32X, TLS_GOTIE, TLS_LE_32):
-        arch.is_encoded[number] = True
+    for number in (GOT32, GOT32X, TLS_GOTIE):
+        arch.is_encoded[number] = r.ONLY_IN_CODE
+    arch.is_encoded[TLS_LE_32] = True
     return arch

@@ -61,11 +61,13 @@ RELOCATIONS = [
     (45, "CODE_4_GOTPC32_TLSDESC", r.DESCRIPTOR, r.PLACE, 32, r.SIGNED),
     (46, "CODE_5_GOTPCRELX", r.GOT_ENTRY, r.PLACE, 32, r.SIGNED),
     (47, "CODE_5_GOTTPOFF", r.TP_SLOT, r.PLACE, 32, r.SIGNED),
+    (48, "CODE_5_GOTPC32_TLSDESC", r.DESCRIPTOR, r.PLACE, 32, r.SIGNED),
     (49, "CODE_6_GOTPCRELX", r.GOT_ENTRY, r.PLACE, 32, r.SIGNED),
     (50, "CODE_6_GOTTPOFF", r.TP_SLOT, r.PLACE, 32, r.SIGNED),
+    (51, "CODE_6_GOTPC32_TLSDESC", r.DESCRIPTOR, r.PLACE, 32, r.SIGNED),
 ]
-# For longer prefixes than REX. Only those of REX2 are rewritten.
-CODE_4_GOTTPOFF, CODE_4_GOTPC32_TLSDESC, CODE_5_GOTTPOFF, CODE_6_GOTTPOFF = 44, 45, 47, 50
+# A CODE_N type says that its instruction starts N bytes before the field: with REX2, EVEX or more prefixes.
+CODE_4_GOTTPOFF, CODE_5_GOTTPOFF, CODE_6_GOTTPOFF = 44, 47, 50
 
 DYNAMIC = DynamicTypes(
     copy=5,
@@ -80,6 +82,7 @@ DYNAMIC = DynamicTypes(
 )
 
 NOP, ADD, MOV, LEA, ADD_IMMEDIATE, MOV_IMMEDIATE = 0x90, 0x03, 0x8B, 0x8D, 0x81, 0xC7
+REX2 = 0xD5  # a byte of bits follows
 REX_W, REX_R, REX2_R = 0x48, 0x04, 0x44  # the bits for the other operand are two places lower
 FIELD_TO_NEXT = 4  # a displacement counts from the end of its instruction, hence the usual addend of -4
 PLT_ENTRY_SIZE = 16
@@ -89,6 +92,11 @@ LARGE_SEQUENCE = 22  # bytes in a call to __tls_get_addr under -mcmodel=large
 @inline
 def _is_rip_relative(modrm: i64) -> bool:
     return modrm & 0xC7 == 0x05
+
+
+@inline
+def _has_rex2(r_type: i64, prefix: i64) -> bool:
+    return r_type >= CODE_4_GOTTPOFF and prefix == REX2
 
 
 @inline
@@ -131,9 +139,9 @@ class X86_64(Architecture):
             size = _tls_call_size(data, at, kind)
             lead = 4 if size == 16 else 3
             return size != 0 and before >= lead and after >= size - lead
-        if before < 3 or r_type in (CODE_5_GOTTPOFF, CODE_6_GOTTPOFF):
+        if before < 3 + (r_type >= CODE_4_GOTTPOFF) or r_type in (CODE_5_GOTTPOFF, CODE_6_GOTTPOFF):
             return False
-        has_rex = r_type in (CODE_4_GOTTPOFF, CODE_4_GOTPC32_TLSDESC) or data[at - 3] & ~REX_R == REX_W
+        has_rex = _has_rex2(r_type, data[at - 4]) or data[at - 3] & ~REX_R == REX_W
         expected = opcode == LEA if kind == r.DESCRIPTOR else opcode in (MOV, ADD)
         return has_rex and expected and _is_rip_relative(modrm)
 
@@ -146,9 +154,7 @@ class X86_64(Architecture):
         if kind in (r.TLS_PAIR, r.MODULE_PAIR):
             return self._replace_tls_call(out, at, kind, action, value, place)
         if action == act.RELAX_TO_LOCAL_EXEC:  # the operand becomes an immediate
-            register = out[at - 3] & (
-                REX2_R if r_type in (CODE_4_GOTTPOFF, CODE_4_GOTPC32_TLSDESC) else REX_R
-            )
+            register = out[at - 3] & (REX2_R if _has_rex2(r_type, out[max(at - 4, 0)]) else REX_R)
             out[at - 3] = out[at - 3] & ~register | register >> 2
             out[at - 2] = ADD_IMMEDIATE if out[at - 2] == ADD else MOV_IMMEDIATE
             out[at - 1] = 0xC0 | out[at - 1] >> 3 & 7
@@ -183,7 +189,7 @@ class X86_64(Architecture):
         return _store_signed(out, start + 12, value - (place + start + 12 - at))
 
     def thread_pointer(self, start: int, size: int, alignment: int) -> int:
-        return start + align(size, alignment)
+        return align(start + size, alignment)
 
     def describe_family(self, last_byte_of_endbr: i64) -> None:
         """Set what x86-64 and i386 have in common."""

@@ -184,7 +184,7 @@ class Baseline:
         facts.features, facts.needed_versions = tables.features, tables.catalog.needed_versions
         facts.has_static_tls = bool(got.needs & sym.NEEDS_TP_SLOT)
         facts.has_plt_frames = tables.catalog.size(b".eh_frame") > 0
-        facts.plt_count, facts.plt_tags = got.plt.count, got.dynamic_tags()
+        facts.plt_count, facts.plt_tags = got.plt.count, got.dynamic_tags(tables.records)
         facts.plt_can_grow = 0 < got.plt.count == got.plt.first_indirect
         facts.tls_start, facts.thread_pointer = tables.addresses.tls_start, tables.addresses.thread_pointer
         for row in got.plt_symbols[got.plt.first_indirect :]:

@@ -27,6 +27,7 @@ from ligate.elf.synthetic.copies import make_copies
 from ligate.elf.synthetic.dynamic_relocations import define_dynamic_relocations
 from ligate.elf.synthetic.got import Got
 from ligate.elf.synthetic.plt_frames import PltFrames
+from ligate.elf.synthetic.symbol_records import SymbolRecords
 from ligate.elf.words import Words
 from ligate.formats.elf.records import Records
 
@@ -118,7 +119,7 @@ class Linkage:
                     section, placement.take(region, size, 1 << sections.alignment_log2[section]), size
                 )
         self.got.define_sections(addresses, self._facts.features)
-        if not set(self.got.dynamic_tags()) <= set(self._facts.plt_tags):
+        if not set(self.got.dynamic_tags(SymbolRecords(addresses))) <= set(self._facts.plt_tags):
             raise Unpatchable("a function needs another kind of PLT")
         self.got.locate(addresses)
         got_size, plt_count = self._editor[b".got"].size, self._facts.plt_count

@@ -36,6 +36,8 @@ GOLD_VERSION = 111
 # ctypes has no variadic callbacks. On Linux, integers and pointers are passed as fixed arguments are.
 MESSAGE_ARGUMENTS = 12
 
+Handle = c_size_t
+
 
 class InputFile(ctypes.Structure):
     _fields_ = (
@@ -43,7 +45,7 @@ class InputFile(ctypes.Structure):
         ("fd", c_int),
         ("offset", c_int64),
         ("filesize", c_int64),
-        ("handle", c_size_t),
+        ("handle", Handle),
     )
 
 
@@ -138,7 +140,7 @@ class Host:
         return copy
 
     def transfer_vector(self) -> "ctypes.Array[Transfer]":
-        symbols = c_size_t, c_int, POINTER(Symbol)
+        symbols = Handle, c_int, POINTER(Symbol)
         callback = self.callback
         entries = [
             (LDPT_MESSAGE, callback(self.message, c_int, c_char_p, *[c_void_p] * MESSAGE_ARGUMENTS)),
@@ -156,9 +158,9 @@ class Host:
             (LDPT_GET_SYMBOLS, callback(self.get_first_symbols, *symbols)),
             (LDPT_GET_SYMBOLS_V2, callback(self.get_symbols, *symbols)),
             (LDPT_GET_SYMBOLS_V3, callback(self.get_symbols, *symbols)),
-            (LDPT_GET_INPUT_FILE, callback(self.get_input_file, c_size_t, POINTER(InputFile))),
-            (LDPT_RELEASE_INPUT_FILE, callback(self.release_input_file, c_size_t)),
-            (LDPT_GET_VIEW, callback(self.get_view, c_size_t, POINTER(c_char_p))),
+            (LDPT_GET_INPUT_FILE, callback(self.get_input_file, Handle, POINTER(InputFile))),
+            (LDPT_RELEASE_INPUT_FILE, callback(self.release_input_file, Handle)),
+            (LDPT_GET_VIEW, callback(self.get_view, Handle, POINTER(c_char_p))),
             (LDPT_GET_WRAP_SYMBOLS, callback(self.get_wrap_symbols, POINTER(c_uint64), POINTER(c_void_p))),
             (LDPT_ADD_INPUT_FILE, callback(self.generated.append, c_char_p)),
             (LDPT_ADD_INPUT_LIBRARY, callback(lambda name: self.emit("library", name), c_char_p)),
@@ -174,7 +176,9 @@ class Host:
     def callback(self, function: Callable[..., int | None], *types: Any) -> int | None:
         """A C function that returns the function's status, or LDPS_OK for None."""
 
-        def guarded(*arguments: object) -> int:
+        def guarded(*arguments: Any) -> int:
+            if types[0] is Handle and not 0 < arguments[0] <= len(self.job["files"]):
+                return LDPS_BAD_HANDLE
             try:
                 return function(*arguments) or LDPS_OK
             except Exception as failure:  # it cannot pass through the plugin's frames

@@ -84,8 +84,7 @@ OPTIONS = [
     refused("--force-exe-suffix --version-exports-section -a[=VALUE]", _OTHER_FORMAT),
 ]
 KEYWORDS = [
-    no_effect("common nounique-symbol norewrite-endbr nounique", _ALWAYS),
-    refused("nocommon", "Common symbols keep the type that their objects give them"),
+    no_effect("nounique-symbol norewrite-endbr nounique", _ALWAYS),
     refused("unique-symbol", "Local symbols keep their names"),
     refused("unique", "glibc does not implement it"),
     refused("rewrite-endbr", "Ligate does not remove landing pads"),

@@ -13,7 +13,6 @@ class GeneralSettings:
     threads = 0  # one a core
     time_passes = False
     fatal_warnings = False
-    demangle = True
     error_limit = ERROR_LIMIT
     prints_json = False
     warnings = True
@@ -23,6 +22,7 @@ class GeneralSettings:
     def __init__(self) -> None:
         super().__init__()
         self.incremental = os.getenv("LIGATE_INCREMENTAL") == "1"
+        self.demangle = os.getenv("COLLECT_NO_DEMANGLE") is None
         self.parsed: list[tuple[Option | None, str]] = []  # the whole command line; None marks an input
         self.unknown_keywords: list[str] = []
 
@@ -46,7 +46,7 @@ OPTIONS = [
     flag("--json", "prints_json", True, "Print each error and warning as a line of JSON"),
     flag("-w --no-warnings", "warnings", False, "Give no warnings"),
     flags(
-        "--verbose[=LEVEL]",
+        "--verbose --dll-verbose[=LEVEL]",
         "Print the version, and each file that is opened",
         verbose=True,
         print_version=True,

@@ -34,6 +34,11 @@ def _build_id(style: str) -> str:
     return one_of("fast", "md5", "sha1", "sha256", "tree", "uuid", "none")(style or "fast")
 
 
+def _retain(settings: OutputSettings, path: str) -> None:
+    settings.retained_symbols_file = path
+    settings.strip_all = settings.strip_debug = False
+
+
 def _package_metadata(text: str) -> bytes:
     """`%2C`, `%[comma]` and the like stand for characters that compiler drivers and shells would eat."""
     import json
@@ -75,8 +80,8 @@ OPTIONS = [
         "-X --discard-locals", "discard", "", "Omit only the compiler's labels, which start with .L (default)"
     ),
     flag("--discard-none", "discard", "none", "Keep those too"),
-    setting(
-        "--retain-symbols-file FILE", "retained_symbols_file", "Omit defined symbols that FILE does not list"
+    Option(
+        "--retain-symbols-file FILE", "Omit defined symbols that FILE does not list; undo -s and -S", _retain
     ),
 ]
 KEYWORDS: list[Option] = []

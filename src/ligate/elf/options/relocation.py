@@ -8,7 +8,7 @@ class RelocationSettings:
     relax = True
     dynamic_undefined_weak = True
     copy_relocations = True
-    indirect_extern_access = False
+    indirect_extern_access: bool | None = None  # as the objects have it
     text_relocations: bool | None = None  # with a warning
     pack_relative_relocations = False
     fills_relocated_words = True
@@ -22,6 +22,7 @@ class RelocationSettings:
     def __init__(self) -> None:
         super().__init__()
         self.feature_requests: dict[str, bool] = {}  # whatever the objects say
+        self.asserted_features: set[str] = set()  # those of them that silence reports
         self.feature_reports: dict[str, str] = {}  # what to do about an object that lacks one
 
     def adapt_to_addends(self, are_explicit: bool) -> None:
@@ -37,6 +38,8 @@ def _feature(spelling: str, feature: str, help: str, warns: bool = False) -> Opt
         settings.feature_requests[feature] = True
         if warns:
             settings.feature_reports.setdefault(feature, "warning")
+        else:
+            settings.asserted_features.add(feature)
 
     return Option(spelling, help, action)
 
@@ -111,7 +114,12 @@ KEYWORDS = [
         indirect_extern_access=True,
         copy_relocations=False,
     ),
-    flag("noindirect-extern-access", "indirect_extern_access", False, "Do not tell it so (default)"),
+    flag(
+        "noindirect-extern-access",
+        "indirect_extern_access",
+        False,
+        "Do not tell it so, even if an object asks",
+    ),
     no_effect("noextern-protected-data", "Protected variables are never copied"),
     flag("pack-relative-relocs", "pack_relative_relocations", True, "Pack relative relocations as DT_RELR"),
     flag("nopack-relative-relocs", "pack_relative_relocations", False, "Do not pack them (default)"),

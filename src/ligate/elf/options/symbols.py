@@ -1,6 +1,7 @@
 """How names are resolved."""
 
 from ligate.core.options import Option, flag, flags, one_of, repeated, setting
+from ligate.formats.elf import abi
 
 
 class SymbolSettings:
@@ -13,6 +14,7 @@ class SymbolSettings:
     allow_duplicates = False
     define_commons = False  # in a relocatable output too
     common_order = ""
+    common_type = 0  # in a relocatable output; by default, the one that its object gives
     gnu_unique = True
 
     def __init__(self) -> None:
@@ -74,4 +76,6 @@ KEYWORDS = [
     flag("defs", "undefined_is_error", True, "As --no-undefined"),
     flag("undefs nodefs", "undefined_is_error", False, "Leave undefined symbols to the loader"),
     flag("muldefs", "allow_duplicates", True, "As --allow-multiple-definition"),
+    flag("common", "common_type", abi.STT_COMMON, "With -r, give common symbols the type STT_COMMON"),
+    flag("nocommon", "common_type", abi.STT_OBJECT, "With -r, give them the type STT_OBJECT"),
 ]

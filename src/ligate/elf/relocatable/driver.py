@@ -10,6 +10,7 @@ from ligate.core.parts import generated_parts, partial_writer, write_bytes
 from ligate.core.threads import Pool
 from ligate.core.timing import Stopwatch
 from ligate.elf import sections as sec
+from ligate.elf import symbols as sym
 from ligate.elf.addresses import Addresses
 from ligate.elf.arch.base import Architecture
 from ligate.elf.arrangement import Arrangement
@@ -26,6 +27,7 @@ from ligate.elf.relocations import Relocations
 from ligate.elf.resolution import allocate_commons
 from ligate.elf.rewriting import rewrite_sections
 from ligate.elf.roles import assign_roles
+from ligate.elf.searching import rows_in_section
 from ligate.elf.shrinking import remove_garbage
 from ligate.elf.synthetic.notes import ID_OFFSET, BuildId, Properties
 from ligate.elf.synthetic.symbol_records import SymbolRecords
@@ -42,6 +44,9 @@ def link_relocatable(program: Program, arch: Architecture, pool: Pool, clock: St
     for file in program.libraries:
         raise LinkError(f"{program.files.describe(file)}: a shared object cannot be linked with -r")
     allocate_commons(symbols, sections, place=settings.define_commons)
+    for row in rows_in_section(symbols, sym.COMMON) if settings.common_type else []:
+        if symbols.flags[row] & sym.TYPE != abi.STT_TLS:
+            symbols.flags[row] = symbols.flags[row] & ~sym.TYPE | settings.common_type
     build_id = BuildId(settings.build_id)
     arrangement = Arrangement(program, arch, pool)
     id_section = _choose_sections(program, arch, arrangement, build_id, pool)

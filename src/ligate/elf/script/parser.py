@@ -83,7 +83,7 @@ class Script:
             if lexer.take_keyword("INPUT", "GROUP"):
                 source.named.append((read_requests(lexer, source.request), source.paths))
             elif lexer.take_keyword("SEARCH_DIR"):
-                inputs.paths.add_folders(lexer.words())
+                inputs.paths.add_script_folders(lexer.words())
             elif lexer.take_keyword("OUTPUT_ARCH") or (
                 not source.request.is_script and lexer.take_keyword("OUTPUT_FORMAT")
             ):

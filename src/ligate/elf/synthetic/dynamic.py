@@ -35,8 +35,12 @@ def name_entries(libraries: dict[int, Library], settings: Settings, strings: Str
     if rpaths := settings.rpaths or list(filter(None, [os.getenv("LD_RUN_PATH")])):
         path = os.fsencode(":".join(dict.fromkeys(rpaths)))
         named.append((abi.DT_RUNPATH if settings.new_dtags else abi.DT_RPATH, path))
-    for tag in dict.fromkeys(tag for tag, _ in settings.named_tags):
-        names = [os.fsencode(name) for own, name in settings.named_tags if own == tag]
+    given = [(tag, os.fsencode(name)) for tag, name in settings.named_tags]
+    given += [
+        (abi.DT_DEPAUDIT, name) for each in libraries.values() if each.is_needed for name in each.auditors
+    ]
+    for tag in dict.fromkeys(tag for tag, _ in given):
+        names = [name for own, name in dict.fromkeys(given) if own == tag]
         is_one_list = tag in (abi.DT_AUDIT, abi.DT_DEPAUDIT)
         named += [(tag, b":".join(names))] if is_one_list else [(tag, name) for name in names]
     return [(tag, strings.add(name)) for tag, name in named]

@@ -20,6 +20,7 @@ from ligate.elf.arch.base import RESERVED_SLOTS, Architecture, Plt
 from ligate.elf.settings import Settings
 from ligate.elf.symbols import Symbols
 from ligate.elf.synthetic.catalog import Catalog
+from ligate.elf.synthetic.symbol_records import SymbolRecords
 from ligate.elf.words import Words
 
 EXECUTABLE_MODULE = 1
@@ -169,10 +170,10 @@ class Got:
                 b".plt.sec", plt.count * plt.entry_size, partial_writer(arch.write_second_plt, plt)
             )
 
-    def dynamic_tags(self) -> list[int]:
+    def dynamic_tags(self, records: SymbolRecords) -> list[int]:
         marks = 0
         for index in range(self.plt.first_indirect):
-            marks |= self._symbols.files.elf.st_other(self._symbols.entry(self.plt_symbols[index]))
+            marks |= records.processor_bits(self.plt_symbols[index])
         return self._arch.plt_tags(self.plt, marks) if self.plt.count else []
 
     def locate(self, addresses: Addresses) -> None:

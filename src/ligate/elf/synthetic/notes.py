@@ -17,6 +17,9 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
+    from ligate.elf.layout import Segment
+    from ligate.elf.synthetic.catalog import Catalog
+
 GNU_PROPERTY_1_NEEDED, INDIRECT_EXTERN_ACCESS = 0xB0008000, 1
 GNU_PROPERTY_X86_ISA_1_NEEDED = 0xC0008002
 
@@ -37,8 +40,9 @@ class Properties:
         merged = {key: _merge(key, [each.get(key) for each in each_file], arch) for key in keys}
         if settings.feature_requests or settings.feature_reports or settings.isa_level:
             self._apply_options(merged, settings)
-        if settings.indirect_extern_access:
-            merged[GNU_PROPERTY_1_NEEDED] = merged.get(GNU_PROPERTY_1_NEEDED, 0) | INDIRECT_EXTERN_ACCESS
+        if settings.indirect_extern_access is not None:
+            others = merged.get(GNU_PROPERTY_1_NEEDED, 0) & ~INDIRECT_EXTERN_ACCESS
+            merged[GNU_PROPERTY_1_NEEDED] = others | INDIRECT_EXTERN_ACCESS * settings.indirect_extern_access
         promised = merged.get(arch.feature_property, 0)
         asked = settings.feature_requests
         self.features = {name for name, bit in arch.features.items() if promised & bit or asked.get(name)}
@@ -59,7 +63,7 @@ class Properties:
         elif settings.isa_level:
             self._files.inputs.diagnostics.warn("x86-64 levels do not apply to this target, and are ignored")
         for name, level in settings.feature_reports.items():
-            if level != "none" and name in features:
+            if level != "none" and name in features and name not in settings.asserted_features:
                 self._report(name, level == "error")
 
     def _report(self, feature: str, is_error: bool) -> None:
@@ -94,6 +98,8 @@ def _read_all(sections: Sections) -> dict[int, dict[int, int]]:
 
 
 def _merge(key: int, values: list[int | None], arch: Architecture) -> int:
+    if key in (abi.GNU_PROPERTY_STACK_SIZE, abi.GNU_PROPERTY_NO_COPY_ON_PROTECTED):
+        return max(value or 0 for value in values)
     in_any, in_all = 0, ~0
     for value in values:
         in_any, in_all = in_any | (value or 0), in_all & (value or 0)
@@ -110,6 +116,18 @@ def _merge(key: int, values: list[int | None], arch: Architecture) -> int:
         return in_any
     is_usage = abi.GNU_PROPERTY_X86_UINT32_OR_AND_LO <= key <= abi.GNU_PROPERTY_X86_UINT32_OR_AND_HI
     return in_any if is_usage and None not in values else 0
+
+
+def point_at_properties(segments: "list[Segment]", catalog: "Catalog") -> None:
+    """A script can join the properties to other notes, but the loader reads their segment as one note."""
+    address, size = catalog.address(b".note.gnu.property") % 2**64, catalog.size(b".note.gnu.property")
+    for segment in segments:
+        shift = address - segment.address
+        if segment.type == abi.PT_GNU_PROPERTY and size and 0 <= shift < segment.file_size:
+            segment.address, segment.load_address = address, segment.load_address + shift
+            segment.offset += shift
+            segment.file_size = segment.memory_size = size
+            segment.alignment = min(segment.alignment, catalog.sections.files.elf.word_size)
 
 
 class BuildId:

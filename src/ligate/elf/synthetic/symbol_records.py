@@ -1,6 +1,8 @@
 """Write one symbol's record, for `.symtab` or `.dynsym`."""
 
-from ligate.core.buffers import new_column
+import cython
+
+from ligate.core.buffers import new_bytes, new_column
 from ligate.core.native import (
     Column,
     MutableBytes,
@@ -14,6 +16,7 @@ from ligate.core.native import (
 from ligate.elf import actions as act
 from ligate.elf import symbols as sym
 from ligate.elf.addresses import Addresses
+from ligate.elf.files import Files
 from ligate.elf.symbols import Symbols
 from ligate.formats.elf import abi
 from ligate.formats.elf.records import short_index
@@ -37,6 +40,32 @@ class SymbolRecords:
         is_final = not addresses.symbols.files.inputs.settings.relocatable
         self._localizing: i64 = sym.HIDDEN | sym.LOCALIZED if is_final else 0
         self._has_processor_bits: bool = addresses.symbols.files.machine == abi.EM_AARCH64  # in `st_other`
+        self._borrowed_bits: MutableBytes = new_bytes(0)  # by target, if any has them
+        if self._has_processor_bits:
+            self._borrow_processor_bits()
+
+    def _borrow_processor_bits(self) -> None:
+        """A function follows a variant calling convention if any mention of its name says so."""
+        files: Files = self.symbols.files
+        borrowed: MutableBytes = new_bytes(self.symbols.count)
+        with cython.nogil:
+            found = 0
+            for place in range(len(files.loaded)):
+                file = files.loaded[place]
+                for row in range(files.first_global[file], files.first_symbol[file + 1]):
+                    bits = files.elf.st_other(self.symbols.entry(row)) & ~VISIBILITY_BITS
+                    if bits:
+                        borrowed[self.symbols.target[row]] |= bits
+                        found = 1
+        if found:
+            self._borrowed_bits = borrowed
+
+    @inline
+    def processor_bits(self, row: i64) -> i64:
+        if not self._has_processor_bits or self.symbols.section[row] == sym.BOUNDARY:
+            return 0
+        own = self.symbols.files.elf.st_other(self.symbols.entry(row)) & ~VISIBILITY_BITS
+        return own | self._borrowed_bits[row] if len(self._borrowed_bits) else own
 
     @inline
     def is_local(self, row: i64) -> bool:
@@ -91,7 +120,5 @@ class SymbolRecords:
             binding = abi.STB_GLOBAL if flags & sym.REQUIRED else abi.STB_WEAK
             symbol_type = abi.STT_FUNC if symbol_type == abi.STT_GNU_IFUNC else symbol_type
         info = (abi.STB_LOCAL if self.is_local(row) else binding) << 4 | symbol_type
-        other = _visibility(flags)
-        if self._has_processor_bits and self.symbols.section[row] != sym.BOUNDARY:
-            other |= self.symbols.files.elf.st_other(self.symbols.entry(row)) & ~VISIBILITY_BITS
+        other = _visibility(flags) | self.processor_bits(row)
         self.symbols.files.elf.put_symbol(out, at, name, info, other, index, value, size)

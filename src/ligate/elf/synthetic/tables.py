@@ -18,7 +18,7 @@ from ligate.elf.synthetic.copies import make_copies
 from ligate.elf.synthetic.dynamic_relocations import define_dynamic_relocations
 from ligate.elf.synthetic.dynamic_symbols import DynamicSymbols
 from ligate.elf.synthetic.got import Got
-from ligate.elf.synthetic.notes import BuildId, Properties
+from ligate.elf.synthetic.notes import BuildId, Properties, point_at_properties
 from ligate.elf.synthetic.plt_frames import PltFrames
 from ligate.elf.synthetic.symbol_records import SymbolRecords
 from ligate.elf.synthetic.symbol_table import SymbolTable, define_symbol_table
@@ -125,7 +125,7 @@ class Tables:
         entries += dynamic.initializer_entries(symbols, outputs, settings)
         entries += dynamic.table_entries(catalog, self.relative_count)
         entries += dynamic.flag_entries(settings, self.got.needs, self.has_text_relocations)
-        entries += [(tag, 0) for tag in self.got.dynamic_tags()]
+        entries += [(tag, 0) for tag in self.got.dynamic_tags(self.records)]
         spare = [(abi.DT_NULL, 0)] * settings.spare_dynamic_tags
         dynamic.define_dynamic(catalog, self.packer, [*entries, *version_entries, *spare])
 
@@ -134,6 +134,7 @@ class Tables:
         self.got.locate(self.addresses)
         self.records.header_indices = members.header_indices()
         self.catalog.complete_headers(layout.outputs)
+        point_at_properties(layout.segments, self.catalog)
         if tls := layout.tls:
             self.addresses.tls_start = start = (tls.address + 2**63) % 2**64 - 2**63  # as kernels hold it
             self.addresses.thread_pointer = self.arch.thread_pointer(start, tls.memory_size, tls.alignment)

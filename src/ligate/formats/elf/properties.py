@@ -32,17 +32,27 @@ def split_properties(description: bytes, word_size: int) -> list[tuple[int, int,
     return properties
 
 
+def _size(key: int, word_size: int) -> int:
+    return {abi.GNU_PROPERTY_STACK_SIZE: word_size, abi.GNU_PROPERTY_NO_COPY_ON_PROTECTED: 0}.get(key, 4)
+
+
 def read_properties(contents: bytes, word_size: int) -> dict[int, int]:
-    """The 32-bit properties in a section, by type. Raises ValueError if it is damaged."""
+    """The properties in a section that are numbers or marks, by type. Raises ValueError if it is damaged."""
     properties: dict[int, int] = {}
     for owner, type, description in read_notes(contents, word_size):
         if type == abi.NT_GNU_PROPERTY_TYPE_0 and owner == b"GNU\0":
             for key, size, value in split_properties(description, word_size):
-                if size == len(value) == 4:
-                    properties[key] = properties.get(key, 0) | int.from_bytes(value, "little")
+                if size == len(value) == _size(key, word_size):
+                    known, number = properties.get(key, 0), int.from_bytes(value, "little") if size else 1
+                    properties[key] = (
+                        max(known, number) if key == abi.GNU_PROPERTY_STACK_SIZE else known | number
+                    )
     return properties
 
 
 def write_properties(properties: dict[int, int], word_size: int) -> bytes:
-    entries = [padded(pack("<III", key, 4, value), word_size) for key, value in sorted(properties.items())]
+    entries = []
+    for key, value in sorted(properties.items()):
+        size = _size(key, word_size)
+        entries.append(padded(pack("<IIQ", key, size, value)[: 8 + size], word_size))
     return note(b"GNU", abi.NT_GNU_PROPERTY_TYPE_0, b"".join(entries)) if entries else b""

@@ -51,7 +51,7 @@ def dynamic_strings(files: ElfFiles, file: i64) -> dict[int, list[bytes]]:
     """The names in the dynamic section, by tag."""
     strings: dict[int, list[bytes]] = {}
     for tag, value in dynamic_entries(files, file):
-        if tag in (abi.DT_NEEDED, abi.DT_SONAME, abi.DT_RPATH, abi.DT_RUNPATH):
+        if tag in (abi.DT_NEEDED, abi.DT_SONAME, abi.DT_RPATH, abi.DT_RUNPATH, abi.DT_AUDIT):
             strings.setdefault(tag, []).append(dynamic_string(files, file, value))
     return strings
 
