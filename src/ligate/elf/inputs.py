@@ -73,6 +73,7 @@ class Inputs:
         self.recorder: Recorder | None = None  # under --explain, once there is something to tell
         self.origin_of: Callable[[int], int] = int  # traces what the linker derived back to its input
         self.session: Session | None = None  # under --incremental
+        self.has_processor_bits = False  # whether a global symbol's `st_other` has more than its visibility
         self._searched_archives: set[int] = set()
 
     @property

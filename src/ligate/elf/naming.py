@@ -35,6 +35,7 @@ class _Reader:
         self._symbols: Symbols = symbols
         self._files: Files = symbols.files
         self._elf: Records = symbols.files.elf
+        self.saw_processor_bits: bool = False
 
     def read(self, first: i64, last: i64) -> None:
         with cython.nogil:
@@ -86,6 +87,8 @@ class _Reader:
         else:
             require(info >> 4 != abi.STB_LOCAL, entry, b"damaged: a local symbol follows the global ones")
             flags |= visibility_flags(self._elf.st_other(entry) & 3)
+        if self._elf.st_other(entry) > 3:
+            self.saw_processor_bits = True
         self._symbols.file[row] = file
         self._symbols.flags[row] = flags
         self._symbols.section[row] = section
@@ -130,7 +133,9 @@ def read_symbols(files: Files, pool: Pool) -> Symbols:
     files.number_symbols()
     symbols = Symbols(files)
     symbols.names.reserve(symbols.count - sum(files.local_count), pool)
-    pool.over_groups(_Reader(symbols).read, files.first_symbol)
+    reader = _Reader(symbols)
+    pool.over_groups(reader.read, files.first_symbol)
+    files.inputs.has_processor_bits = reader.saw_processor_bits
     return symbols
 
 

@@ -41,24 +41,19 @@ class SymbolRecords:
         self._localizing: i64 = sym.HIDDEN | sym.LOCALIZED if is_final else 0
         self._has_processor_bits: bool = addresses.symbols.files.machine == abi.EM_AARCH64  # in `st_other`
         self._borrowed_bits: MutableBytes = new_bytes(0)  # by target, if any has them
-        if self._has_processor_bits:
+        if self._has_processor_bits and addresses.symbols.files.inputs.has_processor_bits:
             self._borrow_processor_bits()
 
     def _borrow_processor_bits(self) -> None:
         """A function follows a variant calling convention if any mention of its name says so."""
         files: Files = self.symbols.files
-        borrowed: MutableBytes = new_bytes(self.symbols.count)
+        self._borrowed_bits = new_bytes(self.symbols.count)
         with cython.nogil:
-            found = 0
             for place in range(len(files.loaded)):
                 file = files.loaded[place]
                 for row in range(files.first_global[file], files.first_symbol[file + 1]):
                     bits = files.elf.st_other(self.symbols.entry(row)) & ~VISIBILITY_BITS
-                    if bits:
-                        borrowed[self.symbols.target[row]] |= bits
-                        found = 1
-        if found:
-            self._borrowed_bits = borrowed
+                    self._borrowed_bits[self.symbols.target[row]] |= bits
 
     @inline
     def processor_bits(self, row: i64) -> i64:
