@@ -72,6 +72,17 @@ def test_read_only_output_is_replaced(toolchain):
     assert toolchain.ld_link(*returning(toolchain, 7), name="program").run().status == 7
 
 
+def test_output_that_is_not_ours_to_write_is_replaced_and_never_written(toolchain):
+    path = toolchain.write("program", "old")
+    path.chmod(0o444)
+    if os.geteuid() == 0:  # only root can give a file away, and modes do not stop root
+        os.chown(path, 1, 1)
+    with path.open() as old:
+        assert toolchain.ld_link(*returning(toolchain, 7), name="program").run().status == 7
+        assert old.read() == "old"
+    assert path.stat().st_uid == os.geteuid()
+
+
 @pytest.mark.differs_in("lld", reason="makes its temporary name longer still")
 def test_output_may_have_the_longest_name_that_the_file_system_allows(toolchain):
     assert toolchain.ld_link(*returning(toolchain, 7), name="x" * 255).run().status == 7
