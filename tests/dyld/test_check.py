@@ -1,14 +1,13 @@
 """`ligate dyld --check`, dyld's structural rules, and damaged files."""
 
 import random
-import struct
 
 import pytest
 from mac_toolchain import arm64_only, both_encodings, every_format
 
+from dyld.edits import segment
 from dyld.programs import main
 from ligate.core.errors import BadInput
-from ligate.formats.macho import abi
 from ligate.formats.macho.image import MachO
 from ligate.formats.macho.validation import violations
 
@@ -51,61 +50,6 @@ def test_every_missing_library_and_symbol_is_reported(mac, dyld):
 def test_without_an_sdk_it_lists_what_is_not_provided(mac, dyld):
     program = mac.link(mac.c(main('puts(""); return kqueue();', "int kqueue(void);")))
     assert dyld("--check", program).check().stdout.endswith("does not provide:\n  _kqueue\n")
-
-
-def segment(name, offset, layout, change):
-    def edit(data, image):
-        at = next(each for each in image.segments if each.name == name).command.offset + offset
-        struct.pack_into(layout, data, at, change(*struct.unpack_from(layout, data, at)))
-
-    return edit
-
-
-def command(kind, offset, change, index=0):
-    def edit(data, image):
-        at = image.find_all(kind)[index].offset + offset
-        struct.pack_into("<I", data, at, change(*struct.unpack_from("<I", data, at)))
-
-    return edit
-
-
-RULES = {
-    "has no LC_UUID": command(abi.LC_UUID, 0, lambda _: 0x7777),
-    "is unknown, and marked as required": command(abi.LC_UUID, 0, lambda _: 0x80007777),
-    "entry point of LC_MAIN is not in an executable": command(abi.LC_MAIN, 8, lambda _: 1 << 24),
-    "duplicate LC_RPATH /one": command(abi.LC_RPATH, 12, lambda _: int.from_bytes(b"/one", "little"), 1),
-    "the symbol table is not aligned": command(abi.LC_SYMTAB, 8, lambda offset: offset + 4),
-    "the string table lies outside __LINKEDIT": command(abi.LC_SYMTAB, 20, lambda size: size + 4096),
-    "the symbol table overlaps": command(abi.LC_SYMTAB, 12, lambda count: count + 2),
-    "duplicate segment __TEXT": segment(b"__DATA", 8, "<16s", lambda _: b"__TEXT"),
-    "__DATA_CONST lacks SG_READ_ONLY": segment(b"__DATA_CONST", 68, "<I", lambda _: 0),
-    "__DATA has fixups, and is executable or not writable": segment(b"__DATA", 60, "<I", lambda _: 1),
-    "__TEXT is not r-x": segment(b"__TEXT", 60, "<I", lambda _: 7),
-    "does not start with a segment __TEXT": segment(b"__TEXT", 8, "<16s", lambda _: b"__CODE"),
-    "__DATA has unknown permissions": segment(b"__DATA", 60, "<I", lambda _: 11),
-    "overlap in memory": segment(b"__TEXT", 32, "<Q", lambda size: size + 0x4000),
-    "__LINKEDIT does not start on a page": segment(b"__LINKEDIT", 24, "<Q", lambda address: address + 8),
-    "__LINKEDIT runs past the end of the file": segment(b"__LINKEDIT", 48, "<Q", lambda size: size + 1),
-    "__LINKEDIT does not end where the file does": lambda data, image: data.extend(b"more"),
-}
-
-
-@both_encodings
-def test_each_structural_rule(mac):
-    sound = mac.link(mac.c(BUSY), "-rpath", "/one", "-rpath", "/two").data
-    assert violations(MachO(memoryview(sound))) == []
-    for phrase, edit in RULES.items():
-        data = bytearray(sound)
-        edit(data, MachO(memoryview(sound)))
-        assert any(phrase in each for each in violations(MachO(memoryview(data)))), phrase
-
-
-def test_data_must_be_read_write_from_sdk_26_on(mac):
-    def complaints(sdk):
-        options = "-platform_version", "macos", "13.0", sdk, "-segprot", "__DATA", "rwx", "rwx"
-        return violations(MachO(memoryview(mac.link(mac.c("int x = 1; int main() {}"), *options).data)))
-
-    assert (complaints("15.0"), complaints("26.0")) == ([], ["segment __DATA is not rw-"])
 
 
 @arm64_only

@@ -63,7 +63,7 @@ def test_options_without_effect_change_no_byte(mac):
         ("-segprot __A rwz r", "expected some of r, w and x"),
         ("-rename_segment __A __SEVENTEEN_BYTES", "at most 16 bytes"),
         ("-undefined maybe", "expected error, warning"),
-        ("-commons use_dylibs", "expected ignore_dylibs"),
+        ("-commons use_both", "expected ignore_dylibs"),
         ("-dylib_file a", "expected INSTALL_NAME:PATH"),
         ("-order_file nowhere", "cannot open nowhere"),
         ("-current_version 2", "-current_version needs -dylib"),

@@ -43,6 +43,7 @@ class Library:
     def __init__(self, path: str, install_name: str) -> None:
         self.path, self.install_name = path, install_name
         self.wanted: list[tuple[int, str]] = []  # each dependent's load command and name
+        self.roles: list[int] = []  # the command again, but for a weak one that is also re-exported or upward
         self.dependents: list[Library | None] = []  # None stands for a missing one
         self.loaded_by: Image | None = None  # whose rpaths come after its own
         self.has_weak_definitions = False
@@ -68,8 +69,8 @@ class Library:
         return None
 
     def dependents_by(self, *commands: int) -> list[Library]:
-        pairs = zip(self.wanted, self.dependents, strict=False)
-        return [library for (command, _), library in pairs if library and command in commands]
+        pairs = zip(self.roles, self.dependents, strict=False)
+        return [library for command, library in pairs if library and command in commands]
 
     def with_dependents(self) -> list[Library]:
         """Itself and all that it needs, breadth first."""
@@ -86,7 +87,11 @@ class Image(Library):
         identity = file.identity()
         super().__init__(path, os.fsdecode(identity.name) if identity else "")
         self.file, self.offset = file, offset  # of its part, in a universal file
-        self.wanted = [(each.kind, os.fsdecode(each.name)) for each in file.dependents()]
+        for each in file.dependents():
+            self.wanted.append(
+                (abi.LC_LOAD_WEAK_DYLIB if each.is_weak else each.role, os.fsdecode(each.name))
+            )
+            self.roles.append(each.role)
         self.rpaths = [os.fsdecode(each) for each in file.rpaths()]
         self.has_weak_definitions = file.flags & abi.MH_WEAK_DEFINES != 0
         self.segments = mapped_segments(file)
@@ -144,6 +149,7 @@ class StubLibrary(Library):
     def __init__(self, path: str, stub: Stub) -> None:
         super().__init__(path, os.fsdecode(stub.install_name))
         self.wanted = [(abi.LC_REEXPORT_DYLIB, os.fsdecode(each)) for each in stub.reexported]
+        self.roles = [command for command, _ in self.wanted]
         self._flags = {name: flags for flags, names in stub.exports.items() for name in names}
         self.has_weak_definitions = bool(stub.exports.get(abi.EXPORT_SYMBOL_FLAGS_WEAK_DEFINITION))
 

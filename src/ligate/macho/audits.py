@@ -1,14 +1,18 @@
 """The reports and the extra checks that options ask for."""
 
 from ligate.core.columns import rows_with
+from ligate.core.errors import printable
 from ligate.core.globs import NO_MATCH, first_matches
 from ligate.formats.macho import abi
+from ligate.formats.macho.fixup_tables import POINTER_SIZE
 from ligate.macho import atoms as atom_is
 from ligate.macho import symbols as sym
 from ligate.macho.linkedit import LinkEdit
 from ligate.macho.options.inputs import NEEDED
 from ligate.macho.program import Program
 from ligate.macho.reporting import Reporter
+from ligate.macho.resolution import TENTATIVE_MENTION, Resolver
+from ligate.macho.symbols import Symbols
 
 
 def print_chains(program: Program, referrer: memoryview) -> None:
@@ -46,11 +50,55 @@ def audit(linkedit: LinkEdit) -> None:
                 reporter.describe_file(linkedit.layout.members.atom[each]) for each in output.members
             ):
                 diagnostics.error(f"{origin} has a static initializer, and -no_inits forbids them")
+    if settings.unaligned_pointers != "suppress":
+        _check_alignment(linkedit, reporter)
     if settings.prints_folded:
-        for atom in rows_with(program.atoms.flags, atom_is.FOLDED):
-            folded, kept = map(reporter.describe_atom, (atom, program.atoms.leader[atom]))
-            print(f"{folded} is replaced by {kept}")
+        _print_folded(program, reporter)
     diagnostics.stop_on_errors()
+
+
+def check_commons(symbols: Symbols, resolver: Resolver) -> None:
+    """Find the tentative definitions that a library also has, unless an object defines them outright."""
+    inputs, flags, ids = symbols.files.inputs, symbols.flags, symbols.names.id
+    complain = inputs.diagnostics.error if inputs.settings.commons == "error" else inputs.diagnostics.warn
+    tentative = {
+        ids[row]: row
+        for row in reversed(resolver.found(TENTATIVE_MENTION))
+        if flags[symbols.target[row]] & (sym.COMMON | sym.IMPORTED)
+    }
+    for row in rows_with(flags, sym.IMPORTED):
+        if (common := tentative.pop(ids[row], -1)) >= 0:
+            complain(
+                f"a library exports the tentative definition {printable(symbols.name(row))}\n"
+                f">>> tentative in {symbols.describe_file(common)}\n"
+                f">>> defined in {symbols.describe_file(row)}"
+            )
+    inputs.diagnostics.stop_on_errors()
+
+
+def check_rules(program: Program, output: memoryview) -> None:
+    """Options are obeyed even where the result cannot load, since a later tool may mend it."""
+    from ligate.formats.macho.image import MachO
+    from ligate.formats.macho.validation import violations
+
+    for breach in violations(MachO(output), is_own=True):
+        program.diagnostics.warn(f"the system will refuse to load the output: {breach}")
+    program.diagnostics.stop_on_errors()
+
+
+def _check_alignment(linkedit: LinkEdit, reporter: Reporter) -> None:
+    settings, diagnostics = linkedit.settings, linkedit.program.diagnostics
+    complain = diagnostics.error if settings.unaligned_pointers == "error" else diagnostics.warn
+    unaligned = [address for address in memoryview(linkedit.fixups.address) if address % POINTER_SIZE]
+    for address in unaligned[: settings.error_limit or None]:
+        complain(f"a pointer is not aligned in {reporter.describe_address(address, linkedit.layout)}")
+
+
+def _print_folded(program: Program, reporter: Reporter) -> None:
+    folded, sizes = rows_with(program.atoms.flags, atom_is.FOLDED), program.atoms.size
+    for atom in folded:
+        print(" is replaced by ".join(map(reporter.describe_atom, (atom, program.atoms.leader[atom]))))
+    print(f"deduplication saves {sum(sizes[atom] for atom in folded)} bytes")
 
 
 def _check_imports(linkedit: LinkEdit, reporter: Reporter) -> None:

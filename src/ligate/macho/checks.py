@@ -5,7 +5,7 @@ from ligate.core.errors import printable
 from ligate.core.threads import Pool
 from ligate.macho import problems
 from ligate.macho import symbols as sym
-from ligate.macho.internal import ENTRY, EXPORTS, REEXPORTS, demands
+from ligate.macho.internal import ENTRY, EXPORTS, INIT, REEXPORTS, demands
 from ligate.macho.program import Program
 from ligate.macho.resolution import ALIASING, LOST
 
@@ -23,7 +23,9 @@ def _reporter(program: Program) -> "Reporter":
 def meet_demands(program: Program, pool: Pool) -> list[int]:
     """Check the names that options give, mark the imports among them, and return the rows of all."""
     settings, symbols, flags = program.settings, program.symbols, program.symbols.flags
-    wanted = {option: symbols.find_all(names, pool) for option, names in demands(settings).items() if names}
+    by_libraries = program.inputs.libraries.flat_references()
+    lists = demands(settings) | by_libraries
+    wanted = {option: symbols.find_all(names, pool) for option, names in lists.items() if names}
 
     def having(option: str, bits: int) -> list[int]:
         found = wanted.get(option)
@@ -35,7 +37,11 @@ def meet_demands(program: Program, pool: Pool) -> list[int]:
         for row in having(option, sym.UNDEFINED | sym.IMPORTED):
             if flags[row] & sym.UNDEFINED:
                 missing.setdefault(row, option)
-            elif flags[row] & sym.IMPORTED and option != EXPORTS:
+            elif option == INIT:
+                program.diagnostics.error(
+                    f"-init: {printable(symbols.name(row))} is not defined in the output"
+                )
+            elif option != EXPORTS and option not in by_libraries:
                 flags[row] |= sym.REFERENCED | (sym.NEEDS_STUB if option == ENTRY else 0)
     if missing:
         _reporter(program).undefined_by_options(missing)
@@ -43,7 +49,7 @@ def meet_demands(program: Program, pool: Pool) -> list[int]:
         program.diagnostics.warn(f"cannot export the hidden symbol {printable(symbols.name(row))}")
     imports = having(REEXPORTS, sym.IMPORTED) + (having(EXPORTS, sym.IMPORTED) if settings.is_dylib else [])
     _mark_reexports(program, imports)
-    return list(dict.fromkeys(row for rows in wanted.values() for row in rows))
+    return list(dict.fromkeys(row for rows in wanted.values() for row in rows if row >= 0))
 
 
 def _mark_reexports(program: Program, imports: list[int]) -> None:

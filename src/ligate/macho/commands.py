@@ -17,6 +17,7 @@ PATH_LIMIT = 1024
 LEAST_PADDING = 32  # codesign adds a command, and does not check that there is room
 TOOL_VERSION = 956 << 16  # the ld64 whose behaviour this follows: some programs look at it
 OWN_TIMESTAMP, DEPENDENT_TIMESTAMP = 1, 2
+DYLIB_FLAGS = abi.MH_APP_EXTENSION_SAFE | abi.MH_DEAD_STRIPPABLE_DYLIB
 
 
 class Commands:
@@ -41,6 +42,7 @@ class Commands:
     def _flags(self) -> int:
         settings, linkedit, sections = self.settings, self.linkedit, self.layout.sections
         reexports = any(kind == abi.LC_REEXPORT_DYLIB for _, kind in self.bindings.libraries)
+        chosen = settings.header_flags & ~(0 if settings.is_dylib else DYLIB_FLAGS)
         conditions = {
             abi.MH_DYLDLINK: True,
             abi.MH_NOUNDEFS | abi.MH_TWOLEVEL: not settings.flat_namespace,
@@ -50,7 +52,7 @@ class Commands:
             abi.MH_PIE: settings.is_pie,
             abi.MH_HAS_TLV_DESCRIPTORS: any(each.type == abi.S_THREAD_LOCAL_VARIABLES for each in sections),
         }
-        return sum(bits for bits, holds in conditions.items() if holds) | settings.header_flags
+        return sum(bits for bits, holds in conditions.items() if holds) | chosen
 
     def _segments(self) -> "Iterator[bytes]":
         settings = self.settings
@@ -89,7 +91,7 @@ class Commands:
         settings = self.settings
         if settings.init:
             yield command(abi.LC_ROUTINES_64, "Q56x", self.address(settings.init))
-        if settings.is_executable:
+        if settings.entry_name:
             offset = max(self.address(settings.entry_name) - self.layout.base, 0)
             yield command(abi.LC_MAIN, "2Q", offset, settings.stack_size)
         for file, kind in self.bindings.libraries:

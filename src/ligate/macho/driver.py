@@ -187,7 +187,8 @@ def _mark_live(program: Program, wanted: list[int], pool: Pool) -> None:
 
 def _order_members(program: Program, outputs: Outputs, is_huge: bool, pool: Pool) -> Members:
     """In a huge image, large arrays of zeros go last, where they keep nothing else out of reach."""
-    huge = outputs.get(DATA, HUGE, abi.S_ZEROFILL).index if is_huge else -1
+    moves = is_huge and program.settings.moves_huge_data
+    huge = outputs.get(DATA, HUGE, abi.S_ZEROFILL).index if moves else -1
     members = Members(program.atoms, len(outputs.sections), huge, pool)
     if lines := program.settings.order:
         from ligate.macho.ordering import rank_atoms

@@ -7,6 +7,7 @@ from ligate.core.native import Ints, i64, inline, table
 from ligate.core.threads import Pool
 from ligate.formats.macho import abi
 from ligate.formats.macho.fixup_tables import Imports
+from ligate.formats.macho.platforms import system_folder
 from ligate.macho import symbols as sym
 from ligate.macho.files import LIBRARY, Files
 from ligate.macho.settings import Settings
@@ -90,7 +91,8 @@ class Bindings:
                 loaded.append((file, abi.LC_LOAD_WEAK_DYLIB if may_be_missing else library.kind))
                 self._ordinal[file] = len(loaded)
         settings = self._files.inputs.settings
-        if not loaded and not (settings.is_dylib and settings.install_name.startswith(b"/usr/lib/system/")):
+        is_system = settings.install_name.startswith(system_folder(settings.platform) + b"system/")
+        if not loaded and not (settings.is_dylib and is_system):
             raise LinkError("dyld loads nothing that is not linked with libSystem\n>>> add -lSystem")
         if len(loaded) > LIBRARY_LIMIT:
             raise LinkError(

@@ -24,6 +24,7 @@ WRITABLE = 1 << 11  # by the loader
 PLAIN_ZEROS = 1 << 12
 
 COMMON_NAMES = b"__DATA", b"__common"
+CREATED_FLAGS = abi.S_ATTR_NO_DEAD_STRIP
 
 _LITERAL_SIZES = {abi.S_4BYTE_LITERALS: 4, abi.S_8BYTE_LITERALS: 8, abi.S_16BYTE_LITERALS: 16}
 _POINTER_LITERAL_SIZES = {b"__cfstring": 32, b"__objc_classrefs": 8}
@@ -37,6 +38,8 @@ class Kind:
         self.type = flags & abi.SECTION_TYPE
         self.is_supported = self.type not in _MADE_BY_LINKERS
         self.output = -1
+        created = (each[:2] for each in settings.created_sections)
+        self.is_created = flags == CREATED_FLAGS and (segment_name, name) in created  # by an option
         self.cut, self.role = self._classify(settings)
         # Compilers leave it to the linker to align these.
         self.least_alignment = (
@@ -57,9 +60,8 @@ class Kind:
             return IGNORED, COMPACT_UNWIND
         if names == (b"__TEXT", b"__eh_frame"):
             return IGNORED, FRAMES
-        if self.flags & abi.S_ATTR_DEBUG or self.segment_name in (b"__DWARF", b"__LLVM"):
-            return IGNORED, 0
-        if self.name == b"__llvm_addrsig":
+        is_for_tools = self.segment_name in (b"__DWARF", b"__LLVM") or self.name == b"__llvm_addrsig"
+        if self.flags & abi.S_ATTR_DEBUG or (is_for_tools and not self.is_created):
             return IGNORED, 0
         if self.type == abi.S_CSTRING_LITERALS:
             return AT_STRING_ENDS, LITERALS

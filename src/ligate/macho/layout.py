@@ -28,6 +28,9 @@ class Layout:
             self.segments.insert(0, Segment(b"__PAGEZERO", 0))
             self.segments[0].size = align(self.settings.pagezero_size, self.page_size)
         self.sections = [each for segment in self.segments for each in segment.sections if each.is_listed]
+        own = {each.name for each in self.segments if each not in self._all_segments}
+        if stray := next((each for each in self.sections if each.segment_name in own), None):
+            raise LinkError(f"section {printable(stray.name)} cannot be in {printable(stray.segment_name)}")
         if len(self.sections) > abi.MAX_SECT:
             raise LinkError(f"the output would have {len(self.sections)} sections, and Mach-O allows 255")
 
@@ -51,7 +54,7 @@ class Layout:
 
     def place(self, header_size: int, pool: Pool) -> None:
         """`header_size` covers the load commands and the room that must follow them."""
-        address, offset = max(self.settings.image_base or 0, self.settings.pagezero_size), 0
+        address, offset = self.settings.base_address, 0
         for segment in [*self._all_segments, self.linkedit]:
             alignment = max([self.page_size, *(1 << each.alignment for each in segment.sections)])
             segment.address = self.settings.segment_addresses.get(segment.name, align(address, alignment))
@@ -91,8 +94,7 @@ class Layout:
         for output in self.outputs.sections:
             if not output.writer and len(output.members) <= MANY_MEMBERS:
                 self.measure(output)
-            if wanted := self.settings.section_alignments.get((output.segment_name, output.name)):
-                output.alignment = max(output.alignment, wanted.bit_length() - 1)
+            output.realign(self.settings, self.program.diagnostics)
         # The loader copies the template to memory that it aligns for the strictest part.
         template = [each for each in self.outputs.sections if each.type in THREAD_LOCAL_TYPES]
         for output in template:

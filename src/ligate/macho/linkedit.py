@@ -2,6 +2,7 @@
 
 from ligate.core.buffers import align, column_of, ints_of, new_column
 from ligate.core.columns import gather, rows_with
+from ligate.core.errors import LinkError, printable
 from ligate.core.parts import parts_of
 from ligate.core.sorting import sort_strings
 from ligate.core.threads import Pool
@@ -60,7 +61,8 @@ class LinkEdit:
         flags = gather(symbols.flags, exported)
         overrides = gather(exported, rows_with(flags, sym.OVERRIDES))
         self.defines_weak, self.overrides_weak = len(rows_with(flags, sym.WEAK)) > 0, len(overrides) > 0
-        self._add_fixups(self._list_pointers(pool), overrides, pool)
+        self.fixups = self._list_pointers(pool)
+        self._add_fixups(self.fixups, overrides, pool)
         clock.lap("encode fixups")
 
         exports, places = describe_exports(symbols, self.bindings, exported, layout.base, pool)
@@ -94,9 +96,15 @@ class LinkEdit:
             self.program.references, self.layout.members, self.scan, generated.slots, self.bindings
         )
         indirect = generated.indirect()
+        indirect.pop(generated.stubs, None)
         sources: list[Callable[[int], int]] = []
         for segment in self.layout.segments:
-            for output in segment.sections if segment.protection & abi.VM_PROT_WRITE else []:
+            is_writable = segment.protection & abi.VM_PROT_WRITE
+            for output in [] if is_writable else filter(indirect.__contains__, segment.sections):
+                if pointers.in_slots(indirect[output], 0, False, 0):
+                    place = f"{printable(output.name)} is in {printable(segment.name)}"
+                    raise LinkError(f"the loader must set pointers in a read-only segment: {place}")
+            for output in segment.sections if is_writable else []:
                 if output in indirect:
                     is_lazy = output is generated.lazy_pointers
                     sources.append(partial_call(pointers.in_slots, indirect[output], output.address, is_lazy))

@@ -1,5 +1,6 @@
 """Output sections and segments: which there are, what goes into them, and in what order they come."""
 
+from ligate.core.errors import Diagnostics, printable
 from ligate.formats.macho import abi
 from ligate.formats.macho.writing import SectionHeader, SegmentHeader
 from ligate.macho import kinds
@@ -40,6 +41,7 @@ _TEXT_ORDER = (
 )
 _LAST_TYPES = [abi.S_THREAD_LOCAL_REGULAR, abi.S_THREAD_LOCAL_ZEROFILL, abi.S_ZEROFILL, abi.S_GB_ZEROFILL]
 _SEGMENT_ORDER = [TEXT, DATA_CONST, DATA]
+_EXECUTABLE = (TEXT, b"__TEXT_EXEC")
 HUGE = b"__huge"
 
 
@@ -58,6 +60,14 @@ class OutputSection(SectionHeader):
     @property
     def is_listed(self) -> bool:
         return self.size > 0 or self.is_wanted
+
+    def realign(self, settings: Settings, diagnostics: Diagnostics) -> None:
+        """Obey `-sectalign`, once its own alignment is known."""
+        if wanted := settings.section_alignments.get((self.segment_name, self.name)):
+            if wanted < (own := 1 << self.alignment) and self.is_listed:
+                name = printable(self.segment_name + b"," + self.name)
+                diagnostics.warn(f"-sectalign lowers the alignment of {name} from {own:#x} to {wanted:#x}")
+            self.alignment = wanted.bit_length() - 1
 
     def rank(self) -> tuple[int, int, int]:
         order = _TEXT_ORDER if self.segment_name == TEXT else _DATA_ORDER
@@ -120,7 +130,7 @@ class Outputs:
 
     def protections(self, segment_name: bytes) -> tuple[int, int]:
         """The greatest, and the initial."""
-        usual = abi.VM_PROT_READ | (abi.VM_PROT_EXECUTE if segment_name == TEXT else abi.VM_PROT_WRITE)
+        usual = abi.VM_PROT_READ | (abi.VM_PROT_EXECUTE if segment_name in _EXECUTABLE else abi.VM_PROT_WRITE)
         return self.settings.segment_protections.get(segment_name, (usual, usual))
 
     def segments(self) -> list[Segment]:

@@ -43,6 +43,10 @@ def resolve_inputs(inputs: Inputs, pool: Pool, clock: Stopwatch) -> tuple[Symbol
             continue
         if not _add_implied_functions(symbols, resolver):
             _check_files(files)
+            if inputs.settings.warns_of_commons or inputs.settings.commons == "error":
+                from ligate.macho.audits import check_commons
+
+                check_commons(symbols, resolver)
             resolver.size_commons(inputs.settings.common_alignment_limit)
             return symbols, resolver
 

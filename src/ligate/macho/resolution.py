@@ -46,6 +46,10 @@ class Resolver:
         self._symbols: Symbols = symbols
         self._files: Files = symbols.files
         self._data: Bytes = symbols.files.data
+        # Under `-commons use_dylibs`, a tentative definition beats only references.
+        self._tentative: i64 = (
+            REFERENCE if symbols.files.inputs.settings.commons == "use_dylibs" else TENTATIVE
+        )
         self._findings: MutableBytes = sparse_bytes(symbols.count)
         pool.over_groups(self._bid, self._files.first_symbol)
         pool.over_groups(self._settle, self._files.first_symbol)
@@ -87,7 +91,7 @@ class Resolver:
             return (WEAK_EXPORT if flags & sym.WEAK else EXPORT) << CLASS_SHIFT
         quality = 0 if self._files.is_lazy[file] else 1
         if flags & sym.COMMON:
-            return TENTATIVE << CLASS_SHIFT | quality << QUALITY_SHIFT
+            return self._tentative << CLASS_SHIFT | quality + 1 << QUALITY_SHIFT
         if not flags & sym.WEAK:
             return DEFINITION << CLASS_SHIFT | quality << QUALITY_SHIFT
         quality |= self._alignment(file, self._symbols.entry(row)) << 1

@@ -59,7 +59,8 @@ class Sections:
         self._names: Names = Names(files.data, count)
         pool.over_groups(self._read, self.first, 4096)
         self._classify()
-        for kind in [*self.kinds[1:], self.kinds[COMMON_KIND]]:
+        # The linker's own object comes first, but the sections that options create in it go last.
+        for kind in sorted([*self.kinds[1:], self.kinds[COMMON_KIND]], key=lambda each: each.is_created):
             admit(kind)
         self._adopt_kinds()
 

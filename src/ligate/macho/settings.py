@@ -71,7 +71,12 @@ class Settings(
 
     @property
     def entry_name(self) -> bytes:
-        return self.entry if self.is_executable else b""
+        """The system gives a driver its entry point."""
+        return self.entry if self.is_executable and self.platform != abi.PLATFORM_DRIVERKIT else b""
+
+    @property
+    def base_address(self) -> int:
+        return max(0 if self.is_pie else self.image_base or 0, self.pagezero_size)
 
     @property
     def keeps_exports(self) -> bool:
@@ -94,9 +99,22 @@ class Settings(
     @property
     def has_audits(self) -> bool:
         checks_weak = self.weak_exports or self.weak_imports_are_errors or self.weak_mismatches == "error"
-        return bool(
-            checks_weak or self.initializers_are_errors or self.warns_unused_libraries or self.prints_folded
+        checks_data = self.initializers_are_errors or self.unaligned_pointers != "suppress"
+        return bool(checks_weak or checks_data or self.warns_unused_libraries or self.prints_folded)
+
+    @property
+    def may_break_rules(self) -> bool:
+        """Whether the options can ask for an image that dyld or the kernel refuses."""
+        moves = (
+            self.segment_protections
+            or self.segment_addresses
+            or self.renamed_segments
+            or self.renamed_sections
         )
+        starts = (
+            self.init or self.entry != output.OutputSettings.entry or self.chosen_pagezero_size is not None
+        )
+        return bool(moves or starts or self.uuid == "none")
 
     @property
     def pagezero_size(self) -> int:

@@ -23,6 +23,7 @@ DEPLOYMENT_VARIABLES = {
     "WATCHOS_DEPLOYMENT_TARGET": abi.PLATFORM_WATCHOS,
 }
 FALLBACK_VERSION = 11 << 16  # the first macOS for both architectures
+STACK_LIMITS = 1 << 40, 1 << 29  # on x86-64 and on arm64
 
 
 class WrongArchitecture(Exception):
@@ -104,6 +105,13 @@ def _check_options(settings: Settings, diagnostics: Diagnostics, page_size: int)
     for option, size in sizes:
         if size % page_size:
             diagnostics.error(f"{option}: {size:#x} is not a multiple of the page size, {page_size:#x}")
+    if settings.stack_size > (limit := STACK_LIMITS[settings.is_arm64]):
+        diagnostics.error(f"-stack_size: the largest is {limit:#x}")
+    if settings.image_base and settings.image_base != settings.base_address:
+        cause = "the executable is position-independent" if settings.is_pie else "it lies in __PAGEZERO"
+        diagnostics.warn(f"-image_base is ignored: {cause}")
+    if settings.header_flags & abi.MH_DEAD_STRIPPABLE_DYLIB and not settings.is_dylib:
+        diagnostics.warn("-mark_dead_strippable_dylib is ignored without -dylib")
     if settings.pagezero_size % page_size:
         settings.chosen_pagezero_size = settings.pagezero_size & -page_size
         diagnostics.warn(f"-pagezero_size is rounded down to {settings.pagezero_size:#x}")

@@ -8,7 +8,7 @@ import os
 
 import xxhash
 
-from ligate.core.buffers import align, clear
+from ligate.core.buffers import align, clear, map_contents
 from ligate.core.output import OutputFile
 from ligate.core.parts import PART_SIZE, Generator, partial_writer, render
 from ligate.core.threads import Pool
@@ -154,6 +154,10 @@ def write_output(commands: Commands, patches: "list[Patch]", pool: Pool, check: 
             signer.hash_again(file, 0, len(start))
             blob = signer.signature.contents(0, layout.text.file_size, settings.is_executable)
             file.write(signer.signature.code_limit, blob)
+        if settings.may_break_rules:
+            from ligate.macho.audits import check_rules
+
+            check_rules(layout.program, map_contents(file.descriptor, size))
 
 
 def _uuid(contents: bytes) -> bytes:

@@ -143,7 +143,7 @@ class ChainWriter:
                 if key not in with_addend:
                     with_addend[key] = self._add_entry(imported, self._fixups.addend[row])
                 self._entry[row] = with_addend[key]
-        if self._count > abi.ORDINAL_MASK + 1:
+        if self._count >= abi.ORDINAL_MASK:  # dyld takes two fewer than a pointer can number
             raise LinkError("there are too many imports for chained fixups\n>>> link with -no_fixup_chains")
 
     @inline

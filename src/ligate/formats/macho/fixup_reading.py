@@ -28,6 +28,8 @@ from ligate.formats.macho.image import MachO
 
 REBASE = -1  # in the column `symbol`
 POINTER_SIZE = 8
+NO_TYPE, NO_ORDINAL, ENDS_EARLY = 1, 2, 4  # `lapses`: what can be read past, although dyld refuses it
+PADDING_LIMIT = 15
 
 
 @table
@@ -57,6 +59,7 @@ class Fixups:
         self.address: Column = new_column(count)
         self.symbol: Ints = new_ints(count)  # a row of `imports`, or REBASE
         self.value: Column = new_column(count)  # a bind's addend, or the address that a rebase points to
+        self.lapses: i64 = 0
 
     @inline
     def add(self, segment: i64, address: i64, symbol: i64, value: i64) -> None:
@@ -95,6 +98,7 @@ class _Opcodes:
         self._flags: i64 = 0
         self._addend: i64 = 0
         self._symbol: i64 = REBASE  # the row for the name and ordinal, once they are used
+        self._unset: i64 = 0  # the lapses that a fixup would be now
 
     @native
     def _skip_number(self) -> i64:
@@ -118,6 +122,7 @@ class _Opcodes:
         """Make fixups at the cursor, stepping over each and `skip` more bytes."""
         segment, origin = self._segment, self._origin
         require(0 <= segment < len(self._sizes), origin, b"damaged: a fixup names no segment")
+        self.fixups.lapses |= self._unset if times else 0
         room = len(self._data) // 4 - self.fixups.count
         require(0 <= times <= room, origin, b"damaged: it has more fixups than pointers")
         for _ in range(times):
@@ -169,6 +174,8 @@ class _Opcodes:
 
     @native
     def _bind_step(self, opcode: i64, immediate: i64) -> None:
+        if fx.BIND_OPCODE_SET_DYLIB_ORDINAL_IMM <= opcode <= fx.BIND_OPCODE_SET_DYLIB_SPECIAL_IMM:
+            self._unset &= ~NO_ORDINAL
         if opcode == fx.BIND_OPCODE_SET_DYLIB_ORDINAL_IMM:
             self._ordinal, self._symbol = immediate, REBASE
         elif opcode == fx.BIND_OPCODE_SET_DYLIB_ORDINAL_ULEB:
@@ -211,15 +218,19 @@ class _Opcodes:
         """Only 32-bit code has fixups in its instructions."""
         is_pointer = kind == fx.BIND_TYPE_POINTER or self._width < POINTER_SIZE
         require(is_pointer, self._origin, b"damaged: a fixup is not of a pointer")
+        self._unset &= ~NO_TYPE
 
     def run(self, binds: bool, past_done: bool) -> None:
         are_binds: i64 = binds
         goes_on: i64 = past_done
+        self._unset = (0 if past_done else NO_TYPE) | (NO_ORDINAL if binds else 0)  # lazy binds have no type
         with cython.nogil:
             while self._at < len(self._code):
                 byte = self._code[self._at]
                 self._at += 1
                 if byte & fx.OPCODE_MASK == fx.BIND_OPCODE_DONE:
+                    if not are_binds and len(self._code) - self._at > PADDING_LIMIT:
+                        self.fixups.lapses |= ENDS_EARLY
                     if not goes_on:
                         break
                     self._addend = 0  # each lazy bind starts afresh

@@ -29,6 +29,11 @@ VERSION_MIN_PLATFORMS = {
     abi.LC_VERSION_MIN_TVOS: abi.PLATFORM_TVOS,
     abi.LC_VERSION_MIN_WATCHOS: abi.PLATFORM_WATCHOS,
 }
+ROLES = (
+    (abi.DYLIB_USE_REEXPORT, abi.LC_REEXPORT_DYLIB),
+    (abi.DYLIB_USE_UPWARD, abi.LC_LOAD_UPWARD_DYLIB),
+    (abi.DYLIB_USE_WEAK_LINK, abi.LC_LOAD_WEAK_DYLIB),
+)
 DYLD_INFO_TABLES = ("rebase", "bind", "weak_bind", "lazy_bind", "export")
 
 
@@ -70,6 +75,8 @@ class Dylib:
     """A library as a load command names it."""
 
     def __init__(self, kind: int, name: bytes, timestamp: int, current: int, compatible: int) -> None:
+        # From macOS 15 on, flags can add to what the command says. `role` is the command that they amount to.
+        self.role, self.is_weak = kind, kind == abi.LC_LOAD_WEAK_DYLIB
         self.kind, self.name, self.timestamp = kind, name, timestamp
         self.current_version, self.compatibility_version = current, compatible
 
@@ -194,4 +201,9 @@ class MachO:
         return segment
 
     def _dylib(self, command: Command) -> Dylib:
-        return Dylib(command.kind, self.text(command), *self.fields(command, "4x3I"))
+        dylib = Dylib(command.kind, self.text(command), *self.fields(command, "4x3I"))
+        if self.fields(command, "2I") == (abi.DYLIB_USE_SIZE, abi.DYLIB_USE_MARKER):
+            (flags,) = self.fields(command, "16xI")
+            dylib.is_weak = bool(flags & abi.DYLIB_USE_WEAK_LINK)
+            dylib.role = next((role for flag, role in ROLES if flags & flag), abi.LC_LOAD_DYLIB)
+        return dylib

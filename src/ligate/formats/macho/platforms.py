@@ -42,6 +42,11 @@ def platform_name(number: int) -> str:
     return PLATFORM_NAMES.get(number, f"platform {number}")
 
 
+def system_folder(platform: int) -> bytes:
+    """Where libSystem is. The libraries that make it up are in its `system`."""
+    return b"/System/DriverKit/usr/lib/" if platform == abi.PLATFORM_DRIVERKIT else b"/usr/lib/"
+
+
 def parse_version(text: str, widths: tuple[int, ...] = (16, 8, 8), clamps: bool = False) -> int:
     """Pack `X.Y.Z` into fields of so many bits. With `clamps`, what does not fit is cut down."""
     parts = text.split(".")

@@ -72,12 +72,12 @@ class Libraries:
             if not any(name in _short_names(path) for path in paths):
                 self.diagnostics.warn(f"no library to re-export is called {printable(name)}")
 
-    def flat_references(self) -> list[bytes]:
-        """In a flat namespace, what the flat libraries need can load an executable's archive members."""
+    def flat_references(self) -> dict[str, list[bytes]]:
+        """What each flat library needs. A flat executable must define it, unless another library does."""
         if not (self.settings.flat_namespace and self.settings.is_executable):
-            return []
-        flat = [each.interface for each in self._by_name.values()]
-        return [name for each in flat if not each.header_flags & abi.MH_TWOLEVEL for name in each.undefined()]
+            return {}
+        flat = [each for each in self._by_name.values() if not each.interface.header_flags & abi.MH_TWOLEVEL]
+        return {each.describe(): each.interface.undefined() for each in flat}
 
     def _library(self, interface: Interface, is_indirect: bool = False) -> Library:
         if interface.install_name not in self._by_name:

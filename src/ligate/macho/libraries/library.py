@@ -30,7 +30,7 @@ class Library:
     @property
     def is_system(self) -> bool:
         """Whether it is libSystem, which dyld demands of every program, used or not."""
-        return self.install_name.startswith(b"/usr/lib/libSystem.")
+        return self.install_name.removeprefix(b"/System/DriverKit").startswith(b"/usr/lib/libSystem.")
 
     def describe(self) -> str:
         return printable(self.path)

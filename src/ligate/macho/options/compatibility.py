@@ -1,6 +1,6 @@
 """Options that change nothing, and options that are refused. Few links import this."""
 
-from ligate.core.options import Option, no_effect, one_of, refused
+from ligate.core.options import no_effect, refused
 
 OBSOLETE = "Obsolete in ld64 too"
 NO_DYLD = "Only images that dyld loads can be made"
@@ -11,16 +11,8 @@ NO_I386 = "It concerns 32-bit architectures"
 NO_WARNING = "There is no such warning"
 
 
-def _only(spelling: str, help: str, *choices: str) -> Option:
-    return Option(spelling, f"Only {' or '.join(choices)}: {help}", lambda _, text: one_of(*choices)(text))
-
-
 TITLE = "Options that change nothing, or are refused"
 OPTIONS = [
-    _only("-commons TREATMENT", "a tentative definition beats a library's", "ignore_dylibs"),
-    _only(
-        "-unaligned_pointers TREATMENT", "only one that cannot be encoded is reported", "suppress", "warning"
-    ),
     no_effect("-read_only_relocs TREATMENT", "A fixup in a read-only segment is always an error"),
     no_effect("-ld_classic -ld_new -ld64 -ld_prime -new_linker", "There is one linker"),
     no_effect("-O1 -O2 -O3 -Os -Oz", "The output is the same at every level but -O0"),
@@ -38,14 +30,13 @@ OPTIONS = [
     no_effect("-no_eh_labels", "No labels are added to __eh_frame"),
     no_effect("-version_load_command", "The platform and its versions are always recorded"),
     no_effect("-no_encryption", "No room is left for encryption"),
-    no_effect("-no_huge", "Large zero-filled data is never moved to a section of its own"),
     no_effect("-noall_load", "Obsolete in ld64 too: it does not cancel -all_load"),
     no_effect("-allow_dead_duplicates", "Under -dead_strip, duplicates that nothing uses are always allowed"),
     no_effect("-no_dtrace_dof", "No DTrace section is made"),
     no_effect("-not_for_dyld_shared_cache -no_shared_cache_eligible", NO_CACHE),
     no_effect("-dirty_data_list FILE", f"{NO_CACHE}, so there is no __DATA_DIRTY"),
     no_effect("-lto_softload_runtime_symbols -no_lto_softload_runtime_symbols", "Members load after LTO too"),
-    no_effect("-no_warn_inits -debug_variant -warn_stabs -warn_compact_unwind -warn_commons", NO_WARNING),
+    no_effect("-no_warn_inits -debug_variant -warn_stabs -warn_compact_unwind", NO_WARNING),
     no_effect("-warn_duplicate_libraries -no_warn_eh_frame_too_large", NO_WARNING),
     no_effect("-no_warn_reduced_section_align", NO_WARNING),
     no_effect("-allow_heap_execute -read_only_stubs -slow_stubs", NO_I386),
@@ -57,7 +48,8 @@ OPTIONS = [
     no_effect("-dependent_dr_info -no_dependent_dr_info -seglinkedit -noseglinkedit", OBSOLETE),
     no_effect("-b -m -M -s -Si -Sn -Sp -X", OBSOLETE),
     no_effect("-multiply_defined -multiply_defined_unused -sect_diff_relocs TREATMENT", OBSOLETE),
-    no_effect("-seg_addr_table_filename PATH", OBSOLETE),
+    no_effect("-no_order_data -no_compact_linkedit", OBSOLETE),
+    no_effect("-seg_addr_table_filename -exported_symbols_order PATH", OBSOLETE),
     no_effect("-y SYMBOL", OBSOLETE),
     no_effect("-Y N", OBSOLETE),
     refused("-fvmlib", OBSOLETE),
@@ -80,6 +72,7 @@ OPTIONS = [
     refused("-move_to_ro_segment -move_to_rw_segment SEGMENT FILE", NO_MOVING),
     refused("-trace_symbol_layout", NO_MOVING),
     refused("-add_split_seg_info", NO_CACHE),
+    refused("-simulator_support", "It is for the few libraries of macOS that simulators load"),
     refused("-encryptable", "No room is left for encryption"),
     refused("-bitcode_bundle -bitcode_hide_symbols -bitcode_verify", NO_BITCODE),
     refused("-bitcode_symbol_map -bitcode_process_mode VALUE", NO_BITCODE),

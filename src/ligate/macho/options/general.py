@@ -1,7 +1,7 @@
 """How the linker runs, and what it says."""
 
 from ligate.core.errors import ERROR_LIMIT
-from ligate.core.options import flag, no_effect, number, setting
+from ligate.core.options import flag, no_effect, number, one_of, setting
 from ligate.macho.options.values import listed
 
 
@@ -24,6 +24,7 @@ class GeneralSettings:
     initializers_are_errors = False
     weak_imports_are_errors = False
     weak_exports = ""  # or what each is: "warning", "error"
+    unaligned_pointers = "suppress"
     warns_unused_libraries = False
     prints_folded = False
     prints_order_statistics = False
@@ -59,9 +60,17 @@ OPTIONS = [
     flag("-no_weak_imports", "weak_imports_are_errors", True, "Fail if any import is weak"),
     flag("-warn_weak_exports", "weak_exports", "warning", "Warn of exported weak definitions"),
     flag("-no_weak_exports", "weak_exports", "error", "Fail if any weak definition is exported"),
+    setting(
+        "-unaligned_pointers TREATMENT",
+        "unaligned_pointers",
+        "What a fixup at an address that is no multiple of 8 is: suppress (default), warning or error",
+        one_of("suppress", "warning", "error"),
+    ),
     flag("-warn_unused_dylibs", "warns_unused_libraries", True, "Warn of libraries that give no symbol"),
     flag("-no_warn_unused_dylibs", "warns_unused_libraries", False, "Do not (default)"),
-    flag("-verbose_deduplicate", "prints_folded", True, "Print the functions that are merged"),
+    flag(
+        "-verbose_deduplicate", "prints_folded", True, "Print the functions that are merged, and the saving"
+    ),
     flag("-order_file_statistics", "prints_order_statistics", True, "Print the -order_file lines unmatched"),
     no_effect("-no_warn_duplicate_libraries", "A repeated library is not worth a warning"),
     no_effect("-arch_multiple", "Messages that depend on the architecture name it anyway"),

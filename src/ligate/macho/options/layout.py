@@ -23,6 +23,7 @@ class LayoutSettings:
     dead_strips = False
     deduplicates = True
     has_branch_islands = True
+    moves_huge_data = True
     small_objc_stubs = False
     header_padding = 32
     pads_for_install_names = False
@@ -88,7 +89,8 @@ def _protection(text: str) -> int:
 def _protect_segment(settings: "Settings", name: str, maximum: str, initial: str) -> None:
     if name == "__LINKEDIT":
         raise ValueError("__LINKEDIT is always read-only")
-    settings.segment_protections[short_name(name)] = _protection(maximum), _protection(initial)
+    protection = _protection(initial)
+    settings.segment_protections[short_name(name)] = _protection(maximum) | protection, protection
 
 
 TITLE = "Contents and layout"
@@ -110,13 +112,19 @@ OPTIONS = [
     Option("-rename_segment SEGMENT NEW_SEGMENT", "Rename a segment", _rename_segment),
     Option("-segaddr SEGMENT ADDRESS", "Set a segment's address", _place_segment),
     Option("-segprot SEGMENT MAXIMUM INITIAL", "Set a segment's protections, such as rw", _protect_segment),
-    setting("-image_base -seg1addr ADDRESS", "image_base", "Set the preferred address", hexadecimal),
+    setting(
+        "-image_base -seg1addr ADDRESS",
+        "image_base",
+        "Set the preferred address, unless of a PIE",
+        hexadecimal,
+    ),
     setting("-pagezero_size SIZE", "chosen_pagezero_size", "Size __PAGEZERO (default: 4 GB)", hexadecimal),
     setting("-headerpad SIZE", "header_padding", "Leave room after the load commands", hexadecimal),
     flag("-headerpad_max_install_names", "pads_for_install_names", True, "Leave room for the longest paths"),
     flag("-data_const", "chosen_data_const", True, "Use __DATA_CONST (default: by deployment target)"),
     flag("-no_data_const", "chosen_data_const", False, "Do not"),
     flag("-no_branch_islands", "has_branch_islands", False, "Fail if a branch is out of range"),
+    flag("-no_huge", "moves_huge_data", False, "Do not move large zeroed arrays last in an image over 2 GiB"),
     flag("-objc_stubs_fast", "small_objc_stubs", False, "Let selector stubs use the GOT (default)"),
     flag("-objc_stubs_small", "small_objc_stubs", True, "Let them branch to a shared stub"),
     setting(

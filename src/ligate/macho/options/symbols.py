@@ -14,6 +14,8 @@ class SymbolSettings:
     chosen_flat_namespace = False
     undefined_treatment = "error"
     weak_mismatches = "non-weak"
+    commons = "ignore_dylibs"
+    warns_of_commons = False
     exports_nothing = False
     export_dynamic = False
     keeps_private_externs = False
@@ -72,6 +74,13 @@ OPTIONS = [
         "What an import is if only some references are weak: non-weak (default), weak or error",
         one_of("non-weak", "weak", "error"),
     ),
+    setting(
+        "-commons TREATMENT",
+        "commons",
+        "If a library exports a tentative definition's name: ignore_dylibs (default), use_dylibs or error",
+        one_of("ignore_dylibs", "use_dylibs", "error"),
+    ),
+    flag("-warn_commons", "warns_of_commons", True, "Warn of each such name"),
     listed("-exported_symbol PATTERN", "exported", "Export only these symbols"),
     listed("-exported_symbols_list FILE", "exported", "The same, a pattern a line"),
     listed("-unexported_symbol PATTERN", "unexported", "Do not export these symbols"),

@@ -137,8 +137,7 @@ class _Object:
         self.segment = SegmentHeader(b"", abi.VM_PROT_READ | abi.VM_PROT_WRITE | abi.VM_PROT_EXECUTE)
         numbers = [0] * len(everything)
         for number, output in enumerate(self.sections, 1):
-            wanted = self.program.settings.section_alignments.get((output.segment_name, output.name), 1)
-            output.alignment = max(output.alignment, wanted.bit_length() - 1)
+            output.realign(self.program.settings, self.program.diagnostics)
             output.address, numbers[output.index] = align(self.segment.size, 1 << output.alignment), number
             self.segment.size = output.address + output.size
             self.segment.file_size = self.segment.file_size if output.is_zero_filled else self.segment.size
