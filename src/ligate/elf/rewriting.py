@@ -87,7 +87,7 @@ def _can_wait(sections: Sections, section: i64) -> bool:
     return sections.is_named(section, b".debug_") and not is_indexed
 
 
-def expanded(sections: Sections, section: i64) -> bytes:
+def expanded(sections: Sections, section: i64) -> memoryview:
     """The contents of a section that is still compressed."""
     from ligate.formats.elf.compression import decompress
 
@@ -97,13 +97,12 @@ def expanded(sections: Sections, section: i64) -> bytes:
     contents = decompress(elf.ch_type(header), sections.files.inputs.space.data[start:end], size)
     if contents is None or len(contents) != size:
         raise BadInput(header, f"damaged: {printable(sections.name(section))} cannot be decompressed")
-    return contents
+    return memoryview(contents)
 
 
-def put_contents(out: MutableBytes, at: i64, contents: bytes) -> None:
-    data: Bytes = memoryview(contents)
+def put_contents(out: MutableBytes, at: i64, contents: Bytes) -> None:
     with cython.nogil:
-        copy(out, at, data, 0, len(data))
+        copy(out, at, contents, 0, len(contents))
 
 
 def _reverse(sections: Sections, section: i64) -> None:

@@ -39,5 +39,5 @@ def _expanded(sections: Sections, row: int) -> bytes:
     if stored[: len(MAGIC)] == MAGIC and size <= ALLOWANCE + len(stored) * EXPANSION_LIMIT:
         contents = decompress(abi.ELFCOMPRESS_ZLIB, stored[HEADER_SIZE:], size)
         if contents is not None and len(contents) == size:
-            return contents
+            return bytes(contents)
     raise BadInput(sections.header[row], f"damaged: {printable(sections.name(row))} cannot be decompressed")

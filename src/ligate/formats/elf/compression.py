@@ -11,7 +11,7 @@ TOO_LARGE = "its compressed sections would expand to more than 256 times its siz
 HEADERS = {False: Struct("<II4x"), True: Struct("<I4xQ8x")}  # the method and the size, by whether it is wide
 
 
-def decompress(method: int, stored: memoryview, size: int) -> bytes | None:
+def decompress(method: int, stored: memoryview, size: int) -> bytes | bytearray | None:
     """At most one byte more than `size`, or None if the stream is damaged."""
     if method == abi.ELFCOMPRESS_ZSTD:
         import zstandard
@@ -20,11 +20,11 @@ def decompress(method: int, stored: memoryview, size: int) -> bytes | None:
             return zstandard.ZstdDecompressor().stream_reader(stored, read_across_frames=True).read(size + 1)
         except zstandard.ZstdError:
             return None
-    from zlib_ng import zlib_ng as zlib
+    import deflate  # libdeflate reads faster than zlib-ng, but cannot write a stream in shards
 
     try:
-        return zlib.decompressobj().decompress(stored, size + 1) if method == abi.ELFCOMPRESS_ZLIB else None
-    except zlib.error:  # type: ignore[misc]  # its stub declares an instance
+        return deflate.zlib_decompress(stored, size + 1) if method == abi.ELFCOMPRESS_ZLIB else None
+    except deflate.DeflateError:
         return None
 
 
@@ -36,5 +36,5 @@ def decompress_section(contents: memoryview, wide: bool) -> bytes:
         if size <= ALLOWANCE + len(contents) * EXPANSION_LIMIT:
             expanded = decompress(method, contents[header.size :], size)
             if expanded is not None and len(expanded) == size:
-                return expanded
+                return bytes(expanded)
     raise BadInput(0, "damaged: a section cannot be decompressed")
