@@ -64,7 +64,8 @@ class Globs:
 
         self._steps: Ints = new_ints(size + count)
         self._first_step: Ints = new_ints(count)
-        self._sets: MutableBytes = new_bytes(256 * text.count(b"[") if size else 0)
+        others = [patterns[pattern] for pattern in range(count) if not self._is_plain[pattern]]
+        self._sets: MutableBytes = new_bytes(256 * b"".join(others).count(b"["))
         self._step_count: i64 = 0
         self._set_count: i64 = 0
 

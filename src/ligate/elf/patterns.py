@@ -26,8 +26,7 @@ WORD_BYTES = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 SHORTEST_CLUE = 4
 NEWLINE, RETURN, QUOTE, HASH, COLON, SEMICOLON = 0x0A, 0x0D, 0x22, 0x23, 0x3A, 0x3B
 OPEN_BRACE, CLOSE_BRACE = 0x7B, 0x7D
-NAME_BYTES_BELOW_64 = 0x03FF401000000000
-NAME_BYTES_FROM_64 = 0x07FFFFFE87FFFFFE
+IS_IN_PLAIN_NAME = bytes([byte in WORD_BYTES + b"$." for byte in range(256)])
 
 
 class Pattern:
@@ -182,15 +181,19 @@ def _end_of_comment(text: Bytes, start: i64) -> i64:
     return start
 
 
-def end_of_plain_names(text: Bytes, at: i64) -> int:
-    """The end of any entries `name;` that stand in a script from a position on."""
+def plain_names(script: bytes, at: i64) -> tuple[list[bytes], int]:
+    """Any entries `name;` that stand in a script from a position on, and their end."""
+    text: Bytes = memoryview(script)
+    is_in_name: Bytes = memoryview(IS_IN_PLAIN_NAME)
+    names: list[bytes] = []
     while True:
         start = end = _after_blanks(text, at)
-        while end < len(text) and _is_in_plain_name(text[end]):
+        while end < len(text) and is_in_name[text[end]]:
             end += 1
         stop = _after_blanks(text, end)
         if end == start or stop == len(text) or text[stop] != SEMICOLON:
-            return at
+            return names, at
+        names.append(script[start:end])
         at = stop + 1
 
 
@@ -199,12 +202,6 @@ def _after_blanks(text: Bytes, at: i64) -> i64:
     while at < len(text) and (text[at] == 0x20 or 0x09 <= text[at] <= 0x0D):
         at += 1
     return at
-
-
-@inline
-def _is_in_plain_name(byte: i64) -> bool:
-    """Letters, digits, `_`, `$` and `.`, by their bits in a mask: branches would be mispredicted."""
-    return ((NAME_BYTES_FROM_64 if byte & 64 else NAME_BYTES_BELOW_64) >> (byte & 63) & 1) > byte >> 7
 
 
 def apply_matches(symbols: Symbols, rows: Ints, matches: Ints, flags: Ints, versions: Ints) -> None:

@@ -11,7 +11,7 @@ from ligate.core.errors import LinkError, printable
 from ligate.core.globs import escape, has_wildcards
 from ligate.core.text import error_at, read_text
 from ligate.elf.inputs import Inputs
-from ligate.elf.patterns import Pattern, end_of_plain_names, next_token
+from ligate.elf.patterns import Pattern, next_token, plain_names
 
 
 class Node:
@@ -40,8 +40,7 @@ class _Parser:
 
     def plain_names(self) -> list[Pattern]:
         """Pass any run of plain names at once, for a script can have a hundred thousand."""
-        end = end_of_plain_names(self.bytes, self.position)
-        names = self.ascii[self.position : end].replace(b";", b" ").split()
+        names, end = plain_names(self.ascii, self.position)
         if not names:
             return []
         self.next_position = end
