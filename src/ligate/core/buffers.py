@@ -149,10 +149,17 @@ class InputSpace:
         self._mapped[start] = size
         return start
 
-    def set_aside(self, start: int) -> None:
-        """Say that the file at `start` is done with. If it is read all the same, that only takes longer."""
-        if start in self._mapped:
-            discard(self._mapping, start, self._mapped[start])
+    def set_aside(self, file: int, start: int = 0, size: int = INPUT_LIMIT) -> None:
+        """Say that the file at a position is done with, or whatever lies of it in a range.
+
+        If it is read all the same, that only takes longer.
+        """
+        first, end = (
+            align(max(file, start), mmap.PAGESIZE),
+            min(start + size, file + self._mapped.get(file, 0)),
+        )
+        if first < end:
+            discard(self._mapping, first, end - first)
 
     def add_bytes(self, contents: bytes) -> int:
         start, view = self.allocate(len(contents))

@@ -8,7 +8,7 @@ import cython
 
 from ligate.core.buffers import new_column, new_ints
 from ligate.core.columns import running_totals
-from ligate.core.fetching import fetch_input
+from ligate.core.fetching import map_input
 from ligate.core.names import Names
 from ligate.core.native import (
     Bytes,
@@ -35,7 +35,7 @@ STRIDE = 1 << STRIDE_BITS
 OFFSET_MASK = (1 << 32) - 1
 LOOKAHEAD = 4  # sections
 HEAD_START = 512  # bytes
-WINDOW = 16 << 10
+WINDOW = 4096
 
 ONES = 0x0101010101010101
 LOW_SEVEN_BITS = 0x7F7F7F7F7F7F7F7F
@@ -101,9 +101,10 @@ class Cuts:
     def _mark_strings(self, section: i64) -> None:
         at = self.sections.start[section]
         end, entry, follows_zero = at + self.sections.size[section], self._first_entry[section], 1
+        map_input(self.data, at, end - at)
+        prefetch_span(self.data, at, min(WINDOW, end - at))
         while at + STRIDE <= end:
-            if not (at - self.sections.start[section]) % WINDOW:
-                fetch_input(self.data, at, min(WINDOW, end - at))
+            prefetch(self.data, at + WINDOW)
             zeros = self._zeros_in_half(at) | self._zeros_in_half(at + 32) << 32
             self._index[entry] = wrap(zeros << 1 | follows_zero)
             at, entry, follows_zero = at + STRIDE, entry + 2, zeros >> 63 & 1
@@ -174,15 +175,30 @@ class Cuts:
         return self._first_entry[section] + 2 * (inside >> STRIDE_BITS)
 
     @inline
-    def fetch(self, section: i64, offset: i64) -> None:
-        """Start to fetch what `locate` will read."""
-        prefetch_column(self._index, self._entry(section, offset))
-
-    @inline
     def locate(self, section: i64, offset: i64) -> i64:
         """The piece that holds an offset, or else is nearest to it, << 32 | where it starts."""
-        inside = max(0, min(offset, self.sections.size[section] - 1))
-        entry = self._entry(section, inside)
+        return self._locate(
+            self._first_entry[section], self.first[section], self.sections.size[section], offset
+        )
+
+    @native
+    def locate_all(self, section: i64, offsets: Column, count: i64, pieces: Ints) -> None:
+        """Find the piece for each offset, and make the offset count from that piece's start."""
+        first_entry, first, size = (
+            self._first_entry[section],
+            self.first[section],
+            self.sections.size[section],
+        )
+        for row in range(count):
+            prefetch_column(self._index, first_entry + 2 * (offsets[row] >> STRIDE_BITS))
+        for row in range(count):
+            located = self._locate(first_entry, first, size, offsets[row])
+            pieces[row], offsets[row] = located >> 32, wrap(offsets[row] - (located & OFFSET_MASK))
+
+    @inline
+    def _locate(self, first_entry: i64, first: i64, size: i64, offset: i64) -> i64:
+        inside = max(0, min(offset, size - 1))
+        entry = first_entry + 2 * (inside >> STRIDE_BITS)
         starts, earlier = wrap(self._index[entry] << 63 - (inside & STRIDE - 1)), self._index[entry + 1]
-        piece = self.first[section] + (earlier >> 32) + _count_bits(starts) - 1
+        piece = first + (earlier >> 32) + _count_bits(starts) - 1
         return piece << 32 | (inside - 63 + highest_bit(starts) if starts else earlier & OFFSET_MASK)

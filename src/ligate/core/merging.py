@@ -23,26 +23,14 @@ from ligate.core.native import (
     i64,
     inline,
     native,
-    prefetch_column,
-    prefetch_ints,
     store_max,
     table,
+    wrap,
 )
 from ligate.core.threads import Pool
 
 PIECES_PER_WAVE = 1 << 17
 PIECES_PER_TASK = 4096
-
-
-@table
-class Lookups:
-    """Questions for `Pieces`, which answers many at once faster than one at a time."""
-
-    def __init__(self, capacity: i64) -> None:
-        self.count: i64 = 0
-        self.section: Ints = new_ints(capacity)
-        self.offset: Column = new_column(capacity)
-        self.address: Column = new_column(capacity)
 
 
 @table
@@ -113,31 +101,23 @@ class Pieces:
         return offset - (self._cuts.locate(section, offset) & OFFSET_MASK)
 
     @inline
-    def _address(self, located: i64, offset: i64) -> i64:
-        home = self._home[self._id[located >> 32]]
-        return self.addresses[home >> 32] + (home & OFFSET_MASK) + offset - (located & OFFSET_MASK)
+    def _address(self, name: i64) -> i64:
+        return self.addresses[self._home[name] >> 32] + (self._home[name] & OFFSET_MASK)
 
     @inline
     def address(self, section: i64, offset: i64) -> i64:
         """The final address of what was at `offset` in a section."""
-        return self._address(self._cuts.locate(section, offset), offset)
-
-    @inline
-    def ask(self, lookups: Lookups, section: i64, offset: i64) -> None:
-        self._cuts.fetch(section, offset)
-        lookups.section[lookups.count], lookups.offset[lookups.count] = section, offset
-        lookups.count += 1
+        located = self._cuts.locate(section, offset)
+        return self._address(self._id[located >> 32]) + offset - (located & OFFSET_MASK)
 
     @native
-    def answer(self, lookups: Lookups) -> None:
-        """Fill in the addresses. Each step waits for memory, so all take one before any takes the next."""
-        for row in range(lookups.count):
-            lookups.address[row] = located = self._cuts.locate(lookups.section[row], lookups.offset[row])
-            prefetch_ints(self._id, located >> 32)
-        for row in range(lookups.count):
-            prefetch_column(self._home, self._id[lookups.address[row] >> 32])
-        for row in range(lookups.count):
-            lookups.address[row] = self._address(lookups.address[row], lookups.offset[row])
+    def turn_into_addresses(self, section: i64, offsets: Column, count: i64, spare: Ints) -> None:
+        """The same for many. Each step waits for memory, so all take one before any takes the next."""
+        self._cuts.locate_all(section, offsets, count, spare)
+        for row in range(count):
+            spare[row] = self._id[spare[row]]
+        for row in range(count):
+            offsets[row] = wrap(offsets[row] + self._address(spare[row]))
 
     @native
     def write(self, section: i64, out: MutableBytes, at: i64) -> None:

@@ -26,8 +26,14 @@ def partial_writer(write: "Callable[..., object]", *arguments: object) -> "Write
     return lambda out: write(out, *arguments)
 
 
-def write_bytes(out: memoryview, contents: bytes) -> None:
-    out[:] = contents
+class Ready:
+    """A writer of bytes that exist already, which `render` passes on without a copy."""
+
+    def __init__(self, contents: bytes | memoryview) -> None:
+        self.contents = memoryview(contents)
+
+    def __call__(self, out: memoryview) -> None:
+        out[:] = self.contents
 
 
 class Generator:
@@ -50,7 +56,7 @@ def parts_of(pieces: "Iterable[bytes | memoryview]") -> "list[Part]":
     parts: list[Part] = []
     offset = 0
     for piece in pieces:
-        parts.append((offset, len(piece), partial_writer(write_bytes, piece)))
+        parts.append((offset, len(piece), Ready(piece)))
         offset += len(piece)
     return parts
 
@@ -77,18 +83,19 @@ class _Outbox:
 
     def __init__(self, store: "Callable[[int, memoryview], object]", spare: list[memoryview]) -> None:
         self._store, self._spare = store, spare
-        self._waiting: list[tuple[int, int, memoryview]] = []
+        self._waiting: list[tuple[int, memoryview, memoryview | None]] = []
         self._lock = allocate_lock()
 
-    def put(self, offset: int, size: int, buffer: memoryview) -> None:
-        self._waiting.append((offset, size, buffer))
-        must_wait = size > 4 * PART_SIZE or len(self._waiting) > OUTBOX_LIMIT
+    def put(self, offset: int, contents: memoryview, buffer: memoryview | None = None) -> None:
+        self._waiting.append((offset, contents, buffer))
+        must_wait = len(contents) > 4 * PART_SIZE or len(self._waiting) > OUTBOX_LIMIT
         while self._waiting and self._lock.acquire(must_wait):
             try:
                 while self._waiting:
-                    offset, size, buffer = self._waiting.pop(0)
-                    self._store(offset, buffer[:size])
-                    self._spare.append(buffer)
+                    offset, contents, buffer = self._waiting.pop(0)
+                    self._store(offset, contents)
+                    if buffer:
+                        self._spare.append(buffer)
             finally:
                 self._lock.release()
             must_wait = False
@@ -102,18 +109,21 @@ def render(
 ) -> "list[R]":
     """Fill a buffer with each part, and pass on its offset and the buffer, which is then used again.
 
-    `store` gets them after `consume`, on one thread at a time.
+    `store` gets them too, on one thread at a time.
     """
     buffers: list[memoryview] = []
     outbox = store and _Outbox(store, buffers)
 
     def render_part(part: "Part") -> "R":
         offset, size, writer = part
+        if outbox and isinstance(writer, Ready):
+            outbox.put(offset, writer.contents)
+            return consume(offset, writer.contents)
         buffer = _take_buffer(buffers, size)
         writer(buffer[:size])
         result = consume(offset, buffer[:size])
         if outbox:
-            outbox.put(offset, size, buffer)
+            outbox.put(offset, buffer[:size], buffer)
         else:
             buffers.append(buffer)
         return result

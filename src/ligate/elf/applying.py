@@ -1,11 +1,10 @@
 """Copy input sections to the output, and relocate each while it is still in the cache."""
 
-from _thread import get_ident
-
 import cython
 
 from ligate.core.buffers import new_column, new_ints, require
-from ligate.core.merging import Lookups
+from ligate.core.fetching import MAPPED_AT_ONCE
+from ligate.core.merging import Pieces
 from ligate.core.native import (
     Column,
     Ints,
@@ -36,26 +35,20 @@ from ligate.formats.elf.records import Records
 
 LOOKAHEAD = 6
 BULKY_SIZE = 2 << 20
-POSTPONED_LIMIT = 128
+BATCH_LIMIT = 256
 
 
 @table
-class _Postponed:
-    """Relocations that refer to merged pieces. Their targets are looked up together."""
+class _Batch:
+    """Relocations of one section that have the same type and refer to pieces of the same section.
+
+    Most relocations of debug information are such, and their targets are quicker to look up together.
+    """
 
     def __init__(self) -> None:
-        self.targets: Lookups = Lookups(POSTPONED_LIMIT)
-        self.section: Ints = new_ints(POSTPONED_LIMIT)
-        self.relocation: Column = new_column(POSTPONED_LIMIT)
-        self.plan: Ints = new_ints(POSTPONED_LIMIT)
-        self.at: Column = new_column(POSTPONED_LIMIT)
-        self.base: Column = new_column(POSTPONED_LIMIT)
-
-    @inline
-    def put(self, section: i64, relocation: i64, plan: i64, at: i64, base: i64) -> None:
-        row = self.targets.count
-        self.section[row], self.relocation[row], self.plan[row] = section, relocation, plan
-        self.at[row], self.base[row] = at, base
+        self.relocation: Column = new_column(BATCH_LIMIT)
+        self.target: Column = new_column(BATCH_LIMIT)
+        self.spare: Ints = new_ints(BATCH_LIMIT)
 
 
 @table
@@ -68,7 +61,7 @@ class Applier:
         self._symbols: Symbols = relocations.symbols
         self._arch: Architecture = relocations.arch
         self._elf: Records = relocations.elf
-        self._postponed: dict[int, _Postponed] = {}  # by thread
+        self._pieces: Pieces = addresses.pieces
 
     def rank(self, member: i64) -> int:
         """The place of a member's file in load order."""
@@ -127,10 +120,20 @@ class Applier:
         )
         return zeros < limit and not self._sections.traits[section] & sec.SYNTHETIC
 
+    def set_aside(self, first: i64, last: i64) -> None:
+        """Let the system take back the pages of a run's larger members, and of their relocations."""
+        space = self._sections.files.inputs.space
+        for member in range(first, last):
+            section = self._members[member]
+            if self._sections.size[section] >= MAPPED_AT_ONCE:
+                file = self._sections.files.source(self._sections.file[section]).start
+                start = self._sections.relocations[section]
+                space.set_aside(file, start, self._sections.relocations_end(section) - start)
+                space.set_aside(file, self._sections.start[section], self._sections.size[section])
+
     def write(self, out: MutableBytes, first: i64, last: i64, padding: i64) -> None:
         """Fill `out` with a run of members."""
-        postponed: _Postponed = self._postponed.get(get_ident()) or _Postponed()
-        self._postponed[get_ident()], postponed.targets.count = postponed, 0
+        batch: _Batch = _Batch()
         with cython.nogil:
             origin = self._sections.offset[self._members[first]]
             end, file = 0, -1
@@ -148,10 +151,9 @@ class Applier:
                 else:
                     self._copy(out, at, section)
                 if self._sections.relocation_count[section]:
-                    self._relocate(out, at, section, postponed)
+                    self._relocate(out, at, section, batch)
                 end = at + self._sections.size[section]
             fill(out, end, len(out) - end, padding)
-            self._catch_up(out, postponed)
 
     @inline
     def _fetch(self, section: i64, fetched: i64) -> i64:
@@ -178,7 +180,7 @@ class Applier:
         else:
             fill(out, at, self._sections.size[section], 0)
             if self._sections.merged[section]:
-                self._addresses.pieces.write(self._sections.merged[section] - 1, out, at)
+                self._pieces.write(self._sections.merged[section] - 1, out, at)
 
     @native
     def _expand(self, out: MutableBytes, at: i64, section: i64) -> None:
@@ -186,32 +188,31 @@ class Applier:
             put_contents(out, at, expanded(self._sections, section))
 
     @inline
-    def _relocate(self, out: MutableBytes, at: i64, section: i64, postponed: _Postponed) -> None:
+    def _relocate(self, out: MutableBytes, at: i64, section: i64, batch: _Batch) -> None:
         context, file = self._relocations.context(section), self._sections.file[section]
         first, last = self._symbols.files.first_symbol[file], self._symbols.files.first_symbol[file + 1]
         size, address = self._sections.size[section], self._sections.address[section]
         relocation, end = self._sections.relocations[section], self._sections.relocations_end(section)
         tombstone = -1  # until it is needed
+        batched = batch_info = 0
         while relocation < end:
             prefetch(self._elf.data, relocation + sec.HEAD_START)
+            if 0 < batched < BATCH_LIMIT and self._elf.r_info(relocation) == batch_info:
+                batch.relocation[batched] = relocation
+                relocation, batched = relocation + self._elf.relocation_size, batched + 1
+                continue
             symbol = self._sections.symbol_among(section, first, last, relocation)
             r_type = self._relocations.type(relocation)
             plan = self._relocations.plan(context, r_type, symbol)
-            offset, addend = self._elf.r_offset(relocation), self._elf.r_addend(relocation)
-            if not 0 <= offset <= size - (plan >> plans.SIZE_SHIFT & plans.SIZE):
-                require(
-                    False, self._sections.header[section], b"damaged: a relocation lies outside its section"
-                )
+            offset, addend = self._offset(section, size, relocation, plan), self._elf.r_addend(relocation)
 
             if plan & plans.TO_ADDRESS:
                 value = self._symbols.address[symbol] + addend
             elif plan & plans.TO_PIECE:
-                if postponed.targets.count == POSTPONED_LIMIT:
-                    self._catch_up(out, postponed)
-                postponed.put(section, relocation, plan, at + offset, self._base(plan, address + offset))
-                value = self._symbols.value[symbol] + addend
-                self._addresses.pieces.ask(postponed.targets, self._addresses.mergeable(symbol), value)
-                relocation += self._elf.relocation_size
+                if batched:
+                    self._apply_batch(out, at, section, batch, batched)
+                batch.relocation[0], batch_info = relocation, self._elf.r_info(relocation)
+                relocation, batched = relocation + self._elf.relocation_size, 1
                 continue
             elif plan & plans.ACTION == act.VIA_PLT:
                 value = self._addresses.plt_entry(self._symbols.target[symbol]) + addend
@@ -224,16 +225,34 @@ class Applier:
             if not self._store_simply(out, at + offset, plan, r_type, value):
                 self._store(out, at + offset, section, relocation, r_type, value)
             relocation += self._elf.relocation_size
+        if batched:
+            self._apply_batch(out, at, section, batch, batched)
 
     @native
-    def _catch_up(self, out: MutableBytes, postponed: _Postponed) -> None:
-        self._addresses.pieces.answer(postponed.targets)
-        for row in range(postponed.targets.count):
-            at, value = postponed.at[row], wrap(postponed.targets.address[row] - postponed.base[row])
-            r_type = self._relocations.type(postponed.relocation[row])
-            if not self._store_simply(out, at, postponed.plan[row], r_type, value):
-                self._store(out, at, postponed.section[row], postponed.relocation[row], r_type, value)
-        postponed.targets.count = 0
+    def _apply_batch(self, out: MutableBytes, at: i64, section: i64, batch: _Batch, count: i64) -> None:
+        relocation = batch.relocation[0]
+        symbol, r_type = self._sections.symbol_of(section, relocation), self._relocations.type(relocation)
+        plan = self._relocations.plan(self._relocations.context(section), r_type, symbol)
+        origin, size, address = (
+            self._symbols.value[symbol],
+            self._sections.size[section],
+            self._sections.address[section],
+        )
+        for row in range(count):
+            batch.target[row] = wrap(origin + self._elf.r_addend(batch.relocation[row]))
+        self._pieces.turn_into_addresses(self._addresses.mergeable(symbol), batch.target, count, batch.spare)
+        for row in range(count):
+            offset = self._offset(section, size, batch.relocation[row], plan)
+            value = wrap(batch.target[row] - self._base(plan, address + offset))
+            if not self._store_simply(out, at + offset, plan, r_type, value):
+                self._store(out, at + offset, section, batch.relocation[row], r_type, value)
+
+    @inline
+    def _offset(self, section: i64, size: i64, relocation: i64, plan: i64) -> i64:
+        offset = self._elf.r_offset(relocation)
+        if not 0 <= offset <= size - (plan >> plans.SIZE_SHIFT & plans.SIZE):
+            require(False, self._sections.header[section], b"damaged: a relocation lies outside its section")
+        return offset
 
     @native
     def _apply_other(self, out: MutableBytes, at: i64, section: i64, relocation: i64, plan: i64) -> i64:

@@ -16,7 +16,7 @@ from ligate.formats.elf.identity import IDENTITY_SIZE, describe, identify
 from ligate.formats.elf.records import Records
 
 INTERNAL_FILE = 0  # the linker's own object comes first
-FILES_PER_TASK = 128
+FILES_PER_TASK = 32
 
 # `code`: intermediate code, for link-time optimization.
 BITCODE = 1  # LLVM's, with no ELF around it
@@ -93,7 +93,7 @@ class Files(ElfFiles):
     def find_fat(self, rows: memoryview, limit: i64, pool: Pool) -> list[int]:
         """Those of `rows` that have sections of intermediate code."""
         pool.over_rows(
-            lambda first, last: self._mark_fat(rows[first:last], limit), len(rows), 8 * FILES_PER_TASK
+            lambda first, last: self._mark_fat(rows[first:last], limit), len(rows), 32 * FILES_PER_TASK
         )
         return self.with_code(FAT)
 

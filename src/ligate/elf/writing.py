@@ -5,11 +5,10 @@ from ligate.core.output import OutputFile
 from ligate.core.parts import (
     PART_SIZE,
     Generator,
+    Ready,
     generated_parts,
-    partial_writer,
     parts_of,
     render,
-    write_bytes,
 )
 from ligate.core.threads import Pool
 from ligate.elf.applying import Applier
@@ -91,10 +90,26 @@ def releases(files: Files) -> "list[Part]":
     return parts
 
 
+def write_once(part: "Part", out: memoryview) -> None:
+    """For a part whose sections are not needed again, though the rest of their files is."""
+    writer = part[2]
+    writer(out)
+    if isinstance(writer, _Run):
+        writer.applier.set_aside(writer.first, writer.last)
+
+
 def turn(part: "Part") -> int:
     """A few generated parts are slow, so they start first. The rest go through the inputs in load order."""
     writer = part[2]
     return writer.rank if isinstance(writer, (_Run, _Release)) else -isinstance(writer, Generator)
+
+
+def _with_ready_ones_spread(parts: "list[Part]") -> "list[Part]":
+    """One thread can write at a time, and the others should have something to fill meanwhile."""
+    ready = [part for part in parts if isinstance(part[2], Ready)]
+    others = [part for part in parts if not isinstance(part[2], Ready)]
+    places = [(index / len(each), part) for each in (others, ready) for index, part in enumerate(each)]
+    return [part for _, part in sorted(places, key=lambda place: place[0])]
 
 
 def gather_contents(layout: Layout, catalog: Catalog, applier: Applier, code_padding: int) -> "Contents":
@@ -134,7 +149,7 @@ class Image:
         self.place(header, parts, header.offset)
 
     def add_bytes(self, offset: int, contents: bytes) -> None:
-        self._parts.append((offset, len(contents), partial_writer(write_bytes, contents)))
+        self._parts.append((offset, len(contents), Ready(contents)))
         self.size = max(self.size, offset + len(contents))
 
     def write(
@@ -145,7 +160,7 @@ class Image:
         chores: "Sequence[Part]" = (),
     ) -> list[bytes]:
         """Return the hash of each part. `chores` are empty parts, to be run among the others."""
-        parts = sorted([*self._parts, *chores], key=turn)
+        parts = _with_ready_ones_spread(sorted([*self._parts, *chores], key=turn))
         return render(
             parts, lambda _, contents: hash(contents) if hash and contents else b"", pool, file.write
         )

@@ -1,6 +1,6 @@
 """The sections that the linker makes: their sizes, and how each is written."""
 
-from ligate.core.parts import partial_writer, write_bytes
+from ligate.core.parts import Ready
 from ligate.core.threads import Pool
 from ligate.formats.macho import abi
 from ligate.macho import kinds
@@ -43,9 +43,7 @@ class Generated:
             from ligate.macho.objc import merge_image_info
 
             contents = merge_image_info(program.sections, rows)
-            outputs.generate(
-                DATA, b"__objc_imageinfo", 0, 2, partial_writer(write_bytes, contents)
-            ).size = len(contents)
+            outputs.generate(DATA, b"__objc_imageinfo", 0, 2, Ready(contents)).size = len(contents)
 
     def need_slot(self, row: int) -> None:
         flags = self.program.symbols.flags

@@ -6,8 +6,7 @@ strings, often the largest, are needed only if some unit comes without a list of
 """
 
 from bisect import bisect_right
-from functools import partial
-from itertools import accumulate, pairwise
+from itertools import accumulate
 from struct import pack
 
 from ligate.core.buffers import ints_of
@@ -17,12 +16,13 @@ from ligate.core.parts import PART_SIZE, parts_of
 from ligate.core.threads import Pool
 from ligate.elf.debug.index_addresses import list_addresses
 from ligate.elf.debug.index_lists import Lists
+from ligate.elf.debug.index_mentions import KIND_SHIFT
 from ligate.elf.debug.index_names import BYTES_PER_TASK, Entities
-from ligate.elf.debug.index_table import KIND_SHIFT, SymbolTable
+from ligate.elf.debug.index_table import SymbolTable
 from ligate.elf.members import Members
 from ligate.elf.outputs import OutputSection
 from ligate.elf.program import Program
-from ligate.elf.writing import releases, turn
+from ligate.elf.writing import turn, write_once
 from ligate.formats.dwarf.units import INFO, LINE_STR, SECTION_NAMES, STR, STR_OFFSETS, TYPES, Units
 from ligate.formats.elf import abi
 from ligate.formats.elf.writing import SectionHeader
@@ -76,12 +76,12 @@ class _DebugSections:
 
     def load(self, wanted: list[int], pool: Pool) -> None:
         """Relocate some sections into the input space, from where they will be copied to the file."""
-        files = self.members.sections.files
-        tasks = [(part, memoryview(b"")) for part in releases(files)]
+        space = self.members.sections.files.inputs.space
+        tasks = []
         for section in wanted:
             output = self.outputs[section]
             size = output.size if output else 0
-            self.starts[section], memory = files.inputs.space.allocate(size + MARGIN)
+            self.starts[section], memory = space.allocate(size + MARGIN)
             self.ends[section] = self.starts[section] + size
             if output:
                 tasks += [(part, memory[part[0] : part[0] + part[1]]) for part in self.contents[output]]
@@ -89,7 +89,7 @@ class _DebugSections:
                     memory[at : min(at + PART_SIZE, size)] for at in range(0, size, PART_SIZE)
                 )
         tasks.sort(key=lambda task: turn(task[0]))
-        pool.map(lambda task: task[0][2](task[1]), tasks)
+        pool.map(lambda task: write_once(*task), tasks)
 
     def section_at(self, position: int) -> int:
         """The input section from which a position in a unit comes, or -1."""
@@ -114,7 +114,7 @@ def _build(debug: _DebugSections, program: Program, code_start: int, pool: Pool)
     table = SymbolTable(space, numbers)
     lists = Lists(program.sections, program.symbols, units)
     cuts = [*range(0, len(lists.section), LISTS_PER_TASK), len(lists.section)]
-    table.add([partial(lists.mention, first=first, last=last) for first, last in pairwise(cuts)], pool)
+    table.add(lists.mention, cuts, pool)
 
     if len(rows_with(lists.has_list, 1)) < units.count:
         debug.load(STRINGS, pool)
@@ -124,7 +124,7 @@ def _build(debug: _DebugSections, program: Program, code_start: int, pool: Pool)
         name = program.files.describe(program.sections.file[debug.section_at(units.start[unit])])
         raise _Impossible(f"the names in {name} cannot be listed: compile it with -ggnu-pubnames")
     cuts = cut_points(units.start, BYTES_PER_TASK)
-    table.add([partial(entities.mention, first=first, last=last) for first, last in pairwise(cuts)], pool)
+    table.add(entities.mention, cuts, pool)
 
     addresses = b"".join(list_addresses(units, numbers, code_start, pool))
     slots_size, table_parts = table.build(pool)

@@ -11,7 +11,7 @@ from ligate.formats.dwarf.entries import Reader, is_address_index
 from ligate.formats.dwarf.units import Units
 
 ENTRY_SIZE = 20
-UNITS_PER_TASK = 64
+UNITS_PER_TASK = 16
 TOP_BIT = -(1 << 63)
 LOW_32 = (1 << 32) - 1
 

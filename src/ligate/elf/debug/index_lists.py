@@ -11,7 +11,7 @@ from ligate.core.buffers import new_ints, require
 from ligate.core.columns import last_at_most, rows_with
 from ligate.core.native import Bytes, Ints, find_byte, i64, native, starts_with, table
 from ligate.elf import sections as sec
-from ligate.elf.debug.index_table import Mentions
+from ligate.elf.debug.index_mentions import Mentions
 from ligate.elf.sections import Sections
 from ligate.elf.symbols import Symbols
 from ligate.formats.dwarf import units as dwarf

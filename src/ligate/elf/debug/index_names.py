@@ -24,7 +24,7 @@ from ligate.core.native import (
     table,
 )
 from ligate.core.threads import Pool
-from ligate.elf.debug.index_table import Mentions
+from ligate.elf.debug.index_mentions import Mentions
 from ligate.formats.dwarf import constants as dw
 from ligate.formats.dwarf.entries import Reader
 from ligate.formats.dwarf.units import Units
@@ -203,7 +203,7 @@ class Entities:
                 for entity in range(self._first[unit], self._first[unit + 1]):
                     length = self._spell(entity, nothing, 0) if self._is_listed[entity] else 0
                     if length:
-                        place = 0 if mentions.is_counting else mentions.reserve(length)
+                        place = 0 if mentions.is_counting else mentions.room.reserve(length)
                         if not mentions.is_counting:
-                            self._spell(entity, mentions.text, place + length)
-                        mentions.add(unit, 0, mentions.origin + place, length)
+                            self._spell(entity, mentions.room.text, place + length)
+                        mentions.add(unit, 0, mentions.room.origin + place, length)

@@ -6,7 +6,7 @@ from ligate.core.cutting import Mergeable
 from ligate.core.errors import LinkError
 from ligate.core.merging import Pieces
 from ligate.core.output import OutputFile
-from ligate.core.parts import generated_parts, partial_writer, write_bytes
+from ligate.core.parts import generated_parts, partial_writer, parts_of
 from ligate.core.threads import Pool
 from ligate.core.timing import Stopwatch
 from ligate.elf import sections as sec
@@ -189,10 +189,7 @@ def _append_headers(
         names.add(name)
     fixed = bytes(names.contents)
     names_header.size = len(fixed) + body.names_size
-    parts = [
-        (0, len(fixed), partial_writer(write_bytes, fixed)),
-        (len(fixed), body.names_size, body.write_names),
-    ]
+    parts = [*parts_of([fixed]), (len(fixed), body.names_size, body.write_names)]
     image.append(names_header, generated_parts(parts))
 
     count = first_table + len(tables)

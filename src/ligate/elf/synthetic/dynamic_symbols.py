@@ -26,7 +26,7 @@ from ligate.core.native import (
     store32,
     table,
 )
-from ligate.core.parts import partial_writer, write_bytes
+from ligate.core.parts import partial_writer, parts_of
 from ligate.core.threads import Pool
 from ligate.elf import symbols as sym
 from ligate.elf.symbols import Symbols
@@ -146,7 +146,7 @@ class DynamicSymbols:
         """`.dynstr` starts with `other_strings`."""
         count, size = len(self.rows), self._elf.symbol_size
         self._names_start = len(other_strings)
-        symbol_parts, name_parts = [], [(0, len(other_strings), partial_writer(write_bytes, other_strings))]
+        symbol_parts, name_parts = [], parts_of([other_strings])
         for first in range(0, count, ROWS_PER_TASK):
             last = min(first + ROWS_PER_TASK, count)
             symbol_parts.append(

@@ -255,6 +255,10 @@ class Records:
         return self.word(relocation, 0, 0)
 
     @inline
+    def r_info(self, relocation: i64) -> i64:
+        return self.word(relocation, 8, 4)
+
+    @inline
     def r_type(self, relocation: i64) -> i64:
         return load32(self.data, relocation + 8) if self.wide else self.data[relocation + 4]
 
