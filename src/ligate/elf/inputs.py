@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 SCRIPT_DEPTH_LIMIT = 64
 MANY_FILES = 500
 BITCODE_SIGNATURES = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
+OBJECT_SIGNATURES = (abi.ELFMAG, *BITCODE_SIGNATURES)
 
 
 class Input:
@@ -115,8 +116,6 @@ class Inputs:
     def add_requests(self, requests: list[Request], scripts: tuple[str, ...] = ()) -> None:
         """Open each input. `scripts` are those that led to the requests, innermost last."""
         for request in requests:
-            if self._add_if_plain(request, scripts):
-                continue
             try:
                 self._add_file(self.paths.find(request, scripts), request, scripts)
             except LinkError as error:
@@ -125,18 +124,6 @@ class Inputs:
                 if scripts:
                     raise
                 self.diagnostics.errors += error.messages
-
-    def _add_if_plain(self, request: Request, scripts: tuple[str, ...]) -> bool:
-        """A short cut for each of thousands of ELF files that have been read ahead."""
-        path = request.name
-        start, size = self.space.read_ahead.get(path, (0, 0))
-        if request.is_library or request.is_script or scripts or not self._target or self.settings.verbose:
-            return False
-        if size < IDENTITY_SIZE or path[0] in "=$" or self.space.data[start : start + 4] != abi.ELFMAG:
-            return False
-        self.files.append(Input(path, start, size, request.state))
-        self.opened_paths.append(path)
-        return True
 
     def add_indirect_library(self, name: str, folders: "Iterable[str]", user: Input) -> list[Input]:
         """Add the library that `user` needs as `name`, if it can be found."""
@@ -176,7 +163,7 @@ class Inputs:
             protect_inputs(self)
 
     def _read(self, start: int, size: int, limit: int) -> bytes:
-        return bytes(self.space.data[start : start + min(size, limit)])
+        return self.space.data[start : start + (size if size < limit else limit)].tobytes()
 
     def _head(self, start: int, size: int) -> bytes:
         """The first bytes of a file, or of its first member."""
@@ -214,10 +201,10 @@ class Inputs:
         if not self._target:
             self._adopt_target(file)
         head = self._read(start, size, len(SIGNATURE))
-        if head in (SIGNATURE, THIN_SIGNATURE):
-            self._add_archive(file)
-        elif head.startswith((abi.ELFMAG, *BITCODE_SIGNATURES)):
+        if head.startswith(OBJECT_SIGNATURES):
             self.files.append(file)
+        elif head in (SIGNATURE, THIN_SIGNATURE):
+            self._add_archive(file)
         else:
             self._add_script(file, request, scripts)
 

@@ -78,10 +78,9 @@ class Paths:
         return self._search([path], f"{path}, which {script} names")
 
     def _rooted(self, path: str) -> str:
-        for prefix in ("=", "$SYSROOT"):
-            if path.startswith(prefix):
-                return self.settings.sysroot + path.removeprefix(prefix)
-        return path
+        if not path.startswith(("=", "$SYSROOT")):
+            return path
+        return self.settings.sysroot + path.removeprefix("=" if path[0] == "=" else "$SYSROOT")
 
     def _search(self, names: list[str], wanted: str) -> str:
         skipped = ""
