@@ -101,7 +101,7 @@ def _run_batch(seeds: Sequence[int]) -> list[Outcome]:
         while stream.peek(1):
             found.append(pickle.load(stream))
     if status:
-        verdict = "hang" if -status in (signal.SIGPROF, signal.SIGALRM) else "crash"
+        verdict = "hang" if -status in (signal.SIGXCPU, signal.SIGALRM) else "crash"
         said = Path(MESSAGES).read_text(errors="backslashreplace")
         found.append(Outcome(seeds[len(found)], verdict, f"status {status}\n{said}"))
     return found
@@ -110,17 +110,18 @@ def _run_batch(seeds: Sequence[int]) -> list[Outcome]:
 def _serve(seeds: Sequence[int], log: BinaryIO) -> None:
     _redirect()
     resource.setrlimit(resource.RLIMIT_FSIZE, (FILE_SIZE, FILE_SIZE))
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     if not IS_SANITIZED:
         resource.setrlimit(resource.RLIMIT_AS, (ADDRESS_SPACE, ADDRESS_SPACE))
         faulthandler.enable()
-    faulthandler.register(signal.SIGPROF, chain=True)
+    faulthandler.register(signal.SIGXCPU, chain=True)
     slack = 8 if IS_SANITIZED else 1
     for seed in seeds:
-        signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS * slack)
-        signal.alarm(BLOCKED_SECONDS)
         began = time.process_time()
+        deadline = int(began) + 1 + CPU_SECONDS * slack  # the profiling timer is the product's own
+        resource.setrlimit(resource.RLIMIT_CPU, (deadline, resource.getrlimit(resource.RLIMIT_CPU)[1]))
+        signal.alarm(BLOCKED_SECONDS)
         verdict, said = run_case(seed)
-        signal.setitimer(signal.ITIMER_PROF, 0)
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss << 10
         if peak > MEMORY * slack:
             pickle.dump(Outcome(seed, "huge allocation", f"{peak >> 20} MiB\n{said}"), log)

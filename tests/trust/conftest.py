@@ -14,6 +14,9 @@ from bench.damage.samples import build_samples, mac_target
 BIN = Path(sys.executable).parent
 LD = "ld.ligate -nostdlib -L."
 LD64 = f"ld64.ligate {mac_target('arm64')} -Z libSystem.tbd"
+CAPS = ["prlimit", f"--as={1 << 30}", "--cpu=10", f"--fsize={1 << 28}"]
+SHARED = f"{LD} -shared x86_64-member.o"
+DYLIB = f"{LD64} -dylib arm64-member.mo"
 
 
 def words_of(command):

@@ -11,13 +11,9 @@ from commands import run_command
 from ligate.formats.elf.image import Elf
 from ligate.formats.macho import abi
 from ligate.formats.macho.image import MachO
-from trust.conftest import LD, LD64
+from trust.conftest import CAPS, DYLIB, SHARED
 
 pytestmark = pytest.mark.ligate_only
-
-CAPS = ["prlimit", f"--as={1 << 30}", "--cpu=10", f"--fsize={1 << 28}"]
-SHARED = f"{LD} -shared x86_64-member.o"
-DYLIB = f"{LD64} -dylib arm64-member.mo"
 
 # A command, the text by which one file includes another, and how deep that may go.
 INCLUSIONS = {
@@ -228,25 +224,7 @@ def test_compression_bomb(folder):
     assert "bomb.o: damaged: .debug_abbrev cannot be" in folder.error(f"{SHARED} bomb.o", CAPS)
 
 
-# Names
-
-
-@pytest.mark.parametrize("length", [8180, 1_000_000])
-@pytest.mark.parametrize("unit", ["Z", "P", "F", "1AI", "J"])
-def test_deeply_nested_name_is_reported(folder, unit, length):
-    start = {"Z": "_Z", "J": "_Z1fI"}.get(unit, "_Z1f")
-    folder.write("name", f"--require-defined {start}{unit * (length // len(unit))}i")
-    assert folder.error(f"{SHARED} @name", CAPS)
-
-
-def test_deeply_nested_name_is_listed(folder):
-    name = "_Z1f" + "P" * 1_000_000 + "i"
-    folder.write("name", f"--defsym {name}=member")
-    folder.write("script", '{ global: extern "C++" { f*; }; _Z*; };')
-    folder.run(f"{SHARED} @name --version-script script -Map map --cref", CAPS).check()
-    assert name.encode() in folder.read("map")
-    for tool in ("nm -C", "nm -C --json", "objdump -tC", "readelf -sWC"):
-        assert name in folder.run(f"ligate {tool} a.out", CAPS).check().stdout
+# The machine's limits, and numbers
 
 
 @pytest.mark.parametrize("megabytes", [300, 540, 1050])

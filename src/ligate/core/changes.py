@@ -15,6 +15,10 @@ from ligate.core.errors import Diagnostics, LinkError, printable
 from ligate.core.native import i64
 from ligate.core.output import remove_temporaries
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import NoReturn
+
 if cython.compiled:
     from cython.cimports.libc.signal import SIGBUS, signal
 
@@ -67,6 +71,15 @@ def _on_bus_error(number: cython.int) -> cython.void:
             files.check()
     except LinkError as change:
         message = str(change)
+    end_command(message)
+
+
+def is_command() -> bool:
+    return bool(_speaker)
+
+
+def end_command(message: str) -> "NoReturn":
+    """Fail without unwinding, for a signal's handler."""
     remove_temporaries()
     try:
         os.write(2, os.fsencode(_speaker[0].line(message, "error")))

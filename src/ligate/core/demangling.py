@@ -2,10 +2,16 @@
 
 C++ has two spellings, and scripts depend on each. LLVM's comes from pycxxfilt. GNU's comes from the C++
 runtime that pycxxfilt itself loads, which on Linux holds the same demangler as GNU binutils. Swift, and
-Rust in GNU's form without hashes, come from multi-demangle. Each library is loaded at its first use.
+Rust in GNU's form without hashes, come from multi-demangle. Each library is loaded at its first use,
+and is called through `watchdog`.
 """
 
 from ligate.core.errors import demangled_or_same
+from ligate.core.watchdog import spell_watched
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
 
 SWIFT_PREFIXES = (b"$s", b"$S", b"$e", b"_T0", b"@__swiftmacro_")
 RUST_HASH = b"17h"  # then 16 digits and an "E", in Rust's older scheme
@@ -21,10 +27,7 @@ def llvm_spelling(name: bytes) -> bytes:
         import pycxxfilt
 
         demangle = pycxxfilt.rust_demangle if name.startswith(b"_R") else pycxxfilt.itanium_demangle
-        try:
-            return (demangle(name.decode()) or "").encode() or name
-        except ValueError:
-            return name
+        return _spell(demangle, name)
     return _by_multi_demangle(name) if name.startswith(SWIFT_PREFIXES) else name
 
 
@@ -37,13 +40,7 @@ def llvm_spellings(joined: bytes | memoryview) -> bytes:
     names = str(joined, "utf-8", "surrogateescape").split("\0")[:-1]
     if max(map(len, names)) > LENGTH_LIMIT:
         return b"".join(llvm_spelling(each) + b"\0" for each in bytes(joined).split(b"\0")[:-1])
-    spelled: list[str] = []
-    rest = map(itanium_demangle, names)
-    while len(spelled) < len(names):
-        try:
-            spelled += rest  # type: ignore[arg-type]  # it gives None only without the prefix
-        except ValueError:
-            spelled.append(names[len(spelled)])
+    spelled = spell_watched(itanium_demangle, names)
     return "\0".join([*spelled, ""]).encode(errors="surrogateescape")
 
 
@@ -65,10 +62,15 @@ def macho_spelling(name: bytes) -> bytes:
 def _by_multi_demangle(name: bytes) -> bytes:
     import multi_demangle
 
+    return _spell(multi_demangle.demangle_symbol, name)
+
+
+def _spell(demangle: "Callable[[str], str | None]", name: bytes) -> bytes:
     try:
-        return str(multi_demangle.demangle_symbol(name.decode())).encode()
-    except ValueError:
+        spelled: str = spell_watched(demangle, [name.decode()])[0]
+    except UnicodeError:
         return name
+    return spelled.encode()
 
 
 class GnuSpelling:
@@ -83,7 +85,12 @@ class GnuSpelling:
         self._allocate, self._demangle = runtime["malloc"], runtime["__cxa_demangle"]
         self._allocate.restype, self._demangle.restype = ctypes.c_void_p, ctypes.c_char_p
         self._buffer, self._room = ctypes.c_void_p(), ctypes.c_size_t()
-        self._room_address = ctypes.byref(self._room)
+        self._arguments = self._buffer, ctypes.byref(self._room), None
+        self._renew_buffer()
+
+    def _renew_buffer(self) -> None:
+        """The library frees one that a name has outgrown."""
+        self._buffer.value, self._room.value = self._allocate(BUFFER_SIZE), BUFFER_SIZE
 
     def spell(self, name: bytes) -> bytes:
         """Any name, with its `@VERSION` kept."""
@@ -101,14 +108,7 @@ class GnuSpelling:
 
     def spell_cxx(self, names: list[bytes]) -> list[bytes]:
         """Many names, which can be nothing but C++."""
-        demangle, buffer, room, room_address = self._demangle, self._buffer, self._room, self._room_address
-        spelled = []
-        for name in names:
-            if room.value != BUFFER_SIZE:  # a name has outgrown the buffer, which is then freed
-                buffer.value = self._allocate(BUFFER_SIZE)
-                room.value = BUFFER_SIZE
-            spelled.append(demangle(name, buffer, room_address, None) or name)
-        return spelled
+        return spell_watched(self._demangle, names, self._arguments, BUFFER_SIZE, self._renew_buffer)
 
 
 def _has_rust_hash(name: bytes) -> bool:

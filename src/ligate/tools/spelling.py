@@ -7,6 +7,7 @@ large table is divided among processes.
 import os
 
 from ligate.core.demangling import GnuSpelling, llvm_spelling, macho_spelling
+from ligate.core.watchdog import start_timer
 from ligate.tools.listing import Strings
 from ligate.tools.tables import sort_by_mangling
 
@@ -67,6 +68,8 @@ class _Helper:
         if not self._process:
             try:
                 os.close(self._reader)
+                os.close(2)  # the parent will meet any error itself
+                start_timer()
                 with open(writer, "wb") as pipe:
                     pipe.write(b"\0".join(work(share)))
                 os._exit(0)
