@@ -20,6 +20,8 @@ from bench.damage.cases import SOUND, scenario_of
 from bench.damage.samples import build_samples
 from bench.damage.scenarios import DAMAGED
 
+ALL = "All"
+TITLES = {"tbd": "Text stub"}
 IN_MEMORY = "/dev/shm"  # on a disk, replacing a file takes longer than the rest of a case
 
 
@@ -63,7 +65,7 @@ class Tally:
     def add(self, outcome: Outcome, lines: int) -> None:
         """The first failure of each kind is shown at once."""
         verdict = outcome.verdict if outcome.verdict in SOUND else "failed"
-        for format in (scenario_of(outcome.seed).format, "all"):
+        for format in (scenario_of(outcome.seed).format, ALL):
             self.verdicts[format][verdict] += 1
         self.seconds += outcome.seconds
         if verdict == "failed":
@@ -79,9 +81,11 @@ class Tally:
             print(f"{len(seeds)} of: {kind} (seeds {' '.join(map(str, seeds[:3]))})")
         columns = (*SOUND, "failed")
         print("| Format | Cases |", " | ".join(each.capitalize() for each in columns), "|")
-        for format, counts in sorted(self.verdicts.items(), key=lambda item: item[1].total()):
+        print("| --- |" + " ---: |" * (1 + len(columns)))
+        for format in sorted(self.verdicts, key=lambda each: (each == ALL, -self.verdicts[each].total())):
+            counts, title = self.verdicts[format], TITLES.get(format, format[0].upper() + format[1:])
             numbers = counts.total(), *(counts[each] for each in columns)
-            print(f"| {format} |", " | ".join(f"{each:,}" for each in numbers), "|")
+            print(f"| {title} |", " | ".join(f"{each:,}" for each in numbers), "|")
         print(f"{self.seconds:.0f} s of processor time, with the package in {ligate.__path__[0]}")
 
 

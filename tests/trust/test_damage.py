@@ -21,10 +21,15 @@ def test_damaged_files_are_read_or_refused(samples):
     assert {scenario_of(seed).format for seed in range(CASES)} == {each.format for each in SCENARIOS}
     fuzzer = sys.executable, "-m", "bench.damage", f"--samples={samples}", f"--cases={CASES}", "--jobs=1"
     table = run_command(ROOT, *fuzzer).check().stdout
-    counts = table.partition("| all |")[2].partition("|\n")[0].replace(",", "").split("|")
+    counts = table.partition("| All |")[2].partition("|\n")[0].replace(",", "").split("|")
     total, accepted, named, _, failed = map(int, counts)
     assert (total, failed) == (CASES, 0)
     assert min(accepted, named) > CASES // 4  # the damage is neither harmless nor always caught at the door
+
+
+def test_both_files_are_named_when_their_architectures_differ(folder):
+    message = folder.run("ligate exports aarch64-library.so --sysroot . --used-by program.elf").stderr
+    assert "program.elf: it is for x86_64, and aarch64-library.so for " in message
 
 
 def with_section_field(folder, sample, section, offset, value):

@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 from ligate.core.errors import LinkError, printable
 from ligate.core.options import setting
-from ligate.tools.api import Binary, open_path
+from ligate.tools.api import BadFile, Binary, open_path
 from ligate.tools.inputs import ELF, FAILURES, cause_of
 from ligate.tools.process.images import Process
 from ligate.tools.running import Run, run_tool
@@ -40,7 +40,14 @@ def open_linked(path: str, architecture: str) -> Binary:
 
 def open_beside(path: str, first: Binary) -> Binary:
     """A file that is to share a process with `first`."""
-    binary = open_linked(path, first.architecture)
+    try:
+        binary = open_linked(path, first.architecture)
+    except BadFile:
+        own = open_linked(path, "").architectures  # which raises again, unless it is these that are amiss
+        if first.architecture in own:
+            raise
+        other = f"{printable(first.path)} for {first.architecture}"
+        raise LinkError(f"{printable(path)}: it is for {', '.join(own)}, and {other}") from None
     if binary.format != first.format:
         raise LinkError(f"{printable(path)}: its format is not that of {printable(first.path)}")
     return binary
