@@ -56,20 +56,18 @@ def run_case(seed: int) -> tuple[str, str]:
 
 
 def _attempt_with_state(scenario: Scenario, chance: Random) -> tuple[str, str]:
-    """The inputs are sound, so the link must succeed. Damage that shows must lead to a full link."""
+    """The inputs are sound, so the link must succeed. It must be a full one."""
     state.link_first(lambda: _run(*scenario.words), state.EDITED)
     shutil.copyfile(scenario.sample, state.EDITED)
-    is_hidden = chance.random() < 0.7
-    (state.damage_columns if is_hidden else state.damage_file)(chance)
+    state.damage(chance)
     verdict, said = _attempt(scenario)
     if verdict != ACCEPTED:
         return "state that stops the link" if verdict in SOUND else verdict, said
-    if not is_hidden:
-        found = Path("out").read_bytes()
-        shutil.rmtree(state.CACHE)
-        _attempt(scenario)
-        if found != Path("out").read_bytes():
-            return "damaged state that is used", said
+    found = Path("out").read_bytes()
+    shutil.rmtree(state.CACHE)
+    _attempt(scenario)
+    if found != Path("out").read_bytes():
+        return "damaged state that is used", said
     return verdict, said
 
 

@@ -9,6 +9,7 @@ from random import Random
 from bench.damage.mutations import BinaryMutator
 from bench.damage.regions import Region
 from ligate.core.incremental.cache import COLUMNS, MANIFEST, State
+from ligate.core.threads import Pool
 
 CACHE = "cache"
 EDITED, BEFORE = "edited.o", "x86_64-rich.o"
@@ -22,23 +23,22 @@ def link_first(link: Callable[[], object], name: str) -> None:
     link()
 
 
-def damage_file(chance: Random) -> None:
-    """As another program would. The checksum or the time gives it away."""
-    (path,) = Path(CACHE).rglob(chance.choice((MANIFEST, COLUMNS)))
-    contents = path.read_bytes()
-    while path.read_bytes() == contents:
-        path.write_bytes(BinaryMutator(contents, [Region(0, len(contents))]).damage(chance))
+def damage(chance: Random) -> None:
+    """As a failing disk would, which leaves the file's time alone."""
+    is_manifest = chance.random() < 0.2
+    (path,) = Path(CACHE).rglob(MANIFEST if is_manifest else COLUMNS)
+    contents, times = path.read_bytes(), path.stat()
+    regions = [Region(0, len(contents)), *([] if is_manifest else _used_rows(contents))]
+    while (damaged := BinaryMutator(contents, regions).damage(chance)) == contents:
+        pass
+    path.write_bytes(damaged)
+    os.utime(path, ns=(times.st_atime_ns, times.st_mtime_ns))
 
 
-def damage_columns(chance: Random) -> None:
-    """As a failing disk would. Nothing gives it away, so the link works with what it finds."""
+def _used_rows(contents: bytes) -> list[Region]:
     state = State("out")
-    facts, book = state.load()
-    (path,) = Path(CACHE).rglob(COLUMNS)
-    contents = path.read_bytes()
-    used = [(start, len(contents[start:end].rstrip(b"\0"))) for start, end in book.extents.values()]
-    regions = [Region(start, size + 7 & -8) for start, size in used if size]
-    with open(path, "r+b") as file:
-        file.write(BinaryMutator(contents, regions).damage(chance))
+    facts, book = state.load(Pool(1))
     state.save(facts, book)
     state.close()
+    used = [(start, len(contents[start:end].rstrip(b"\0"))) for start, end in book.extents.values()]
+    return [Region(start, size + 7 & -8) for start, size in used if size]

@@ -59,7 +59,13 @@ def project(toolchain, monkeypatch):
 
 
 @pytest.fixture
-def answer(project):
+def ballast():
+    """The size of an array in `answer`."""
+    return 1
+
+
+@pytest.fixture
+def answer(project, ballast):
     """A program that prints 1, already linked once. Calling it changes the number."""
 
     def change(number):
@@ -71,5 +77,5 @@ def answer(project):
             if (count > 1) { puts("waiting"); fflush(stdout); getchar(); }
             printf("%d", value());
         }"""
-    project.start(project.c("main", main), change(1), "-Wl,--build-id")
+    project.start(project.c("main", f"char ballast[{ballast}] = {{1}};{main}"), change(1), "-Wl,--build-id")
     return change

@@ -4,13 +4,38 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 
 import pytest
 from toolchain import LD_LIGATE, LIGATE
 
+from ligate.core.incremental.patching import CHEAP_COPY
+
 from .conftest import outcome
 
 pytestmark = pytest.mark.ligate_only
+
+
+@pytest.fixture
+def ballast():
+    """Only a large output is patched in place."""
+    return CHEAP_COPY
+
+
+KILLER = """
+import itertools, os, sys
+from ligate.cli.ld import main
+
+calls, fatal, group, real = itertools.count(1), int(sys.argv.pop(1)), os.getpid(), os.pwrite
+
+def write(*arguments):
+    if next(calls) == fatal:
+        os.killpg(group, 9)
+    return real(*arguments)
+
+os.pwrite = write
+main()
+"""
 
 
 def states(project):
@@ -145,6 +170,28 @@ def test_damaged_state_means_a_full_link(project, answer, name):
         assert project.relink("the state is damaged") == str(number)
 
 
+def test_change_to_any_part_of_the_tables_is_seen_although_their_time_is_kept(project, answer):
+    """The middle is a hole, of rows that are yet to be used."""
+    for number, place in enumerate([lambda size: 64, lambda size: size // 2, lambda size: size - 1], 2):
+        (path,) = [each for each in states(project) if each.name == "columns"]
+        before = path.stat()
+        with open(path, "r+b", 0) as file:
+            at = place(before.st_size)
+            os.pwrite(file.fileno(), bytes([os.pread(file.fileno(), 1, at)[0] ^ 1]), at)
+        os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+        answer(number)
+        assert project.relink("the state is damaged") == str(number)
+        answer(number + 10)
+        project.relink()
+
+
+def test_tables_whose_holes_are_filled_are_not_damaged(project, answer):
+    (path,) = [each for each in states(project) if each.name == "columns"]
+    path.write_bytes(path.read_bytes())
+    answer(2)
+    assert project.relink() == "2"
+
+
 def test_stale_state_means_a_full_link(project, answer):
     folder = states(project)[0].parent
     shutil.copytree(folder, folder.with_name("saved"))
@@ -158,11 +205,11 @@ def test_stale_state_means_a_full_link(project, answer):
 def test_state_is_private_bounded_and_cleaned(project, answer, monkeypatch):
     assert {each.stat().st_mode & 0o077 for path in states(project) for each in (path, path.parent)} == {0}
     first = states(project)
-    monkeypatch.setenv("LIGATE_CACHE_MEGABYTES", "2")
+    monkeypatch.setenv("LIGATE_CACHE_MEGABYTES", "12")
     for index in range(4):
         project.path = project.path.with_name(f"another{index}")
         project.link()
-    assert 0 < sum(512 * path.stat().st_blocks for path in states(project)) <= 2 << 20
+    assert 0 < sum(512 * path.stat().st_blocks for path in states(project)) <= 12 << 20
     assert not first[0].exists()
     assert "removed the state of" in project.toolchain.run(LIGATE, "clean").check().stdout
     assert not states(project)
@@ -174,26 +221,36 @@ def test_link_succeeds_without_a_cache(project, answer, monkeypatch):
     assert project.relink("cannot keep state") == "1"
 
 
-def test_kill_at_any_write_leaves_no_half_patched_program(project, answer):
-    """strace kills the link at each call in turn that changes a file."""
+@pytest.mark.parametrize("ballast", [1, CHEAP_COPY], ids=["copied", "in place"])
+def test_kill_at_any_write_leaves_the_old_program_or_the_new(project, answer):
+    """The link's whole process group is killed, as by `timeout` or a build tool."""
     toolchain, command = project.toolchain, bare_link(project)
-    objects = {number: answer(number).read_bytes() for number in ('puts("long") - 3', "3")}
-    outputs = ["long\n2", "3", "1"]
-    toolchain.write("value.o", objects["3"])
+    objects = {number: answer(number).read_bytes() for number in ('puts("long") - 3', "1")}
+    toolchain.write("value.o", objects["1"])
     toolchain.run(*command).check()
-    for call in ("pwrite64", "rename", "unlinkat", "utimensat"):
-        for count in (1, 2, 7, 14):
-            toolchain.write("value.o", next(iter(objects.values())))
-            options = ["-o", "trace", "-e", f"trace={call}", "-e", f"inject={call}:signal=KILL:when={count}"]
-            status = toolchain.run("strace", *options, *command).status
-            assert status or count > 1
-            assert not project.path.exists() or project.open().output() in outputs
-            toolchain.write("value.o", objects["3"])
-            toolchain.run(*command).check()
-            assert project.open().output() == "3"
-            if not status:
-                break
-    assert not list(toolchain.directory.glob(".ligate*"))
+    left = []
+    for count in (1, 2, 7, 14, 21, 28, 99):
+        toolchain.write("value.o", objects['puts("long") - 3'])
+        killed = toolchain.run("setsid", "--wait", sys.executable, "-c", KILLER, str(count), *command[1:])
+        toolchain.run("flock", states(project)[0].parent, "true").check()  # as the next link would wait
+        left.append((killed.status != 0, project.open().output()))
+        assert not list(toolchain.directory.glob(".ligate*"))
+        toolchain.write("value.o", objects["1"])
+        toolchain.run(*command).check()
+        assert project.open().output() == "1"
+    assert {(True, "long\n2"), (False, "long\n2")} <= set(left) <= {(True, "1"), (True, "long\n2"), left[-1]}
+
+
+def test_kill_of_the_patching_child_too_leaves_no_half_patched_program(project, answer):
+    project.toolchain.run(*bare_link(project)).check()
+    answer(2)
+    killer = KILLER.replace("os.killpg(group, 9)", "os.killpg(group, 9), os.kill(os.getpid(), 9)")
+    assert project.toolchain.run(
+        "setsid", "--wait", sys.executable, "-c", killer, "2", *bare_link(project)[1:]
+    ).status
+    assert not project.path.exists()
+    assert project.relink("no earlier link") == "2"
+    assert not list(project.toolchain.directory.glob(".ligate*"))
 
 
 def test_links_at_once_leave_one_whole_program(project, answer):

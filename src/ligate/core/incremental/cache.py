@@ -1,8 +1,8 @@
 """The state of each output: a folder in the user's cache, which one link at a time can hold.
 
-`columns` is mapped and changed in place. `manifest` vouches for it: it holds the small facts, the stamp of
-`columns`, and a checksum of itself. It is removed before anything changes and written last, so a link that
-is killed leaves no state. Nothing is flushed to disk, and so no state outlasts a restart of the machine.
+`columns` is mapped and changed in place. `manifest` vouches for it: it holds the small facts, a checksum of
+`columns`, and one of itself. It is removed before anything changes and written last, so a link that is killed
+leaves no state. Nothing is flushed to disk, and so no state outlasts a restart of the machine.
 """
 
 import fcntl
@@ -14,8 +14,10 @@ import time
 import ligate
 from ligate.core.errors import printable
 from ligate.core.incremental import Unpatchable
+from ligate.core.incremental.checksums import checksum
 from ligate.core.incremental.sheets import Book, write_at
 from ligate.core.incremental.stamps import digest, stamp_at, stamp_of
+from ligate.core.threads import Pool
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -23,7 +25,7 @@ if TYPE_CHECKING:
 
     from ligate.core.incremental.stamps import Stamp
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST, COLUMNS, TWIN = "manifest", "columns", "twin"
 LIMIT_VARIABLE = "LIGATE_CACHE_MEGABYTES"
 DEFAULT_LIMIT = 2048
@@ -89,7 +91,7 @@ class State:
     def open(self, name: str, flags: int) -> int:
         return os.open(name, flags, 0o600, dir_fd=self._folder)
 
-    def load(self) -> "tuple[dict[str, Any], Book]":
+    def load(self, pool: Pool) -> "tuple[dict[str, Any], Book]":
         """Take the facts and the columns. Until `save`, there is no state."""
         try:
             with open(self.open(MANIFEST, os.O_RDONLY), "rb") as file:
@@ -101,15 +103,19 @@ class State:
             raise Unpatchable("the state is damaged")
         if contents[8:16] != self._edition:
             raise Unpatchable("the state is from another installation, or from before a restart")
-        facts, extents, stamp = marshal.loads(contents[16:])
-        if stamp != stamp_at(os.path.join(self.path, COLUMNS)):
-            raise Unpatchable("the state is damaged")
+        facts, extents, expected = marshal.loads(contents[16:])
         space = os.fstatvfs(self._folder)
         if space.f_bavail * space.f_frsize < FREE_SPACE:
             raise Unpatchable("the cache's disk is almost full")
         descriptor = self.open(COLUMNS, os.O_RDWR)
         try:
-            return facts, Book(descriptor, extents)
+            if os.fstat(descriptor).st_size != Book(-1, extents).size():
+                raise Unpatchable("the state is damaged")
+            book = Book(descriptor, extents)
+            book.checksum = _checksum(descriptor, book, pool)
+            if book.checksum != expected:
+                raise Unpatchable("the state is damaged")
+            return facts, book
         finally:
             os.close(descriptor)
 
@@ -117,9 +123,18 @@ class State:
         _empty(self._folder)
 
     def write_columns(self, book: Book) -> None:
-        descriptor = self.open(COLUMNS, os.O_WRONLY | os.O_CREAT | os.O_EXCL)
+        descriptor = self.open(COLUMNS, os.O_RDWR | os.O_CREAT | os.O_EXCL)
         try:
             book.write(descriptor)
+            book.checksum = _checksum(descriptor, Book(descriptor), Pool(1))
+        finally:
+            os.close(descriptor)
+
+    def note_changes(self, book: Book) -> None:
+        """Call this between the last change to a book that was loaded, and `save`."""
+        descriptor = self.open(COLUMNS, os.O_RDONLY)
+        try:
+            book.checksum = _checksum(descriptor, book, Pool(1))
         finally:
             os.close(descriptor)
 
@@ -134,12 +149,17 @@ class State:
         return stamp_of(os.stat(name, dir_fd=self._folder))
 
     def save(self, facts: "dict[str, Any]", book: Book) -> None:
-        contents = self._edition + marshal.dumps((facts, book.extents, self.stamp(COLUMNS)))
+        contents = self._edition + marshal.dumps((facts, book.extents, book.checksum))
         descriptor = self.open(MANIFEST, os.O_WRONLY | os.O_CREAT | os.O_EXCL)
         try:
             write_at(descriptor, 0, _seal(contents) + contents)
         finally:
             os.close(descriptor)
+
+
+def _checksum(descriptor: int, mapped: Book, pool: Pool) -> int:
+    assert mapped.mapping
+    return checksum(descriptor, mapped.mapping, pool)
 
 
 def _empty(folder: int) -> None:

@@ -5,7 +5,19 @@ import cython
 from ligate.core.buffers import new_ints
 from ligate.core.incremental import Unpatchable
 from ligate.core.incremental.sheets import Sheet
-from ligate.core.native import Bytes, Column, Ints, i64, inline, load64, mix, native, prefetch_ints, table
+from ligate.core.native import (
+    Bytes,
+    Column,
+    Ints,
+    i64,
+    inline,
+    load64,
+    mix,
+    native,
+    prefetch_ints,
+    table,
+    wrap,
+)
 
 # Arbitrary odd numbers with well-spread bits.
 FIRST_SALT = 0x2D358DCCAA6C78A5
@@ -33,6 +45,16 @@ def key_of(data: Bytes, start: i64, length: i64, scope: i64) -> i64:
 def key_of_text(text: bytes) -> int:
     data: Bytes = memoryview(text)
     return key_of(data, 0, len(data), 0)
+
+
+def weigh_words(words: Column, cuts: Column) -> int:
+    """A sum in which each word counts by its place. `cuts` holds the start and end of each range."""
+    total: i64 = 0
+    with cython.nogil:
+        for index in range(0, len(cuts), 2):
+            for at in range(cuts[index], cuts[index + 1]):
+                total = wrap(total + mix(words[at], wrap(FIRST_SALT + at * SECOND_SALT) | 1))
+    return total
 
 
 @table

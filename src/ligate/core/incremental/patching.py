@@ -1,33 +1,40 @@
 """Change the last output, so that nobody sees it happen.
 
-Copying a large program costs more than all the rest of a patch, so the file itself is changed, but only when
-it is provably nobody else's. Linux grants a write lease only on a file that no other process has open, mapped
-or running. With the lease held, the file is taken off its name; if it then has no other name, it is patched
-and put back. Otherwise a patched copy replaces it. A kill leaves under the output's name the old program, the
-new one or nothing, and beside it a hidden file that the next link removes.
+A patched copy replaces it, as in any link. But copying a large program costs more than all the rest of a
+patch, so that file itself is changed, when it is provably nobody else's. Linux grants a write lease only on a
+file that no other process has open, mapped or running. With the lease held, the file is taken off its name;
+if it then has no other name, it is patched and put back.
+
+For those few milliseconds there is no output, so they must not be cut short. A child process does the work,
+in a session of its own, where no signal to the link or to its process group reaches it. If that too is
+killed, it leaves a hidden file, which the next link removes.
 
 An output that something else has deleted, stripped or even given another name cannot be trusted. So the state
 can hold a *twin* of it, which gets every patch too, and from which the output can be made again.
 """
 
+import _signal  # type: ignore[import-not-found]
 import fcntl
 import os
 import time
-from _signal import SIGURG  # type: ignore[import-not-found]
 
 from ligate.core.incremental import Unpatchable
 from ligate.core.incremental.cache import TWIN, State
 from ligate.core.incremental.sheets import write_at
 from ligate.core.incremental.stamps import digest, stamp_of
+from ligate.core.output import OutputFile
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from ligate.core.incremental.stamps import Stamp
 
     Edit = tuple[int, bytes | bytearray | memoryview]  # at an offset in the file
     Seal = tuple[Stamp, int, int, Stamp]  # the file's stamp, mode and size, and the stamp of any twin
 
 BUFFER_SIZE = 512 << 10
+CHEAP_COPY = 4 << 20  # up to this size, a copy costs no more than a child process
 CHEAP_TWIN = 32 << 20  # a larger output gets none until it is found `Touched`
 
 
@@ -40,9 +47,13 @@ def _read_into(descriptor: int, offset: int, buffer: memoryview) -> None:
         buffer, offset = buffer[count:], offset + count
 
 
+def _allocate(descriptor: int, size: int) -> None:
+    if hasattr(os, "posix_fallocate"):
+        os.posix_fallocate(descriptor, 0, size)
+
+
 def _copy(source: int, target: int, size: int) -> None:
-    if hasattr(os, "posix_fallocate"):  # or ext4 would write it to disk in the rename
-        os.posix_fallocate(target, 0, size)
+    _allocate(target, size)  # or ext4 would write it to disk in the rename
     buffer = memoryview(bytearray(min(size, BUFFER_SIZE)))
     for offset in range(0, size, len(buffer)):
         _read_into(source, offset, buffer[: size - offset])
@@ -117,7 +128,7 @@ class OldOutput:
 
     def __init__(self, path: str, state: State, seal: "Seal") -> None:
         self._stamp, _, self.size, twin = seal
-        self._path, self._state = path, state
+        self._path, self._state, self._child = path, state, 0
         self._source = _open_if_stamped(os.path.join(state.path, TWIN), os.O_RDWR, twin)
         self._has_twin = self._source >= 0
         if not self._has_twin:
@@ -129,6 +140,14 @@ class OldOutput:
             )
 
     def close(self) -> None:
+        self._close_source()
+        try:
+            if self._child:
+                os.waitpid(self._child, 0)
+        except ChildProcessError:  # SIGCHLD is ignored
+            pass
+
+    def _close_source(self) -> None:
         if self._source >= 0:
             os.close(self._source)
             self._source = -1
@@ -143,28 +162,39 @@ class OldOutput:
 
     def patch(self, edits: "list[Edit]", size: int) -> "Seal":
         """Apply the edits in order, to a file that has grown to `size`."""
-        hidden, target = _hidden_name(self._path, self._state), -1
+        twin: Stamp = ()
+        if self.size > CHEAP_COPY and (target := self._lease()) >= 0:
+            inode = os.fstat(target).st_ino
+            if not self._has_twin:
+                self._close_source()
+            hidden = _hidden_name(self._path, self._state)
+            self._child, is_done = _shelter(
+                lambda: _patch_in_place(target, self._path, hidden, edits, size), target
+            )
+            if not is_done:
+                remove_leftover(self._path, self._state)
+                raise Unpatchable("the output could not be patched in place")
+        else:
+            inode = self._patch_a_copy(edits, size)
         try:
-            if (target := self._take_off_its_name(hidden)) < 0:
-                target = os.open(hidden, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o777)
-                _copy(self._source, target, self.size)
-                if not self._has_twin and stamp_of(os.fstat(self._source))[:-1] != self._stamp[:-1]:
-                    raise Unpatchable("the output was changed during the link")
-            _apply(target, edits, size)
             if self._has_twin:
                 _apply(self._source, edits, size)
-            inode = os.fstat(target).st_ino
-        except BaseException:
-            remove_leftover(self._path, self._state)
-            raise
-        finally:
-            if target >= 0:
-                os.close(target)  # first, since a file that is open for writing cannot be run
-        os.replace(hidden, self._path)
-        return seal_output(self._path, inode, self._state.stamp(TWIN) if self._has_twin else ())
+                twin = self._state.stamp(TWIN)
+        except OSError:
+            pass  # the output does without
+        return seal_output(self._path, inode, twin)
 
-    def _take_off_its_name(self, hidden: str) -> int:
-        """If the output is nobody else's, hide it, and return a descriptor for writing. Otherwise -1."""
+    def _patch_a_copy(self, edits: "list[Edit]", size: int) -> int:
+        """Return its inode."""
+        with OutputFile(self._path, size, executable=True) as file:
+            _copy(self._source, file.descriptor, self.size)
+            if not self._has_twin and stamp_of(os.fstat(self._source))[:-1] != self._stamp[:-1]:
+                raise Unpatchable("the output was changed during the link")
+            _apply(file.descriptor, edits, size)
+            return os.fstat(file.descriptor).st_ino
+
+    def _lease(self) -> int:
+        """If the output is nobody else's, a descriptor for writing. Otherwise -1."""
         if not hasattr(fcntl, "F_SETLEASE"):
             return -1
         if (target := _open_if_stamped(self._path, os.O_RDWR, self._stamp)) < 0:
@@ -173,17 +203,47 @@ class OldOutput:
             os.dup2(target, self._source, inheritable=False)
         try:
             if os.fstat(target).st_nlink == 1:
-                fcntl.fcntl(target, fcntl.F_SETSIG, SIGURG)  # whoever opens it would kill us with SIGIO
+                fcntl.fcntl(
+                    target, fcntl.F_SETSIG, _signal.SIGURG
+                )  # whoever opens it would kill us with SIGIO
                 fcntl.fcntl(target, fcntl.F_SETLEASE, fcntl.F_WRLCK)
-                os.rename(self._path, hidden)
-                status = os.fstat(target)
-                is_alone = status.st_nlink == 1 and os.lstat(hidden).st_ino == status.st_ino
-                if is_alone and fcntl.fcntl(target, fcntl.F_GETLEASE) == fcntl.F_WRLCK:
-                    if not self._has_twin:
-                        self.close()
-                    return target
-                os.unlink(hidden)  # somebody came for it at the last moment, and keeps it as it is
+                return target
         except OSError:
             pass  # it is in use, or this file system has no leases
         os.close(target)
         return -1
+
+
+def _shelter(work: "Callable[[], bool]", descriptor: int) -> tuple[int, bool]:
+    """Hand a descriptor over to a child process. Return its id, and whether its work succeeded.
+
+    The child shares the lock on the state, so if this link is killed, the next still waits for it.
+    """
+    reader, writer = os.pipe()
+    with open(reader, "rb", buffering=0) as answers:
+        try:
+            if not (child := os.fork()):
+                try:
+                    os.setsid()
+                    _signal.pthread_sigmask(_signal.SIG_BLOCK, _signal.valid_signals())
+                    os.write(writer, b"1" * work())
+                finally:
+                    os._exit(0)
+        finally:
+            os.close(descriptor)
+            os.close(writer)
+        return child, bool(answers.read(1))
+
+
+def _patch_in_place(target: int, path: str, hidden: str, edits: "list[Edit]", size: int) -> bool:
+    """Somebody who comes for the file at the last moment keeps it as it is."""
+    _allocate(target, size)  # a full disk shows here, while the old program is whole
+    os.rename(path, hidden)
+    status = os.fstat(target)
+    is_alone = status.st_nlink == 1 and os.lstat(hidden).st_ino == status.st_ino
+    is_alone = is_alone and fcntl.fcntl(target, fcntl.F_GETLEASE) == fcntl.F_WRLCK
+    if is_alone:
+        _apply(target, edits, size)
+    os.close(target)  # first, since a file that is open for writing cannot be run
+    os.rename(hidden, path)
+    return is_alone

@@ -15,17 +15,22 @@ class Book:
 
     def __init__(self, descriptor: int = -1, extents: dict[str, tuple[int, int]] | None = None) -> None:
         self.extents = extents or {}  # in the file, by column
-        self._mapping = memoryview(mmap.mmap(descriptor, 0)) if extents else None
+        self.mapping = memoryview(mmap.mmap(descriptor, 0)) if descriptor >= 0 else None
+        self.checksum = 0  # of the file, as it was last found
         self._columns: dict[str, tuple[memoryview, memoryview | None]] = {}
 
     def column(self, name: str, code: str, rows: int, used: memoryview | None = None) -> memoryview:
         """`used` holds the number of rows that are worth saving, if not all are."""
-        if self._mapping is not None:
+        if self.mapping is not None:
             start, end = self.extents[name]
-            return self._mapping[start:end].cast(code)  # type: ignore[call-overload, no-any-return]
+            return self.mapping[start:end].cast(code)  # type: ignore[call-overload, no-any-return]
         column: memoryview = new_bytes(rows * WIDTHS[code]).cast(code)  # type: ignore[call-overload]
         self._columns[name] = column, used
         return column
+
+    def size(self) -> int:
+        """Of the file."""
+        return align(max([end for _, end in self.extents.values()], default=1), mmap.PAGESIZE)
 
     def write(self, descriptor: int) -> None:
         """Spare rows are left as holes."""
@@ -38,7 +43,7 @@ class Book:
             if len(contents) > LARGE and hasattr(os, "posix_fallocate"):  # quicker than a block at a time
                 os.posix_fallocate(descriptor, start, len(contents))
             write_at(descriptor, start, contents)
-        os.ftruncate(descriptor, end)
+        os.ftruncate(descriptor, self.size())
 
 
 class Sheet:
@@ -51,8 +56,6 @@ class Sheet:
     def column(self, name: str, code: str) -> memoryview:
         column = self._book.column(f"{self._name}.{name}", code, self.capacity, self.used)
         self.capacity = len(column)
-        if not 0 <= self.used[0] <= self.capacity:
-            raise Unpatchable("the state is damaged")
         return column
 
     def index(self) -> memoryview:

@@ -34,7 +34,7 @@ class Listing:
         self._editor: Editor = editor
         self._region: Region = editor[b".symtab"]
         self._owner: Ints = binding.ledger.owner
-        self._is_relisted: MutableBytes = new_bytes(binding.roster.names.used[0])  # by name
+        self._relisted: list[int] = []  # names
         self._changes: dict[int, tuple[int, bytes]] = {}  # by entry: its owner and its record
         self.files: set[int] = set()  # those whose names this patch appends
 
@@ -51,7 +51,7 @@ class Listing:
             is_global: i64 = self._symbols.flags[row] & sym.GLOBAL
             file: i64 = self._symbols.file[row]
             if is_global and (self._is_new_global(row) or (binding.status[row] and row in is_import)):
-                self._is_relisted[binding.name(row)] = True
+                self._relisted.append(binding.name(row))
             elif is_global or not is_listed[row] or not self._is_new_local(row, file in revivers):
                 continue
             if is_listed[row]:
@@ -83,14 +83,21 @@ class Listing:
             return is_reviver
         return self._binding.is_new(section) and not self._binding.sections.traits[section] & sec.FRAMES
 
-    @inline
-    def _is_stale(self, owner: i64) -> bool:
-        if owner <= 0:
-            return owner != FREE and self._binding.census.fate[-1 - owner] == GONE
-        if not self._binding.census.is_affected(owner - 1):
-            return self._is_relisted[owner - 1] != 0
-        is_same = self._binding.census.winner(owner - 1) + 1 == self._binding.roster.winner[owner - 1]
-        return self._is_relisted[owner - 1] != 0 or not is_same
+    def _stale_owners(self) -> memoryview:
+        """A flag for each owner, counted from the last file's, so that one look decides about an entry."""
+        binding: Binding = self._binding
+        files: i64 = len(binding.census.fate)
+        flags = new_bytes(files + 1 + binding.roster.names.used[0])
+        is_stale: MutableBytes = flags
+        name: i64
+        for file in range(files):
+            is_stale[files - 1 - file] = binding.census.fate[file] == GONE
+        for index in range(len(binding.census.names)):
+            name = binding.census.names[index]
+            is_stale[files + 1 + name] = binding.census.winner(name) + 1 != binding.roster.winner[name]
+        for name in self._relisted:
+            is_stale[files + 1 + name] = True
+        return flags
 
     def _arrange(self, locals_: list[tuple[int, bytes]], globals_: list[tuple[int, bytes]]) -> None:
         count: i64 = self._region.size // SYMBOL_SIZE
@@ -100,16 +107,18 @@ class Listing:
         is_found: bool = False
         free = []
         entry: i64
-        is_stale: bool
-        for entry in range(1, count):
-            is_stale = self._is_stale(self._owner[entry])
-            if is_stale and entry >= boundary:
-                free.append(entry)
-            elif is_stale:
+        owners: Ints = self._owner
+        is_stale: MutableBytes = self._stale_owners()
+        files: i64 = len(self._binding.census.fate)
+        for entry in range(1, boundary):
+            if is_stale[files + owners[entry]]:
                 self._changes[entry] = FREE, FILLER
-            elif entry < boundary and self._owner[entry] != FREE and not is_found:
+            elif not is_found and owners[entry] != FREE:
                 is_found = entry - start >= wanted
                 start = start if is_found else entry + 1
+        for entry in range(boundary, count):
+            if is_stale[files + owners[entry]]:
+                free.append(entry)
         self._changes.update(enumerate(locals_, start))
         self._region.info = max(boundary, start + wanted)
         self._arrange_globals(globals_, free, boundary, count)

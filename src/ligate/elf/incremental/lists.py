@@ -14,6 +14,8 @@ from ligate.elf.incremental.placing import Placement
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from ligate.elf.incremental.facts import Shape
 
 END = -1
@@ -30,31 +32,34 @@ def place_in_lists(
     new = {binding.number[file]: own for file, own in placement.ordered.items()}
     before = [file for file in changes.facts.loaded if file in old]
     after = [file for file in changes.loaded if file in old or file in new]
-    shapes_of = {file: [shape for shape, _ in places] for file, places in old.items()} | {
+    new_shapes = {
         file: [shape_of(sections, each, placement.region[sections.output[each]]) for each in own]
         for file, own in new.items()
     }
-    ordered = {}
+
+    def shapes_of(file: int) -> "list[Shape]":
+        return new_shapes.get(file) or [shape for shape, _ in old.get(file, [])]
+
+    ordered = dict(old)
     for predecessor, file in zip([*before, END], [*after, END], strict=False):
-        places, own = old.get(predecessor, []), new.get(file, [])
-        succeeds = own and predecessor in changes.gone and shapes_of[file] == shapes_of[predecessor]
-        if predecessor != file and not succeeds:
-            nearest = (shapes_of.get(file) or shapes_of[predecessor])[0][0]
+        if predecessor == file:
+            continue
+        if not (file in new and predecessor in changes.gone and shapes_of(file) == shapes_of(predecessor)):
+            nearest = (shapes_of(file) or shapes_of(predecessor))[0][0]
             raise _refusal(regions[min(_reshaped(shapes_of, before, after), default=nearest)])
-        for section, (shape, offset) in zip(own, places, strict=False):
+        ordered[file] = ordered.pop(predecessor)
+        for section, (shape, offset) in zip(new[file], ordered[file], strict=True):
             placement.put(section, offset, shape[2])
-        if file != END:
-            ordered[file] = places
     return ordered
 
 
-def _reshaped(shapes_of: "dict[int, list[Shape]]", before: list[int], after: list[int]) -> list[int]:
+def _reshaped(shapes_of: "Callable[[int], list[Shape]]", before: list[int], after: list[int]) -> list[int]:
     """The regions whose sections are not of the same shapes in the same order."""
 
     def part(files: list[int], region: int) -> "list[Shape]":
-        return [shape for file in files for shape in shapes_of[file] if shape[0] == region]
+        return [shape for file in files for shape in shapes_of(file) if shape[0] == region]
 
-    regions = {shape[0] for shapes in shapes_of.values() for shape in shapes}
+    regions = {shape[0] for file in before + after for shape in shapes_of(file)}
     return [region for region in regions if part(before, region) != part(after, region)]
 
 

@@ -105,7 +105,7 @@ class Session:
         return False
 
     def _patch(self, arch: Architecture) -> None:
-        fields, book = self.state.load()
+        fields, book = self.state.load(self.pool)
         facts = Facts(fields)
         self._needs_twin |= bool(facts.seal[-1])
         if facts.options != self.options:
@@ -116,41 +116,47 @@ class Session:
         changes = Changes(self.sources, facts, book, self.pool)
         self.clock.lap("patch: load the state")
         try:
-            self._change(changes, output, arch)
+            self._change(changes, output, book, arch)
+            self._save(changes, book)
         except BaseException:
             if not changes.has_spoiled_state:  # if the full link fails too, the next can still be a patch
+                self.state.note_changes(book)
                 self.state.save(fields, book)
             raise
         finally:
             output.close()
-        facts.inputs, facts.loaded = (
-            list(zip(self.sources.identities, changes.files, strict=True)),
-            changes.loaded,
-        )
+        self.clock.lap("patch: write")
+
+    def _change(self, changes: Changes, output: OldOutput, book: Book, arch: Architecture) -> None:
+        changes.find()
+        self.clock.lap("patch: find changes")
+        # If nothing has changed, build tools still expect a newer file.
+        link = None if changes.is_void() else self._small_link(changes, output, arch)
+        edits, size = link.editor.edits() if link else ([], output.size)
+        warnings = link.diagnostics.warnings if link else []
+        if warnings and self.inputs.settings.fatal_warnings:
+            raise Unpatchable("the changed files give warnings")
+        self.inputs.space.mapped_files.check()
+        changes.has_spoiled_state = True
+        if link:
+            link.record()
+
+        def write() -> None:
+            changes.facts.seal = output.patch(edits, size)
+
+        self.pool.map(lambda is_first: write() if is_first else self.state.note_changes(book), [True, False])
+        for warning in warnings:
+            self.inputs.diagnostics.warn(warning)
+
+    def _save(self, changes: Changes, book: Book) -> None:
+        facts = changes.facts
+        facts.inputs = list(zip(self.sources.identities, changes.files, strict=True))
+        facts.loaded = changes.loaded
         try:
             if not self.sources.have_changed():
                 self.state.save(facts.__dict__, book)
         except OSError:
             pass  # the next link is a full one
-        self.clock.lap("patch: write")
-
-    def _change(self, changes: Changes, output: OldOutput, arch: Architecture) -> None:
-        changes.find()
-        self.clock.lap("patch: find changes")
-        if not changes.is_void():
-            link = self._small_link(changes, output, arch)
-            edits, size = link.editor.edits()
-            if link.diagnostics.warnings and self.inputs.settings.fatal_warnings:
-                raise Unpatchable("the changed files give warnings")
-            self.inputs.space.mapped_files.check()
-            changes.has_spoiled_state = True
-            link.record()
-            changes.facts.seal = output.patch(edits, size)
-            for warning in link.diagnostics.warnings:
-                self.inputs.diagnostics.warn(warning)
-        else:  # build tools still expect a newer file
-            changes.has_spoiled_state = True
-            changes.facts.seal = output.patch([], output.size)
 
     def _small_link(self, changes: Changes, output: OldOutput, arch: Architecture) -> SmallLink:
         context = changes.context
