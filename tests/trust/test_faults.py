@@ -5,6 +5,7 @@ import shlex
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -29,6 +30,7 @@ WRITERS = READERS | {
 }
 every_reader = pytest.mark.parametrize("command", READERS.values(), ids=READERS)
 every_writer = pytest.mark.parametrize("command", WRITERS.values(), ids=WRITERS)
+OWN_MOUNTS = ["unshare", "--map-root-user", "--mount"]  # the system must allow user namespaces
 LARGE = 3 << 20
 
 
@@ -75,10 +77,42 @@ def input_of(command):
 
 
 @every_writer
-def test_full_disk(folder, command):
+def test_limit_on_the_size_of_files(folder, command):
     before = folder.contents("out")
     assert "cannot write out/file: " in folder.error(command, ["prlimit", "--fsize=1000"])
     assert folder.contents("out") == before
+
+
+@every_writer
+def test_file_system_without_room(folder, command):
+    before = folder.contents("out")
+    script = """mv out old && mkdir out && mount -t tmpfs -o size=256k tmpfs out && cp old/* out || exit 9
+        cat /dev/zero > out/filler 2> /dev/null
+        "$@"; status=$?; rm out/filler; cp -a out left; exit $status"""
+    message = folder.error(command, [*OWN_MOUNTS, "sh", "-c", script, "sh"])
+    assert "cannot write out/" in message and message.endswith(": No space left on device\n")
+    assert folder.contents("left") == before
+
+
+@pytest.mark.parametrize("writer", ["ld", "ld64", "strip"])
+def test_full_device(folder, writer):
+    message = folder.error(WRITERS[writer].replace("out/file", "/dev/full"))
+    assert message.endswith("cannot write /dev/full: No space left on device\n")
+
+
+@pytest.mark.parametrize("size", [1 << 20, 5 << 20], ids=["copied", "in place"])
+def test_patch_on_a_file_system_without_room(folder, size):
+    """The debug information grows, and the file with it."""
+    for name, debug in (("first", 1), ("second", 1 << 20)):
+        folder.write(f"{name}.s", f".data\n.fill {size}, 1, 1\n.section .debug_loc\n.fill {debug}, 1, 1\n")
+        folder.run(f"/usr/bin/env as {name}.s -o {name}.o").check()
+    script = """mount -t tmpfs -o size=8m tmpfs out && "$@" first.o && cp out/file old || exit 9
+        cat /dev/zero > out/filler 2> /dev/null
+        "$@" second.o; status=$?; rm out/filler; cp -a out left; exit $status"""
+    before = ["env", f"XDG_CACHE_HOME={folder / 'cache'}", *OWN_MOUNTS, "sh", "-c", script, "sh"]
+    message = folder.error(f"{LD} -shared --incremental -o out/file", before)
+    assert message.endswith("cannot write out/file: No space left on device\n")
+    assert folder.contents("left") == {"file": folder.read("old")}
 
 
 @every_writer
@@ -163,6 +197,26 @@ def test_two_commands_to_one_path(folder, command):
     line = f"{shlex.join(words_of(other))} out/file && cmp out/file alone"
     interrupted(folder, command, f"assert os.system({line!r}) == 0").check()
     assert folder.contents("out") == expected
+
+
+@pytest.mark.host_only
+@pytest.mark.parametrize("victim", ["getppid()", "0"], ids=["linker", "process group"])
+def test_kill_during_optimization_leaves_no_folder(toolchain, victim):
+    source = f"""#include <signal.h>
+        #include <unistd.h>
+        int onload(void *vector) {{ return kill({victim}, SIGKILL); }}"""
+    command = (
+        toolchain.linker_path,
+        "-plugin",
+        toolchain.library(source),
+        toolchain.c("int one = 1;", "-flto"),
+    )
+    (temporary := toolchain.directory / "temporary").mkdir()
+    assert toolchain.run("setsid", "--wait", *command, TMPDIR=str(temporary)).status not in (0, 1)
+    deadline = time.monotonic() + 120
+    while list(temporary.iterdir()) and time.monotonic() < deadline:
+        time.sleep(0.01)
+    assert not list(temporary.iterdir())
 
 
 def test_running_program_survives_being_stripped(toolchain):

@@ -2,6 +2,7 @@
 
 import marshal
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -142,13 +143,35 @@ def _temporary_folder() -> Iterator[str]:
     try:
         for number in numbers:
             signal.signal(number, unwind)
-        with tempfile.TemporaryDirectory(prefix="ligate-lto-", ignore_cleanup_errors=True) as folder:
+        with _guarded_folder() as folder:
             yield folder
     finally:
         for number in numbers:
             signal.signal(number, signal.SIG_DFL)
         if received:
             signal.raise_signal(received[0])
+
+
+@contextmanager
+def _guarded_folder() -> Iterator[str]:
+    """A shell waits beside it, in a session of its own, to remove it even if this process is killed.
+
+    The plugin's processes inherit the pipe that the shell reads, so it ends only when none of them can write.
+    """
+    folder = os.path.join(tempfile.gettempdir(), f"ligate-lto-{os.urandom(8).hex()}")
+    command = ["/bin/sh", "-c", 'read -r _ || command -p rm -rf -- "$0"', folder]
+    silent = subprocess.DEVNULL
+    janitor = subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=silent, stderr=silent, env={}, start_new_session=True
+    )
+    try:
+        assert janitor.stdin
+        os.set_inheritable(janitor.stdin.fileno(), True)
+        os.mkdir(folder, 0o700)
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+        janitor.communicate(b"\n")
 
 
 def _location(files: Files, file: int, folder: str) -> tuple[bytes, int, int]:
