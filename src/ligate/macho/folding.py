@@ -22,7 +22,7 @@ from ligate.macho.references import References
 from ligate.macho.unwind.records import Unwinding
 
 SYMBOL, ATOM, NODE = range(3)  # what a reference's target is
-ATOMS_PER_TASK = 2048
+ATOMS_PER_TASK = 1024
 LOOKAHEAD = 6
 
 

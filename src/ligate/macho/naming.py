@@ -15,18 +15,20 @@ from ligate.core.native import (
     prefetch,
     prefetch_span,
     table,
+    trailing_zeros,
 )
 from ligate.core.selection import DEFINES, DEFINES_COMMON, DEFINES_SHARED, REPLACES_COMMON, WANTS
 from ligate.core.threads import Pool
 from ligate.formats.macho import abi
 from ligate.formats.macho.objects import section_header, symbol_name
-from ligate.formats.macho.records import n_desc, n_sect, n_strx, n_type, n_value, section_flags
+from ligate.formats.macho.records import n_desc, n_sect, n_strx, n_type, n_value, section_align, section_flags
 from ligate.macho import symbols as sym
 from ligate.macho.files import LIBRARY, OBJECT, Files
 from ligate.macho.libraries.library import FORCED_WEAK
 from ligate.macho.symbols import Symbols
 
 LOOKAHEAD = 16
+SYMBOLS_PER_TASK = 4096
 
 
 @inline
@@ -111,7 +113,13 @@ class _Reader:
             self._symbols.names.describe(row, start, end - start, 0)
             self._symbols.file[row], self._symbols.flags[row] = file, flags
             self.says[row] = self._what_it_says(file, entry, flags) if flags & sym.GLOBAL else 0
+            self._symbols.alignment[row] = self._alignment(file, entry) if flags & sym.WEAK else 0
             entry += abi.NLIST_SIZE
+
+    @inline
+    def _alignment(self, file: i64, entry: i64) -> i64:
+        header = section_header(self._files, file, n_sect(self._data, entry) - 1)
+        return trailing_zeros(n_value(self._data, entry) | 1 << min(section_align(self._data, header), 31))
 
     @inline
     def _what_it_says(self, file: i64, entry: i64, flags: i64) -> i64:
@@ -145,7 +153,7 @@ def read_symbols(files: Files, pool: Pool) -> Symbols:
     for file in files.of_kind(LIBRARY):
         library = files.library(file)
         reader.describe_exports(file, library.name_start, library.name_length, library.export_flags)
-    pool.over_groups(reader.read, files.first_symbol)
+    pool.over_groups(reader.read, files.first_symbol, SYMBOLS_PER_TASK)
     if any(memoryview(files.is_lazy)):
         from ligate.macho.selection import select_members
 

@@ -17,16 +17,12 @@ from ligate.core.native import (
     i64,
     inline,
     prefetch_column,
-    prefetch_span,
     set_bits,
     store_max,
     table,
-    trailing_zeros,
 )
 from ligate.core.threads import Pool
-from ligate.formats.macho import abi
-from ligate.formats.macho.objects import section_header
-from ligate.formats.macho.records import n_desc, n_sect, n_value, section_align
+from ligate.formats.macho.records import n_desc, n_value
 from ligate.macho import symbols as sym
 from ligate.macho.files import Files
 from ligate.macho.symbols import Symbols
@@ -66,7 +62,6 @@ class Resolver:
         with cython.nogil:
             for file in range(first, last):
                 end = self._files.first_symbol[file + 1] if self._files.is_loaded[file] else 0
-                self._fetch_entries(file, end)
                 for row in range(self._files.first_global[file], end):
                     prefetch_column(
                         self._symbols.winner, self._symbols.names.id[min(row + LOOKAHEAD, end - 1)]
@@ -74,13 +69,6 @@ class Resolver:
                     if self._symbols.flags[row] & sym.GLOBAL:
                         bid = self.strength(file, row) | ROW_LIMIT - row
                         store_max(self._symbols.winner, self._symbols.names.id[row], bid)
-
-    @inline
-    def _fetch_entries(self, file: i64, end: i64) -> None:
-        """A weak definition bids with its alignment."""
-        first = self._files.first_global[file]
-        if first < end and self._files.is_loaded_object(file):
-            prefetch_span(self._data, self._symbols.entry(first), (end - first) * abi.NLIST_SIZE)
 
     @inline
     def strength(self, file: i64, row: i64) -> i64:
@@ -94,15 +82,9 @@ class Resolver:
             return self._tentative << CLASS_SHIFT | quality + 1 << QUALITY_SHIFT
         if not flags & sym.WEAK:
             return DEFINITION << CLASS_SHIFT | quality << QUALITY_SHIFT
-        quality |= self._alignment(file, self._symbols.entry(row)) << 1
+        quality |= self._symbols.alignment[row] << 1
         quality |= 0 if flags & sym.CAN_HIDE else 1 << 9 if flags & sym.HIDDEN else 3 << 8
         return WEAK_DEFINITION << CLASS_SHIFT | quality << QUALITY_SHIFT
-
-    @inline
-    def _alignment(self, file: i64, entry: i64) -> i64:
-        header = section_header(self._files, file, n_sect(self._data, entry) - 1)
-        address = n_value(self._data, entry) | 1 << min(section_align(self._data, header), 31)
-        return trailing_zeros(address)
 
     def _settle(self, first: i64, last: i64) -> None:
         with cython.nogil:

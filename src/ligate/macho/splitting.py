@@ -36,6 +36,7 @@ from ligate.macho.symbols import Symbols
 INDEX_BITS = 24
 INDEX_MASK = (1 << INDEX_BITS) - 1
 EXTENT_LIMIT = 1 << 38
+SYMBOLS_PER_TASK = 8192
 DIGIT_LIMIT = 11  # bits
 
 
@@ -95,12 +96,12 @@ class _Splitter:
         self._atoms: Atoms = Atoms(sections)
 
     def split(self, pool: Pool) -> Atoms:
-        pool.over_groups(self._count, self._files.first_symbol)
+        pool.over_groups(self._count, self._files.first_symbol, SYMBOLS_PER_TASK)
         self._sections.first_atom = running_totals(self._counts)
         if self._sections.first_atom[self._sections.count] >= 1 << 31:
             raise MemoryError
         self._atoms = Atoms(self._sections)
-        pool.over_groups(self._fill, self._files.first_symbol)
+        pool.over_groups(self._fill, self._files.first_symbol, SYMBOLS_PER_TASK)
         return self._atoms
 
     def _count(self, first: i64, last: i64) -> None:

@@ -67,6 +67,7 @@ class Symbols:
         self.target: Ints = new_ints(count)  # the row that won its name. A local symbol's is its own
         # By name id: the highest bid, which ends in ~row. An id is the row of a global symbol.
         self.winner: Column = sparse_column(count) if 8 * named < count else new_column(count)
+        self.alignment: MutableBytes = new_bytes(count)  # of a weak definition, as a power of two
         self.atom: Ints = new_ints(count)
         self.value: Column = new_column(count)  # an offset in the atom, an absolute value, or an alias's row
         self.address: Column = new_column(count)
