@@ -47,9 +47,8 @@ def make_ld_dir() -> Path:
 
 def install_launchers(launchers: dict[str, list[str]]) -> Path:
     """Write scripts that run Ligate, given each one's relative path and the options that it adds."""
-    if (
-        "site" not in sys.modules
-    ):  # bin/ligate-start put it off, and a launcher lists every folder of packages
+    # bin/ligate-start put `site` off, and a launcher lists every folder of packages.
+    if "site" not in sys.modules:
         __import__("site").main()
     name = xxhash.xxh64_hexdigest(_launcher("", []))
     failures = []

@@ -13,7 +13,7 @@ from ligate.elf.script.parser import read_requests
 from ligate.elf.searching import enclosing_symbol, name_of
 from ligate.explain.errors import link as reach
 from ligate.explain.errors.libraries import folder_entries
-from ligate.explain.errors.link import DAMAGE, Definition, Library, Link, Place
+from ligate.explain.errors.link import DAMAGE, GLOBALS, LOCALS, Definition, Library, Link, Place
 from ligate.explain.errors.offers import ELF_LAYOUTS
 from ligate.explain.errors.sieve import NameList, NameSet, list_symbols
 from ligate.formats.elf import abi
@@ -25,7 +25,6 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-GLOBALS, LOCALS = range(2)  # a list's key is twice its file, and one of these
 SCRIPT_LIMIT = 1 << 16  # the size of one that stands in for a library
 
 
@@ -72,25 +71,19 @@ class ElfLink(Link):
         names = [name_of(self.symbols, row) if row >= 0 else b"" for row in (mentioned, holder)]
         return self.files.source(file).describe_origin(self.files.member[file], *names)
 
-    def define(self, row: int, in_full: bool) -> Definition:
+    def define_briefly(self, row: int) -> tuple[Definition, int]:
         file = self.symbols.file[row]
         brief = Definition(name_of(self.symbols, row), file, self.origin_of(file, row, row), 0, 0)
-        try:
-            return (in_full and self.definition(2 * file, row - self.files.first_global[file])) or brief
-        except DAMAGE:
-            return brief
+        return brief, row - self.files.first_global[file]
 
     # Names
 
-    def name_lists(self) -> "Iterator[tuple[int, int, NameList]]":
+    def defining_files(self) -> list[tuple[bool, bool, int]]:
         files = self.files
         is_system = [self.is_system(each.path) for each in files.sources]
         owners = list(memoryview(files.input))
         used = [file for file in range(INTERNAL_FILE + 1, files.count) if files.symbol_count[file]]
-        for file in sorted(used, key=lambda file: (is_system[owners[file]], not files.rank[file])):
-            yield 2 * file + GLOBALS, GLOBALS, self.global_names(file, True)
-            if not is_system[owners[file]] and (names := self._local_names(file)):
-                yield 2 * file + LOCALS, LOCALS, names
+        return [(is_system[owners[file]], not files.rank[file], file) for file in used]
 
     def optimized_away(self) -> "Iterator[tuple[str, list[bytes]]]":
         if temporary := [each for each in self.files.sources if each.is_temporary]:
@@ -111,8 +104,7 @@ class ElfLink(Link):
         strings = data[files.symbol_names[file] : files.symbol_names_end[file]]
         return list_symbols(entries, strings, self._layout, defined)
 
-    def _local_names(self, file: int) -> NameList | None:
-        """What a library does not export is only in the table that the link does not read."""
+    def local_names(self, file: int) -> NameList | None:
         if self.files.type[file] == abi.ET_REL:
             return self._names(file, 0, self.files.local_count[file], True)
         try:

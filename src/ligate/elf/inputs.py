@@ -12,6 +12,7 @@ from ligate.elf.paths import Paths
 from ligate.elf.script.parser import Script
 from ligate.elf.settings import Settings
 from ligate.formats.archive import SIGNATURE, THIN_SIGNATURE, Archive
+from ligate.formats.bitcode import BITCODE_SIGNATURES
 from ligate.formats.elf import abi
 from ligate.formats.elf.identity import IDENTITY_SIZE, identify
 
@@ -25,7 +26,6 @@ if TYPE_CHECKING:
 
 SCRIPT_DEPTH_LIMIT = 64
 MANY_FILES = 500
-BITCODE_SIGNATURES = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
 OBJECT_SIGNATURES = (abi.ELFMAG, *BITCODE_SIGNATURES)
 
 

@@ -2,6 +2,9 @@
 
 from ligate.core.native import Bytes, i64, inline, starts_with
 
+MAGIC, WRAPPER_MAGIC = b"BC\xc0\xde", b"\xde\xc0\x17\x0b"  # Apple's targets have the wrapper
+BITCODE_SIGNATURES = MAGIC, WRAPPER_MAGIC
+
 
 @inline
 def is_bitcode(data: Bytes, start: i64) -> bool:

@@ -8,9 +8,9 @@ outermost block starts on a 32-bit word and states its length, so the module its
 from struct import Struct, error, unpack_from
 
 from ligate.core.errors import BadInput
+from ligate.formats.bitcode import MAGIC, WRAPPER_MAGIC
 from ligate.formats.intermediate import CODE, DATA, Declared
 
-MAGIC, WRAPPER_MAGIC = b"BC\xc0\xde", b"\xde\xc0\x17\x0b"  # Apple's targets have the wrapper
 ENTER_SUBBLOCK, DEFINE_ABBREV = 1, 2
 STRTAB_BLOCK, SYMTAB_BLOCK = 23, 25
 BLOB = 5

@@ -1,16 +1,16 @@
 """Show a Mach-O link to `ligate.explain.errors`."""
 
 import os
-from struct import Struct
 
 from ligate.core.buffers import read_string
 from ligate.explain.errors import link as reach
 from ligate.explain.errors.libraries import LIBRARY_SUFFIXES, folder_entries
-from ligate.explain.errors.link import DAMAGE, Definition, Library, Link, Place
+from ligate.explain.errors.link import DAMAGE, GLOBALS, Definition, Library, Link, Place
 from ligate.explain.errors.offers import MACHO_LAYOUT, best_slice
 from ligate.explain.errors.sieve import NameList, list_symbols
 from ligate.formats.macho import abi
 from ligate.formats.macho.image import MachO, is_macho
+from ligate.formats.macho.writing import NLIST
 from ligate.macho import files as file_is
 from ligate.macho import kinds
 from ligate.macho.identifying import Input
@@ -21,9 +21,6 @@ from ligate.macho.symbols import Symbols
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
-
-GLOBALS, LOCALS = range(2)  # a list's key is twice its file, and one of these
-NLIST = Struct("<IBBHQ")
 
 
 class MachOLink(Link):
@@ -68,24 +65,18 @@ class MachOLink(Link):
             place.holder = Definition(self.symbols.name(row), file, place.origin, number, offset)
         return place
 
-    def define(self, row: int, in_full: bool) -> Definition:
+    def define_briefly(self, row: int) -> tuple[Definition, int]:
         file = self.symbols.file[row]
         brief = Definition(self.symbols.name(row), file, self.describe(file), 0, 0)
-        try:
-            return (in_full and self.definition(2 * file, row - self.files.first_global[file])) or brief
-        except DAMAGE:
-            return brief
+        return brief, row - self.files.first_global[file]
 
     # Names
 
-    def name_lists(self) -> "Iterator[tuple[int, int, NameList]]":
+    def defining_files(self) -> list[tuple[bool, bool, int]]:
         files = self.files
         is_system = [self.is_system(each.path) for each in files.sources]
         owners, used = list(memoryview(files.input)), files.of_kind(file_is.OBJECT | file_is.LIBRARY)
-        for file in sorted(used, key=lambda file: (is_system[owners[file]], not files.is_loaded[file])):
-            yield 2 * file + GLOBALS, GLOBALS, self.global_names(file, True)
-            if not is_system[owners[file]] and (names := self._local_names(file)):
-                yield 2 * file + LOCALS, LOCALS, names
+        return [(is_system[owners[file]], not files.is_loaded[file], file) for file in used]
 
     def optimized_away(self) -> "Iterator[tuple[str, list[bytes]]]":
         return ((module.name, module.strong_definitions()) for module in self.inputs.compiled_modules)
@@ -106,8 +97,7 @@ class MachOLink(Link):
             entries, data[files.strings[file] : files.strings_end[file]], MACHO_LAYOUT, defined
         )
 
-    def _local_names(self, file: int) -> NameList | None:
-        """What a dylib does not export is only in the table that the link does not read."""
+    def local_names(self, file: int) -> NameList | None:
         if self.files.kind[file] == file_is.OBJECT:
             return self._names(file, 0, self._local_count(file), True)
         try:

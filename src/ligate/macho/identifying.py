@@ -4,6 +4,7 @@ import os
 
 from ligate.core.errors import Diagnostics, LinkError, printable
 from ligate.formats.archive import SIGNATURE, THIN_SIGNATURE, Archive
+from ligate.formats.bitcode import BITCODE_SIGNATURES
 from ligate.formats.macho import abi
 from ligate.formats.macho.image import HEADER, MachO, is_macho
 from ligate.formats.macho.tbd import SUBSTITUTES, is_tbd
@@ -18,7 +19,6 @@ if TYPE_CHECKING:
     from ligate.macho.settings import Settings
     from ligate.macho.targets import Built
 
-BITCODE_SIGNATURES = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
 TEXT_HEAD = 4096  # bytes by which a text stub is known
 UNLINKABLE = {abi.MH_EXECUTE: "an executable, except with -bundle_loader", abi.MH_BUNDLE: "a bundle"}
 

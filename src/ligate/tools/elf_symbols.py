@@ -14,12 +14,11 @@ if TYPE_CHECKING:
     from ligate.formats.elf.image import Elf, Section, Segment
     from ligate.formats.elf.tables import SymbolTable
 
-EM_ARM, EM_RISCV = 40, 243
-ARCHITECTURES = {abi.EM_X86_64: "x86_64", abi.EM_AARCH64: "arm64", abi.EM_386: "i386", EM_ARM: "arm"}
+ARCHITECTURES = {abi.EM_X86_64: "x86_64", abi.EM_AARCH64: "arm64", abi.EM_386: "i386", abi.EM_ARM: "arm"}
 UNENDED = 0x80  # in the mark of a name that starts like a mapping symbol's, and goes on without a dot
 
 # The letters after the `$` of symbols that tell code from data.
-MAPPING_LETTERS = {abi.EM_AARCH64: b"xd", EM_ARM: b"atd", EM_RISCV: b"xd"}
+MAPPING_LETTERS = {abi.EM_AARCH64: b"xd", abi.EM_ARM: b"atd", abi.EM_RISCV: b"xd"}
 
 
 class Entry:
@@ -96,20 +95,20 @@ class ElfSymbols(SymbolSource):
     def is_mapping(self, entry: Entry) -> bool:
         """Whether it only tells code from data, or is a label that the assembler had to keep."""
         mark = mark_of(memoryview(entry.name))
-        if self.elf.machine == EM_RISCV:
+        if self.elf.machine == abi.EM_RISCV:
             is_label = mark == LOCAL_LABEL or (mark == UNNAMED and entry.type != abi.STT_SECTION)
-            return is_label or mark & ~UNENDED in MAPPING_LETTERS[EM_RISCV]
+            return is_label or mark & ~UNENDED in MAPPING_LETTERS[abi.EM_RISCV]
         return mark in MAPPING_LETTERS.get(self.elf.machine, b"")
 
 
 def function_mask(elf: "Elf") -> int:
     """The bits of a function's value that are its address. On ARM, the lowest marks Thumb code."""
-    return ~1 if elf.machine == EM_ARM else ~0
+    return ~1 if elf.machine == abi.EM_ARM else ~0
 
 
 def architecture_of(elf: "Elf") -> str:
     """By the names that Mach-O's tools use, where they have one."""
-    if elf.machine == EM_RISCV:
+    if elf.machine == abi.EM_RISCV:
         return f"riscv{8 * elf.word_size}"
     return ARCHITECTURES.get(elf.machine, f"machine {elf.machine}")
 

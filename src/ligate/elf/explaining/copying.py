@@ -1,4 +1,4 @@
-"""Copy what the tables of an ELF link say into the draft of a record."""
+"""Copy the symbols and sections of an ELF link into the draft of a record."""
 
 import cython
 
@@ -10,7 +10,6 @@ from ligate.core.native import (
     find_byte,
     i64,
     inline,
-    prefetch_int_rows,
     prefetch_ints,
     prefetch_span,
     same_bytes,
@@ -22,7 +21,6 @@ from ligate.elf import sections as sec
 from ligate.elf import symbols as sym
 from ligate.elf.files import INTERNAL_FILE, Files
 from ligate.elf.program import Program
-from ligate.elf.relocations import Relocations
 from ligate.elf.sections import Sections
 from ligate.elf.symbols import Symbols
 from ligate.elf.synthetic.symbol_table import fetch_locals
@@ -263,58 +261,6 @@ class Copier:
     def _ends_in_name(self, start: i64, end: i64, symbol: i64) -> bool:
         name, length = self._draft.symbol_name.start[symbol], self._draft.symbol_name.length[symbol]
         return length < end - start and same_bytes(self._elf.data, end - length, self._elf.data, name, length)
-
-    @inline
-    def _translated(self, edge: i64, node: i64) -> i64:
-        """An edge that leads nowhere, as to an absolute local symbol, goes back to `node`."""
-        if edge & codes.EDGE_KIND != codes.TO_SYMBOL:
-            return edge
-        row = edge >> codes.EDGE_BITS
-        if self._draft.number[row]:
-            return self._draft.number[row] - 1 << codes.EDGE_BITS | codes.TO_SYMBOL
-        section = self._symbols.section[self._symbols.target[row]]
-        return (section if section >= 0 else node) << codes.EDGE_BITS | codes.TO_NODE
-
-    def relocation(
-        self, relocations: Relocations, node: i64, place: i64
-    ) -> tuple[int, int, int, int, int, int]:
-        """Its offset, type, edge, addend and action, and the place of the section's next relocation."""
-        at = self._sections.relocations[node] + place * self._elf.relocation_size
-        row, r_type = self._sections.symbol_of(node, at), relocations.type(at)
-        action = relocations.action(node, relocations.context(node), at, r_type, row)
-        edge = self._translated(row << codes.EDGE_BITS | codes.TO_SYMBOL, node)
-        place += relocations.step(action, r_type) // self._elf.relocation_size
-        return self._elf.r_offset(at), r_type, edge, self._elf.r_addend(at), action, place
-
-    def translate_edges(self, first: i64, last: i64) -> None:
-        with cython.nogil:
-            file = -1
-            for node in range(first, last):
-                if self._sections.file[node] > file:
-                    file = self._sections.file[node]
-                    rows, end = self._files.first_symbol[file], self._files.first_symbol[file + 1]
-                    prefetch_int_rows(self._draft.number, rows, end)
-                    prefetch_int_rows(self._symbols.target, rows, self._files.first_global[file])
-                    prefetch_int_rows(self._symbols.section, rows, self._files.first_global[file])
-                for place in range(self._draft.first_edge[node], self._draft.first_edge[node + 1]):
-                    self._draft.edges[place] = self._translated(self._draft.edges[place], node)
-
-    def translate_roots(self, first: i64, kind_reasons: Ints) -> None:
-        """Give the roots their reasons, but for those before `first`, which options name."""
-        with cython.nogil:
-            for root in range(len(self._draft.root_edge)):
-                edge = self._draft.root_edge[root]
-                if root >= first:
-                    self._draft.root_reason[root] = self._root_reason(edge, kind_reasons)
-                self._draft.root_edge[root] = self._translated(edge, 0)
-
-    @inline
-    def _root_reason(self, edge: i64, kind_reasons: Ints) -> i64:
-        row = edge >> codes.EDGE_BITS
-        if edge & codes.EDGE_KIND == codes.TO_SYMBOL:
-            return codes.EXPORT if self._symbols.flags[row] & sym.EXPORTED else codes.VISIBLE
-        is_retained = self._sections.flags[row] & abi.SHF_GNU_RETAIN
-        return codes.RETAINED if is_retained else kind_reasons[self._sections.kind[row]]
 
     def settle_nodes(self, replacements: Ints) -> None:
         """Note what has been collected and folded. `replacements` is empty unless sections were folded."""

@@ -12,6 +12,7 @@ from ligate.core.threads import Pool
 from ligate.elf import sections as sec
 from ligate.elf.applying import Applier
 from ligate.elf.explaining.copying import IS_EXCLUDED, OFFERS_ONLY, Copier
+from ligate.elf.explaining.edges import Edges
 from ligate.elf.explaining.extractions import extractions, rows_now
 from ligate.elf.explaining.words import METHODS, SEGMENT_NAMES
 from ligate.elf.files import INTERNAL_FILE
@@ -48,6 +49,7 @@ class Recorder:
         self.fates = _file_fates(program)
         self.copier = Copier(program, self.notes.draft, self._file_traits())
         self.copier.copy_symbols(pool)
+        self.edges = Edges(program, self.notes.draft)
         self.notes.rows["kinds"] = [(kind.stem, _contents(kind)) for kind in kinds]
 
         draft, graph = self.notes.draft, SectionGraph(sections, program.symbols, frames, pool)
@@ -58,9 +60,9 @@ class Recorder:
         reasons = {program.symbols.find(os.fsencode(name)): reason for name, reason in names.items()}
         for root, row in enumerate(wanted):
             draft.root_reason[root] = reasons.get(row, codes.OPTION)
-        self.copier.translate_roots(len(wanted), ints_of([self._root_reason(kind) for kind in kinds]))
+        self.edges.translate_roots(len(wanted), ints_of([self._root_reason(kind) for kind in kinds]))
         draft.list_edges(graph, pool)
-        pool.over_groups(self.copier.translate_edges, draft.first_edge, 1 << 16)
+        pool.over_groups(self.edges.translate_edges, draft.first_edge, 1 << 16)
 
     def _file_traits(self) -> memoryview:
         files, traits = self.program.files, [0] * len(self.program.files.sources)
@@ -107,7 +109,7 @@ class Recorder:
     def _relocations(self, relocations: Relocations, node: int) -> "Iterator[Relocation]":
         arch, place = relocations.arch, 0
         while place < self.program.sections.relocation_count[node]:
-            offset, r_type, edge, addend, action, place = self.copier.relocation(relocations, node, place)
+            offset, r_type, edge, addend, action, place = self.edges.relocation(relocations, node, place)
             name = arch.names.get(r_type, str(r_type)).encode()
             yield offset, arch.field_size[r_type], name, edge, addend, METHODS.get(action, b"")
 

@@ -49,7 +49,7 @@ def _report(name: str, *features: str) -> Option:
         level = one_of("none", "warning", "error")(level or "warning")
         settings.feature_reports |= dict.fromkeys(features, level)
 
-    help = f"For objects not ready for {' or '.join(features).upper()}: none, warning or error"
+    help = f"For objects not ready for {' or '.join(map(str.upper, features))}: none, warning or error"
     return Option(f"{name}-report[=LEVEL]", help, action)
 
 

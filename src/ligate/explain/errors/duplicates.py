@@ -6,20 +6,7 @@ from ligate.core.errors import printable
 from ligate.explain.errors.link import OBJC_PARTS, Definition, Link
 from ligate.explain.errors.messages import Hint
 
-SOURCE_SUFFIXES = (
-    b".c",
-    b".cc",
-    b".cpp",
-    b".cxx",
-    b".c++",
-    b".C",
-    b".m",
-    b".mm",
-    b".s",
-    b".S",
-    b".f",
-    b".f90",
-)
+SOURCE_SUFFIXES = tuple(b".c .cc .cpp .cxx .c++ .C .m .mm .s .S .f .f90".split())
 
 # By whether it is C++, and whether it is a function
 HEADER_FIXES = {

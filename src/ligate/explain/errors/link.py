@@ -22,6 +22,7 @@ OBJC_CLASS, OBJC_PARTS = b"_OBJC_CLASS_$_", (b"_OBJC_CLASS_$_", b"_OBJC_METACLAS
 # How far a definition can be seen
 GLOBAL, STATIC, HIDDEN, UNEXPORTED, OLD_VERSION, INDIRECT = range(6)
 
+GLOBALS, LOCALS = range(2)  # the key of a list of names is twice its file, and one of these
 NO_FILE = -1  # of a definition in intermediate code
 
 Use = tuple[int, int] | str  # a relocation, as its linker numbers it, or else words such as "-u"
@@ -86,12 +87,16 @@ class Link:
     def place(self, use: tuple[int, int]) -> Place:
         raise NotImplementedError
 
-    def define(self, row: int, in_full: bool) -> Definition:
-        """A row of the linker's table of symbols. Unless it is wanted in full, only its name and file."""
+    def define_briefly(self, row: int) -> tuple[Definition, int]:
+        """The name and file of a row of the linker's table of symbols, and its row in the file's globals."""
         raise NotImplementedError
 
-    def name_lists(self) -> "Iterator[tuple[int, int, NameList]]":
-        """What the inputs define: each list has a key, and a scope that tells local names from global."""
+    def defining_files(self) -> list[tuple[bool, bool, int]]:
+        """Each file that has symbols, after whether it is the system's and whether it was left unloaded."""
+        raise NotImplementedError
+
+    def local_names(self, file: int) -> "NameList | None":
+        """What a library does not export is only in the table that the link does not read."""
         raise NotImplementedError
 
     def definition(self, key: int, row: int) -> Definition | None:
@@ -115,6 +120,21 @@ class Link:
         raise NotImplementedError
 
     # What follows from that
+
+    def define(self, row: int, in_full: bool) -> Definition:
+        """A row of the linker's table of symbols. Unless it is wanted in full, only its name and file."""
+        brief, index = self.define_briefly(row)
+        try:
+            return (in_full and self.definition(2 * brief.file + GLOBALS, index)) or brief
+        except DAMAGE:
+            return brief
+
+    def name_lists(self) -> "Iterator[tuple[int, int, NameList]]":
+        """What the inputs define: each list has a key, and a scope that tells local names from global."""
+        for is_system, _, file in sorted(self.defining_files()):
+            yield 2 * file + GLOBALS, GLOBALS, self.global_names(file, True)
+            if not is_system and (names := self.local_names(file)):
+                yield 2 * file + LOCALS, LOCALS, names
 
     def demangled(self, name: bytes) -> str:
         bare = name.removeprefix(self.prefix)

@@ -42,6 +42,7 @@ CONTENTS = ["code", "read-only", "writable", "zeros", "not loaded"]
     OVERRIDDEN,  # it holds a definition that lost
 ) = range(8)
 NODE_FATES = _words("unused kept exempt collected folded merged discarded overridden")
+STORED = KEPT, EXEMPT  # the fates of nodes that have bytes in the output
 
 # `nodes.flags`
 ENDS_IN_SYMBOL = 1  # its name goes on with that of its `symbol`

@@ -11,11 +11,10 @@ from typing import NamedTuple
 
 from ligate.core.errors import printable
 from ligate.explain.record import codes
+from ligate.explain.record.codes import STORED
 from ligate.explain.report.matching import Side
 from ligate.explain.report.sizes import short_name
 from ligate.explain.why import words
-
-STORED = (codes.KEPT, codes.EXEMPT)
 
 
 class Cause(NamedTuple):
@@ -72,10 +71,8 @@ class Causes:
 
     def _is_in_both(self, node: int) -> bool:
         symbol = self.record.nodes.symbol[node]
-        return symbol >= 0 and self.other.symbol_fates.get(self.side.symbol_key(symbol)) in (
-            *STORED,
-            codes.FOLDED,
-        )
+        fate = self.other.symbol_fates.get(self.side.symbol_key(symbol)) if symbol >= 0 else None
+        return fate in (*STORED, codes.FOLDED)
 
     def _reference_to(self, node: int) -> Cause:
         record, (how, via, reason) = self.record, self.record.steps

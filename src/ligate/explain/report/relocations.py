@@ -9,7 +9,7 @@ import capstone
 from ligate.explain.record import codes
 from ligate.explain.record.reading import Record, Relocation
 from ligate.explain.report.arithmetic import MEMORY, target_name, work_out
-from ligate.tools.objdump.code import MACHINES
+from ligate.tools.objdump.code import MACHINES, new_engine
 
 
 class _Listing:
@@ -53,14 +53,8 @@ def worked_relocations(record: Record) -> list[dict[str, Any]]:
 
 
 def _engine(architecture: str) -> capstone.Cs | None:
-    machine = MACHINES.get("arm64" if architecture == "aarch64" else architecture)
-    if not machine:
-        return None
-    engine = capstone.Cs(*machine)
-    engine.skipdata = True
-    if machine[0] == capstone.CS_ARCH_X86:
-        engine.syntax = capstone.CS_OPT_SYNTAX_ATT
-    return engine
+    architecture = "arm64" if architecture == "aarch64" else architecture
+    return new_engine(architecture) if architecture in MACHINES else None
 
 
 def _unnamed_target(record: Record, relocation: Relocation, reach: int) -> tuple[int, int] | None:

@@ -2,7 +2,7 @@
 
 from ligate.core.errors import printable
 from ligate.explain.record import codes
-from ligate.explain.record.codes import REFERENCES
+from ligate.explain.record.codes import REFERENCES, STORED
 from ligate.explain.record.reading import Record, Step
 from ligate.explain.record.rules import candidates
 from ligate.explain.record.scanning import rows_equal
@@ -13,8 +13,6 @@ if TYPE_CHECKING:
     from typing import Any
 
     Answer = dict[str, Any]
-
-STORED = (codes.KEPT, codes.EXEMPT)
 
 
 class Answers:

@@ -6,15 +6,15 @@ IDENTITY_SIZE = 20  # up to and including e_machine
 
 MACHINE_NAMES = {
     abi.EM_386: "i386",
-    8: "MIPS",
-    20: "PowerPC",
-    21: "PowerPC64",
-    22: "s390",
-    40: "ARM",
+    abi.EM_MIPS: "MIPS",
+    abi.EM_PPC: "PowerPC",
+    abi.EM_PPC64: "PowerPC64",
+    abi.EM_S390: "s390",
+    abi.EM_ARM: "ARM",
     abi.EM_X86_64: "x86-64",
     abi.EM_AARCH64: "AArch64",
-    243: "RISC-V",
-    258: "LoongArch",
+    abi.EM_RISCV: "RISC-V",
+    abi.EM_LOONGARCH: "LoongArch",
 }
 
 

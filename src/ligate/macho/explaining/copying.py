@@ -1,4 +1,4 @@
-"""Copy what the tables of a Mach-O link say into the draft of a record."""
+"""Copy the symbols and atoms of a Mach-O link into the draft of a record."""
 
 import cython
 
@@ -8,7 +8,6 @@ from ligate.core.native import Column, Ints, MutableBytes, i64, inline, store_ma
 from ligate.core.threads import Pool
 from ligate.explain.record import codes
 from ligate.explain.record.columns import Draft
-from ligate.formats.macho import abi
 from ligate.formats.macho.records import n_value
 from ligate.macho import atoms as atom_is
 from ligate.macho import kinds
@@ -19,7 +18,6 @@ from ligate.macho.members import Members
 from ligate.macho.naming import symbol_flags
 from ligate.macho.program import Program
 from ligate.macho.resolution import QUALITY_SHIFT, Resolver
-from ligate.macho.scanning import Scan
 from ligate.macho.symbols import Symbols
 
 INTERNAL_FILE = 0
@@ -176,11 +174,8 @@ class Copier:
     def _add_nodes(self, first: i64, last: i64) -> None:
         with cython.nogil:
             for atom in range(first, last):
-                section, flags, row = (
-                    self._atoms.section[atom],
-                    self._atoms.flags[atom],
-                    self._atoms.symbol[atom],
-                )
+                section, flags = self._atoms.section[atom], self._atoms.flags[atom]
+                row = self._atoms.symbol[atom]
                 self.file[atom], self.kind[atom] = self._atoms.file(atom), self._atoms.sections.kind[section]
                 self.alignment[atom], self.output[atom] = flags >> atom_is.ALIGNMENT_SHIFT, -1
                 self._draft.node_symbol[atom] = self._draft.number[row] - 1 if row >= 0 else -1
@@ -195,50 +190,6 @@ class Copier:
                     )
                     self._draft.node_leader[atom] = self._atoms.final(atom)
 
-    @inline
-    def _translated(self, edge: i64, node: i64) -> i64:
-        """An edge that leads nowhere, as to an absolute local symbol, goes back to `node`."""
-        if edge & codes.EDGE_KIND != codes.TO_SYMBOL:
-            return edge
-        row = edge >> codes.EDGE_BITS
-        if self._draft.number[row]:
-            return self._draft.number[row] - 1 << codes.EDGE_BITS | codes.TO_SYMBOL
-        atom = self._symbols.atom[row] if self._symbols.flags[row] & sym.DEFINED else -1
-        return (self._atoms.final(atom) if atom >= 0 else node) << codes.EDGE_BITS | codes.TO_NODE
-
-    def edge_to(self, target: i64, node: i64) -> int:
-        """`target` is a reference's."""
-        if target < 0:
-            return self._atoms.final(~target) << codes.EDGE_BITS | codes.TO_NODE
-        return self._translated(target << codes.EDGE_BITS | codes.TO_SYMBOL, node)
-
-    def loads_from_got(self, scan: Scan, atom: i64, row: i64, kind: i64, flags: i64) -> bool:
-        return scan.loads_from_got(atom, row, kind, flags)
-
-    def translate_edges(self, first: i64, last: i64) -> None:
-        with cython.nogil:
-            for node in range(first, last):
-                for place in range(self._draft.first_edge[node], self._draft.first_edge[node + 1]):
-                    self._draft.edges[place] = self._translated(self._draft.edges[place], node)
-
-    def translate_roots(self, first: i64, kind_reasons: Ints) -> None:
-        """Give the roots their reasons, but for those before `first`, which options name."""
-        with cython.nogil:
-            for root in range(len(self._draft.root_edge)):
-                edge = self._draft.root_edge[root]
-                if root >= first and edge & codes.EDGE_KIND == codes.TO_SYMBOL:
-                    self._draft.root_reason[root] = codes.EXPORT
-                elif root >= first:
-                    self._draft.root_reason[root] = self._root_reason(edge >> codes.EDGE_BITS, kind_reasons)
-                self._draft.root_edge[root] = self._translated(edge, 0)
-
-    @inline
-    def _root_reason(self, atom: i64, kind_reasons: Ints) -> i64:
-        if self._atoms.role(atom) & kinds.ROOTS:
-            return kind_reasons[self.kind[atom]]
-        is_divisible = self._files.flags[self.file[atom]] & abi.MH_SUBSECTIONS_VIA_SYMBOLS
-        return codes.RETAINED if is_divisible else codes.INDIVISIBLE
-
     def settle_nodes(self, first: i64, last: i64) -> None:
         """Note what has been stripped and deduplicated."""
         with cython.nogil:
@@ -247,10 +198,8 @@ class Copier:
                     self._draft.node_fate[atom] = codes.FOLDED
                     self._draft.node_leader[atom] = self._atoms.final(atom)
                 elif self._atoms.leader[atom] == atom and not self._atoms.is_live[atom]:
-                    is_stripped = self._dead_strips and self._draft.node_fate[atom] in (
-                        codes.KEPT,
-                        codes.COLLECTED,
-                    )
+                    fate = self._draft.node_fate[atom]
+                    is_stripped = self._dead_strips and fate in (codes.KEPT, codes.COLLECTED)
                     self._draft.node_fate[atom] = codes.COLLECTED if is_stripped else codes.DISCARDED
 
     def locate_members(self, members: Members, first: i64, last: i64, output: i64) -> None:

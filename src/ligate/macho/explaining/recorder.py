@@ -18,6 +18,7 @@ from ligate.macho import symbols as sym
 from ligate.macho.applying import Applier
 from ligate.macho.commands import Commands
 from ligate.macho.explaining.copying import ROWS_PER_TASK, Copier
+from ligate.macho.explaining.edges import Edges, loads_from_got
 from ligate.macho.explaining.words import METHODS, RELOCATIONS
 from ligate.macho.files import LIBRARY, OBJECT
 from ligate.macho.identifying import Input
@@ -51,6 +52,7 @@ class Recorder:
         self.notes = Notes(files.data, files.count, program.atoms.count, program.symbols.count)
         self.copier = Copier(program, self.notes.draft)
         self.copier.copy_symbols(pool)
+        self.edges = Edges(program, self.notes.draft)
         if settings.may_bind_lazily:  # stubs decide whether the loader's word stays, and no reference does
             self.notes.draft.node_fate[program.symbols.atom[LOADER_CACHE_SYMBOL]] = codes.EXEMPT
 
@@ -62,9 +64,9 @@ class Recorder:
             draft.root_reason[root] = (
                 codes.ENTRY if row == entry else codes.EXPORT if is_listed else codes.OPTION
             )
-        self.copier.translate_roots(len(wanted), ints_of([_root_reason(kind) for kind in sections.kinds]))
+        self.edges.translate_roots(len(wanted), ints_of([_root_reason(kind) for kind in sections.kinds]))
         draft.list_edges(graph, pool)
-        pool.over_groups(self.copier.translate_edges, draft.first_edge, 1 << 16)
+        pool.over_groups(self.edges.translate_edges, draft.first_edge, 1 << 16)
 
     def note_relocations(self, scan: Scan) -> None:
         """For use once it is decided which atoms stay."""
@@ -88,14 +90,14 @@ class Recorder:
             kind, target = references.kind[row], references.target[row]
             if kind in RELOCATIONS:
                 name, width = prefix + RELOCATIONS[kind][0], RELOCATIONS[kind][1] or width
-                edge, method = self.copier.edge_to(target, atom), self._method(atom, row, scan)
+                edge, method = self.edges.edge_to(target, atom), self._method(atom, row, scan)
                 yield references.offset[row], width, name.encode(), edge, references.addend_of(row), method
 
     def _method(self, atom: int, row: int, scan: Scan) -> bytes:
         kind, target = self.program.references.kind[row], self.program.references.target[row]
         flags = self.program.symbols.flags[target] if target >= 0 else sym.DEFINED
         if kind >= ref.GOT_RELATIVE:
-            loads = kind < ref.GOT_LOAD or self.copier.loads_from_got(scan, atom, row, kind, flags)
+            loads = kind < ref.GOT_LOAD or loads_from_got(scan, atom, row, kind, flags)
             return b"through the GOT" if loads else b"rewritten to do without the GOT"
         if kind in (ref.CALL_32, ref.CALL_26) and flags & sym.NEEDS_STUB:
             return b"through a stub"

@@ -50,13 +50,9 @@ def _section_kind(section: image.Section) -> SectionKind:
         return "zeros"
     if not section.flags & abi.SHF_ALLOC:
         return "debug" if is_debugging(section) else "other"
-    return (
-        "code"
-        if section.flags & abi.SHF_EXECINSTR
-        else "data"
-        if section.flags & abi.SHF_WRITE
-        else "constant"
-    )
+    if section.flags & abi.SHF_EXECINSTR:
+        return "code"
+    return "data" if section.flags & abi.SHF_WRITE else "constant"
 
 
 def _file_kind(elf: image.Elf) -> FileKind:

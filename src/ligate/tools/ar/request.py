@@ -80,6 +80,7 @@ SYNTAX = Syntax(
     help="-h",
     version="-V",
 )
+OPERATIONS = ("--replace", "--quick", "--delete", "--move", "--list", "--print", "--extract")
 TAKE_VALUES = ("--plugin", "--target", "--format", "--output")
 
 
@@ -114,16 +115,7 @@ def _with_dash(words: list[str]) -> list[str]:
     """The key needs no dash. Long options can come before it, as gcc-ar puts them."""
     at = 0
     while at < len(words) and words[at].startswith(("--", "-X")):
-        if words[at] in (
-            "--replace",
-            "--quick",
-            "--delete",
-            "--move",
-            "--list",
-            "--print",
-            "--extract",
-            "--",
-        ):
+        if words[at] == "--" or words[at] in OPERATIONS:
             return words
         at += 1 + (words[at] in TAKE_VALUES)
     if at < len(words) and not words[at].startswith("-"):

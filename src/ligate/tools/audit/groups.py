@@ -69,12 +69,9 @@ def _definitions(image: Image) -> dict[str, Symbol]:
 
 def _is_generated(name: str) -> bool:
     """Whether a private name is the compiler's or the standard library's own."""
-    is_reserved = name.startswith(("_", ".", "DW.", "GCC_", "OUTLINED_", "CSWTCH")) and not name.startswith(
-        "_Z"
-    )
-    return is_reserved or name.startswith(
-        ("_ZSt", "_ZNSt", "_ZNKSt", "_ZN9__gnu", "_ZT", "_ZGV", "_Z41__static")
-    )
+    if name.startswith("_Z"):
+        return name.startswith(("_ZSt", "_ZNSt", "_ZNKSt", "_ZN9__gnu", "_ZT", "_ZGV", "_Z41__static"))
+    return name.startswith(("_", ".", "DW.", "GCC_", "OUTLINED_", "CSWTCH"))
 
 
 def find_groups(process: Process) -> Iterator[Group]:

@@ -5,9 +5,7 @@ from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
-import capstone
-
-from ligate.tools.objdump.code import LONGEST, MACHINES
+from ligate.tools.objdump.code import LONGEST, new_engine
 from ligate.tools.process.images import Image
 
 # SET makes `register` hold `base + offset`, and LOAD what is stored there. The others act on that address.
@@ -133,8 +131,7 @@ class Machine:
         self.preserved = (
             {"b", "bp", "r12", "r13", "r14", "r15"} if self.is_x86 else set(map(str, range(19, 29)))
         )
-        self._engine = capstone.Cs(*MACHINES[architecture])
-        self._engine.skipdata = True
+        self._engine = new_engine(architecture, is_intel=True)
 
     def decode(self, image: Image, address: int, window: int = WINDOW) -> Iterator[Instruction]:
         """Up to the end of the segment."""

@@ -50,9 +50,8 @@ def _all_but(names: list[str], placed: set[str]) -> list[str]:
     patterns = []
     for prefix, letters in sorted(followers.items()):
         others = "".join(sorted(letters))
-        if PLAIN.fullmatch(
-            (prefix or "_") + others
-        ):  # or else it would need escapes, which linkers differ on
+        # Any other would need escapes, which linkers differ on.
+        if PLAIN.fullmatch((prefix or "_") + others):
             if prefix and prefix not in placed:  # as a pattern, since lld refuses a name that is not defined
                 patterns.append(f"{prefix[:-1]}[{prefix[-1]}]")
             patterns.append(f"{prefix}[!{others}]*" if others else f"{prefix}?*")

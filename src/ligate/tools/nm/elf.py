@@ -18,14 +18,7 @@ if TYPE_CHECKING:
     from ligate.tools.running import Run
 
 VALUE, SIZE = 0, 1
-DEBUGGING_PREFIXES = (
-    b".debug",
-    b".zdebug",
-    b".gnu.debuglto_.debug_",
-    b".gnu.linkonce.wi.",
-    b".line",
-    b".stab",
-)
+DEBUGGING_PREFIXES = tuple(b".debug .zdebug .gnu.debuglto_.debug_ .gnu.linkonce.wi. .line .stab".split())
 COFF_LETTERS = {b".didat": "i", b".drectve": "i", b".edata": "e", b".idata": "i", b".pdata": "p"}
 COFF_NAMES = tuple(COFF_LETTERS)
 TYPE_NAMES = (b"NOTYPE", b"OBJECT", b"FUNC", b"SECTION", b"FILE", b"COMMON", b"TLS")

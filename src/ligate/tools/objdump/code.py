@@ -41,6 +41,15 @@ MAPPING = re.compile(r"\$[xd](\..*)?")
 Instruction = tuple[int, int, str, str]  # address, size, mnemonic and operands
 
 
+def new_engine(architecture: str, is_intel: bool = False) -> capstone.Cs:
+    """For one of MACHINES. It passes over bytes that are no instruction."""
+    engine = capstone.Cs(*MACHINES[architecture])
+    engine.skipdata = True
+    if MACHINES[architecture][0] == capstone.CS_ARCH_X86 and not is_intel:
+        engine.syntax = capstone.CS_OPT_SYNTAX_ATT
+    return engine
+
+
 class Code:
     """A file's instructions, and the names of its addresses."""
 
@@ -50,7 +59,7 @@ class Code:
             raise BadInput(0, f"code for {binary.architecture} cannot be disassembled")
         self.binary, self.settings = binary, settings
         self.is_x86 = MACHINES[binary.architecture][0] == capstone.CS_ARCH_X86
-        self._engine = self._new_engine(settings.intel)
+        self._engine = new_engine(binary.architecture, settings.intel)
         self._find_section = address_finder(binary.sections)
         self._labels: dict[int, dict[int, str]] = {}  # by the number of a section, and then by address
         self._is_data: dict[int, dict[int, bool]] = {}
@@ -63,13 +72,6 @@ class Code:
         for address, name in dump.stub_names().items():
             if holder := self._find_section(address):
                 self._labels.setdefault(holder.number, {})[address] = decoded(name) + "@stub"
-
-    def _new_engine(self, is_intel: bool) -> capstone.Cs:
-        engine = capstone.Cs(*MACHINES[self.binary.architecture])
-        engine.skipdata = True
-        if self.is_x86 and not is_intel:
-            engine.syntax = capstone.CS_OPT_SYNTAX_ATT
-        return engine
 
     def _add(self, symbol: Symbol) -> None:
         section = symbol.section
@@ -86,7 +88,8 @@ class Code:
         tables = {each.name: each.address for each in self.binary.sections}
         got = tables.get(".got.plt", tables.get(".got", 0))
         start, page, is_landing = section.address, 0, False
-        code = self._new_engine(False).disasm_lite(self.binary.contents(section), section.address)
+        engine = new_engine(self.binary.architecture)
+        code = engine.disasm_lite(self.binary.contents(section), section.address)
         for address, size, mnemonic, operands in code:
             found = re.search(rf"(-?{NUMBER})(\(%rip\)|\(%ebx\)|\])?$", operands)
             number, slot = int(found[1], 0) if found else 0, None

@@ -6,15 +6,7 @@ from ligate.formats.elf import abi
 from ligate.formats.elf.image import Elf, Section, Segment
 from ligate.formats.elf.relocation_names import relocation_names
 from ligate.formats.elf.tables import ABSOLUTE
-from ligate.tools.elf_symbols import (
-    EM_ARM,
-    EM_RISCV,
-    ElfSymbols,
-    Entry,
-    architecture_of,
-    is_debugging,
-    protection_of,
-)
+from ligate.tools.elf_symbols import ElfSymbols, Entry, architecture_of, is_debugging, protection_of
 from ligate.tools.listing import HEX, NAME, OFFSET, Listing, Shapes, Strings, number, row_range
 from ligate.tools.objdump.common import Dump
 from ligate.tools.running import text_of
@@ -30,12 +22,12 @@ FORMAT_NAMES = {
     abi.EM_X86_64: "x86-64",
     abi.EM_386: "i386",
     abi.EM_AARCH64: "littleaarch64",
-    EM_ARM: "littlearm",
-    EM_RISCV: "littleriscv",
-    8: "mips",
-    21: "powerpcle",
-    247: "bpf",
-    258: "loongarch",
+    abi.EM_ARM: "littlearm",
+    abi.EM_RISCV: "littleriscv",
+    abi.EM_MIPS: "mips",
+    abi.EM_PPC64: "powerpcle",
+    abi.EM_BPF: "bpf",
+    abi.EM_LOONGARCH: "loongarch",
 }
 SEGMENT_NAMES = {
     abi.PT_LOAD: "    LOAD",

@@ -127,9 +127,8 @@ class MachOImage(Image):
         fixups, row = self._rows.get(address, (None, 0))
         if not fixups or fixups.table.symbol[row] < 0:
             return None
-        return self.binary.lookups[self.binary.key_of(fixups, fixups.table.symbol[row])], fixups.table.value[
-            row
-        ]
+        key = self.binary.key_of(fixups, fixups.table.symbol[row])
+        return self.binary.lookups[key], fixups.table.value[row]
 
     def pointer(self, address: int) -> int | None:
         fixups, row = self._rows.get(address, (None, 0))
@@ -184,10 +183,8 @@ def _need(loader: Loader, user: dyld.Library, index: int, images: dict[dyld.Libr
         is_optional, failure = True, NOT_AT_HAND
     elif not found:
         try:
-            failure = (
-                f"{printable(loader.load(name, user if isinstance(user, dyld.Image) else loader.main).path)}"
-            )
-            failure += " is not a dylib"
+            other = loader.load(name, user if isinstance(user, dyld.Image) else loader.main)
+            failure = f"{printable(other.path)} is not a dylib"
         except Missing as reason:
             failure = f"dyld's reason: {reason}"
         is_optional |= not isinstance(user, dyld.Image)  # an SDK need not have the stubs of private parts

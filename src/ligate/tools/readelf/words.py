@@ -19,15 +19,15 @@ FILE_TYPES = [
 MACHINES = {
     0: "None",
     abi.EM_386: "Intel 80386",
-    8: "MIPS R3000",
-    20: "PowerPC",
-    21: "PowerPC64",
-    40: "ARM",
+    abi.EM_MIPS: "MIPS R3000",
+    abi.EM_PPC: "PowerPC",
+    abi.EM_PPC64: "PowerPC64",
+    abi.EM_ARM: "ARM",
     abi.EM_X86_64: "Advanced Micro Devices X86-64",
     abi.EM_AARCH64: "AArch64",
-    243: "RISC-V",
-    247: "Linux BPF",
-    258: "LoongArch",
+    abi.EM_RISCV: "RISC-V",
+    abi.EM_BPF: "Linux BPF",
+    abi.EM_LOONGARCH: "LoongArch",
 }
 SYSTEMS = {0: "System V", 1: "HP-UX", 2: "NetBSD", 3: "GNU", 6: "Solaris", 9: "FreeBSD", 12: "OpenBSD"}
 

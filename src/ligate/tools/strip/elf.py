@@ -26,8 +26,7 @@ from ligate.tools.strip.elf_symbols import ElfSelection
 from ligate.tools.strip.options import DEBUG, UNNEEDED, Settings, patterns_of
 from ligate.tools.strip.selection import GONE, UNWANTED, WANTED
 
-EM_MIPS = 8
-MAPPED_MACHINES = (40, abi.EM_AARCH64, 243)  # ARM and RISC-V too have mapping symbols
+MAPPED_MACHINES = (abi.EM_ARM, abi.EM_AARCH64, abi.EM_RISCV)  # which have mapping symbols
 SHT_LLVM_ADDRSIG, SHT_LLVM_CALL_GRAPH_PROFILE = 0x6FFF4C03, 0x6FFF4C09
 
 
@@ -117,7 +116,7 @@ class _Stripper:
         known = (*SYMBOLIC_RELOCATIONS, abi.SHT_GROUP, abi.SHT_SYMTAB_SHNDX, SHT_LLVM_CALL_GRAPH_PROFILE)
         for each in users:
             is_opaque = each.type not in known or (
-                self.elf.machine == EM_MIPS and each.index in self.relocations
+                self.elf.machine == abi.EM_MIPS and each.index in self.relocations
             )
             if loses_link(self.elf, each):
                 is_opaque = any(self.elf.relocations_in(each).symbol)

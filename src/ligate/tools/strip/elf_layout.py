@@ -11,9 +11,8 @@ from ligate.formats.elf.writing import Packer, StringTable
 from ligate.tools.replacing import Pieces
 from ligate.tools.strip.elf_sections import is_loaded
 
-LARGEST_ALIGNMENT = (
-    1 << 16
-)  # in the file. A section's address can be stricter, and that is the linker's care.
+# In the file. A section's address can be stricter, and that is the linker's care.
+LARGEST_ALIGNMENT = 1 << 16
 
 
 class Layout:
@@ -27,10 +26,8 @@ class Layout:
         self._replaced: set[int] = set()
         self._segment_table = b""
         table = elf.header["e_phoff"], len(elf.segments) * elf.records.program_header_size
-        self._fixed = [
-            (0, elf.records.file_header_size),
-            table if elf.segments else (0, 0),
-        ]  # offsets and sizes
+        # Offsets and sizes
+        self._fixed = [(0, elf.records.file_header_size), table if elf.segments else (0, 0)]
         self._fixed += [
             (each.offset, len(elf.segment_contents(each))) for each in elf.segments if each.file_size
         ]
