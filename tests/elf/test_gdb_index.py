@@ -116,6 +116,16 @@ def test_gdb_finds_cxx_names_as_it_does_without_the_index(toolchain, flags):
     assert "= 8" in answers[1] and answers[1].count("Breakpoint") == 3
 
 
+@pytest.mark.ligate_only
+def test_two_compilers_spellings_of_a_name_share_one_entry(toolchain):
+    source, flags = "template <class T> struct Box { T item; }; Box<long> %s;", ("-g", "-ggnu-pubnames")
+    by_gcc = toolchain.using(compiler="gcc").cxx(source % "first", *flags)
+    by_clang = toolchain.using(compiler="clang").cxx(source % "second" + "int main() {}", *flags)
+    names = index_of(toolchain.link(by_gcc, by_clang, INDEX))[2]
+    assert [name for name in names if name.startswith("Box<")] == ["Box<long>"]
+    assert {word & 0xFFFFFF for word in names["Box<long>"]} == {0, 1}
+
+
 @every_target
 @both_compilers
 @pytest.mark.parametrize("version", [4, 5])

@@ -127,3 +127,18 @@ def test_references_deep_into_long_strings_follow_them(toolchain):
     user = toolchain.asm(strings("\n".join(listed)) + f".globl table; table:\n{table}.quad 0")
     expected = "".join(f"[{joined[offset:].partition(chr(0))[0]}]" for offset in range(len(joined)))
     assert toolchain.link(print_table(toolchain), earlier, user).output() == expected
+
+
+def test_runs_of_references_to_two_merged_sections_keep_their_own_targets(toolchain):
+    listed = {name: [f"{name}{number:03}" for number in range(300)] for name in "ab"}
+    source = "".join(
+        f'.section .rodata.{name}, "aMS", @progbits, 1\n' + "".join(f'.asciz "{word}"\n' for word in words)
+        for name, words in listed.items()
+    )
+    runs = [("a", 300), ("b", 1), ("a", 1), ("b", 256), ("a", 257), ("b", 2)]
+    picks = [(name, step * 7 % 300) for name, length in runs for step in range(length)]
+    table = "".join(f".quad .rodata.{name} + {5 * number}\n" for name, number in picks)
+    earlier = toolchain.asm(strings("\n".join(f'.asciz "{word}"' for word in listed["b"][::-2])))
+    user = toolchain.asm(f"{source}.data\n.globl table; table:\n{table}.quad 0")
+    expected = "".join(f"[{listed[name][number]}]" for name, number in picks)
+    assert toolchain.link(print_table(toolchain), earlier, user).output() == expected
