@@ -2,9 +2,17 @@
 
 from ligate.core.buffers import column_of, ints_of
 from ligate.formats.elf import abi
-from ligate.formats.elf.tables import COMMON, LARGE_COMMON
+from ligate.formats.elf.tables import COMMON, LARGE_COMMON, RESERVED
 from ligate.tools.listing import Shapes, row_range
-from ligate.tools.tables import LOCAL_LABEL, UNNAMED, Symbols, mark_of, signed, unnamed_section_symbols
+from ligate.tools.tables import (
+    LOCAL_LABEL,
+    SECTION_SHIFT,
+    UNNAMED,
+    Symbols,
+    mark_of,
+    signed,
+    unnamed_section_symbols,
+)
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -83,6 +91,14 @@ class ElfSymbols(SymbolSource):
         if with_shapes:
             self.shapes = Shapes(columns.key)
             self.samples = [Entry(self, row) for row in self.shapes.samples]
+
+    def likeness_across_files(self, row: int) -> tuple[int, bytes] | None:
+        """A row's key, with its section's name in place of the number. None if it is like no other."""
+        key, sections = self.columns.key[row], self.elf.sections
+        index = (key >> SECTION_SHIFT) - RESERVED
+        if key < 0:
+            return None
+        return (key % (1 << SECTION_SHIFT), sections[index].name) if 0 < index < len(sections) else (key, b"")
 
     def name_section_symbols(self) -> None:
         """Give each section's own symbol the name of that section."""

@@ -8,7 +8,7 @@ bytes and of fields, which the functions and constants below stand for.
 
 import cython
 
-from ligate.core.buffers import column_of, new_bytes, new_column, new_ints
+from ligate.core.buffers import column_of, new_bytes, new_ints
 from ligate.core.native import (
     Bytes,
     Column,
@@ -92,13 +92,6 @@ class Strings:
                 end = find_byte(self.data, 0, at, size)
                 self.start[rows[index]], self.length[rows[index]] = at, end - at
                 at = end + 1
-
-    def gather(self, rows: Column) -> "Strings":
-        result: Strings = Strings(self.data, new_column(len(rows)), new_ints(len(rows)))
-        with cython.nogil:
-            for index in range(len(rows)):
-                result.start[index], result.length[index] = self.start[rows[index]], self.length[rows[index]]
-        return result
 
 
 @table
@@ -259,9 +252,15 @@ def _put_number(page: Page, style: i64, value: i64, width: i64) -> None:
         page.upper_hex(value, width)
     elif style == SIGNED:
         page.decimal(value, width)
-    elif style != OFFSET:
+    elif style == OFFSET:
+        put_offset(page, value)
+    else:
         page.unsigned(value, 8 if style == OCTAL else 10, width, ZERO)
-    elif value > 0:
+
+
+@inline
+def put_offset(page: Page, value: i64) -> None:
+    if value > 0:
         page.text(b"+0x")
         page.hex(value, 0)
     elif value < 0:

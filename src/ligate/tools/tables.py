@@ -42,6 +42,7 @@ from ligate.formats.macho.records import (
 from ligate.tools.listing import AHEAD, Strings
 
 SECTION_LIMIT = 1 << 21
+SECTION_SHIFT = 41  # in an ELF symbol's key
 DOLLAR, DOT, AT, LETTER_L, UNDERSCORE = 0x24, 0x2E, 0x40, 0x4C, 0x5F
 ONLY_CXX, OTHER_MANGLING, UNMANGLED = 0, 1, 2
 ORDINARY, UNNAMED, LOCAL_LABEL = 0, 1, 2  # the marks of names, beside the letter of a mapping symbol
@@ -104,7 +105,9 @@ class Symbols:
                 key |= (size == 0) << 32 | _mark(entries.names, start, length) << 33
                 may_name_version = section == ABSOLUTE and entries.version(row) > elf.VER_NDX_GLOBAL
                 is_unique = may_name_version or section >= SECTION_LIMIT or section in (COMMON, LARGE_COMMON)
-                self.key[out] = -1 - out if is_unique or is_stray else key | section + RESERVED << 41
+                self.key[out] = (
+                    -1 - out if is_unique or is_stray else key | section + RESERVED << SECTION_SHIFT
+                )
 
     def read_macho(self, entries: Bytes, stride: i64, first: i64, last: i64) -> None:
         with cython.nogil:

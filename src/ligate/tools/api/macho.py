@@ -244,9 +244,9 @@ class MachOBinary(Binary):
         return [
             Library(
                 decoded(each.name),
-                is_weak=each.kind == abi.LC_LOAD_WEAK_DYLIB,
-                is_reexported=each.kind == abi.LC_REEXPORT_DYLIB,
-                is_upward=each.kind == abi.LC_LOAD_UPWARD_DYLIB,
+                is_weak=each.is_weak,
+                is_reexported=each.role == abi.LC_REEXPORT_DYLIB,
+                is_upward=each.role == abi.LC_LOAD_UPWARD_DYLIB,
                 current_version=image.version_text(each.current_version),
                 compatibility_version=image.version_text(each.compatibility_version),
             )

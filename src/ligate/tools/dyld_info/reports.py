@@ -133,7 +133,7 @@ class LinkedDylibs(Report):
     def lines(self) -> Iterator[str]:
         yield "attributes     load path"
         for each in self.file.dependents():
-            yield f"{ATTRIBUTES.get(each.kind, ''):14} {decoded(each.name)}"
+            yield f"{ATTRIBUTES.get(each.role, ''):14} {decoded(each.name)}"
 
     def write(self) -> None:
         super().write()

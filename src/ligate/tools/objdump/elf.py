@@ -2,13 +2,15 @@
 
 from ligate.core.buffers import new_column, new_ints
 from ligate.core.errors import BadInput
+from ligate.core.pages import Labels
 from ligate.formats.elf import abi
 from ligate.formats.elf.image import Elf, Section, Segment
 from ligate.formats.elf.relocation_names import relocation_names
 from ligate.formats.elf.tables import ABSOLUTE
 from ligate.tools.elf_symbols import ElfSymbols, Entry, architecture_of, is_debugging, protection_of
-from ligate.tools.listing import HEX, NAME, OFFSET, Listing, Shapes, Strings, number, row_range
+from ligate.tools.listing import HEX, Listing, Shapes, Strings, number, row_range
 from ligate.tools.objdump.common import Dump
+from ligate.tools.objdump.rows import write_relocations
 from ligate.tools.running import text_of
 
 TYPE_CHECKING = False
@@ -45,6 +47,10 @@ STRING_TAGS = (abi.DT_NEEDED, abi.DT_SONAME, abi.DT_RPATH, abi.DT_RUNPATH, abi.D
 TYPE_LETTERS = {abi.STT_FILE: "f", abi.STT_FUNC: "F", abi.STT_OBJECT: "O", abi.STT_COMMON: "O"}
 VISIBILITIES = (b"", b" .internal", b" .hidden", b" .protected")
 LISTED_RELOCATIONS = (abi.SHT_RELA, abi.SHT_REL, abi.SHT_CREL)
+
+# What an archive's members would each make again
+_labels: dict[int, Labels] = {}
+_templates: dict[tuple[object, ...], list[bytes | int]] = {}
 
 
 class ElfDump(Dump):
@@ -157,13 +163,24 @@ class ElfDump(Dump):
     def _write_symbols(self, table: "SymbolTable | None", is_dynamic: bool) -> None:
         if not table:
             return
-        symbols = ElfSymbols(self.elf, table, self.run.pool)
+        symbols = ElfSymbols(self.elf, table, self.run.pool, with_shapes=False)
         symbols.name_section_symbols()
         columns = symbols.columns
         self.demangle(columns.names, symbols.rows)
-        templates = [self._template(each, is_dynamic, len(table.versions) > 0) for each in symbols.samples]
-        listing = Listing(symbols.rows, symbols.shapes, templates, columns.names, columns.value, columns.size)
+        shapes = Shapes(columns.key)
+        templates = [self._shared_template(symbols, row, is_dynamic) for row in shapes.samples]
+        listing = Listing(symbols.rows, shapes, templates, columns.names, columns.value, columns.size)
         self.run.write_rows(listing.put, listing.count)
+
+    def _shared_template(self, symbols: ElfSymbols, row: int, is_dynamic: bool) -> list[bytes | int]:
+        has_versions = bool(len(symbols.table.versions))
+        likeness = None if has_versions else symbols.likeness_across_files(row)
+        if likeness is None:
+            return self._template(Entry(symbols, row), is_dynamic, has_versions)
+        key = likeness, is_dynamic, self.digits
+        if key not in _templates:
+            _templates[key] = self._template(Entry(symbols, row), is_dynamic, False)
+        return _templates[key]
 
     def _template(self, entry: Entry, is_dynamic: bool, has_versions: bool) -> list[bytes | int]:
         is_weak, is_absolute = entry.binding == abi.STB_WEAK, entry.index == ABSOLUTE
@@ -225,15 +242,11 @@ class ElfDump(Dump):
         return relocation_names(self.elf.machine).get(type, "Unknown").encode()
 
     def _write_relocations(self, section: Section) -> None:
-        table = self.elf.relocations_in(section)
-        shapes, names = Shapes(table.type), self._names(section.link).gather(table.symbol)
-        offset, addend = number(HEX, 0, self.digits), number(OFFSET, 1)
-        templates: list[list[bytes | int]] = [
-            [offset, b" %-24b " % self._type_name(table.type[row]), NAME, addend, b"\n"]
-            for row in shapes.samples
-        ]
-        listing = Listing(row_range(0, table.count), shapes, templates, names, table.offset, table.addend)
-        self.run.write_rows(listing.put, table.count)
+        table, names = self.elf.relocations_in(section), self._names(section.link)
+        labels = _relocation_labels(self.elf.machine)
+        self.run.write_rows(
+            lambda *part: write_relocations(table, names, labels, self.digits, *part), table.count
+        )
 
     def relocation_texts(self, section: int) -> list[tuple[int, bytes, bytes]]:
         base = 0 if self.elf.type == abi.ET_REL else self.elf.section(section).address
@@ -254,6 +267,14 @@ class ElfDump(Dump):
                 self.write_contents(
                     each.name, each.address, each.size, None if is_zeros else self.elf.contents(each)
                 )
+
+
+def _relocation_labels(machine: int) -> Labels:
+    if machine not in _labels:
+        names = relocation_names(machine)
+        texts = [names.get(each, "Unknown") for each in range(max(names, default=0) + 2)]
+        _labels[machine] = Labels([f" {each:24} ".encode() for each in texts])
+    return _labels[machine]
 
 
 def _words(section: Section) -> list[bytes]:
