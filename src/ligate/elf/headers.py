@@ -38,6 +38,7 @@ from ligate.formats.elf.files import (
     symbol_name,
 )
 from ligate.formats.elf.records import Records
+from ligate.formats.overlap import check_reuse
 
 LAST_RANK = (1 << 30) - 1
 LOW_32 = (1 << 32) - 1
@@ -121,8 +122,11 @@ class Headers:
                     self._elf.data, self._files.headers[file], headers * self._elf.section_header_size
                 )
                 fetch_input(self._elf.data, self._files.start[file], min(headers * 8, self._files.size[file]))
+                stored, size = 0, self._files.size[file]
                 for index in range(1, headers):
                     header = section_header(self._files, file, index)
+                    if self._elf.sh_type(header) != abi.SHT_NOBITS and 0 < self._elf.sh_size(header) <= size:
+                        stored += self._elf.sh_size(header)
                     prefetch(self._elf.data, header + HEADERS_AHEAD)
                     self.role[base + index] = role = self._role_of(file, header)
                     count += role & LINKED
@@ -135,6 +139,7 @@ class Headers:
                         )
                         self.row[base + index] = self._files.first_symbol[file] + symbol + 1
                         unnamed += symbol < self._files.local_count[file]
+                check_reuse(stored, size, self._files.start[file])
                 self.row_count[place] = count
         return unnamed
 

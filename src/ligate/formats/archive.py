@@ -8,6 +8,7 @@ import cython
 
 from ligate.core.buffers import new_column, read_bytes, require
 from ligate.core.native import Bytes, Column, find_byte, i64, inline, native, starts_with, table
+from ligate.formats.overlap import check_reuse
 
 SIGNATURE = b"!<arch>\n"
 THIN_SIGNATURE = b"!<thin>\n"
@@ -41,6 +42,7 @@ class Archive:
         self._end: i64 = start + size
         self._long_names: i64 = 0
         self._long_names_end: i64 = 0
+        self._named: i64 = 0  # the bytes of long names that members have used
         self.is_thin: bool = starts_with(data, start, b"!<thin>\n")
         self.count: i64 = 0
         self.header: Column = new_column(0)
@@ -69,7 +71,7 @@ class Archive:
 
     @native
     def _walk(self) -> None:
-        self.count = 0
+        self.count = self._named = 0
         header = self._start + SIGNATURE_SIZE
         while header < self._end:
             require(
@@ -111,7 +113,19 @@ class Archive:
             self.header[self.count] = header
             self.start[self.count] = header + HEADER_SIZE + name_size
             self.size[self.count] = size - name_size
+        else:
+            start = self._long_name(header)
+            if start:
+                self._named += find_byte(self._data, 0x0A, start, self._long_names_end) - start
+                check_reuse(self._named, self._end - self._start, self._start)
         self.count += 1
+
+    @native
+    def _long_name(self, header: i64) -> i64:
+        """Its position in GNU's table of them, or 0."""
+        start = self._long_names + _decimal(self._data, header + 1, NAME_WIDTH - 1)
+        is_long = starts_with(self._data, header, b"/") and not self._is_table(header)
+        return start if is_long and start < self._long_names_end else 0
 
     def has_index(self) -> bool:
         header: i64 = self._start + SIGNATURE_SIZE
@@ -170,12 +184,8 @@ class Archive:
     def _name_at(self, header: i64) -> bytes:
         if self._inline_name_size(header):
             return read_bytes(self._data, header + HEADER_SIZE, self._inline_name_size(header)).rstrip(b"\0")
-        start = self._long_names + _decimal(self._data, header + 1, NAME_WIDTH - 1)
-        if (
-            starts_with(self._data, header, b"/")
-            and not self._is_table(header)
-            and start < self._long_names_end
-        ):
+        start: i64 = self._long_name(header)
+        if start:
             end = find_byte(self._data, 0x0A, start, self._long_names_end)
             return read_bytes(self._data, start, end - start).removesuffix(b"/")
         return read_bytes(self._data, header, NAME_WIDTH).rstrip(b" ").removesuffix(b"/")

@@ -8,6 +8,7 @@ numbers are little-endian. Both have a form with numbers of 64 bits.
 from struct import error, pack, unpack_from
 
 from ligate.core.errors import BadInput
+from ligate.formats.overlap import Allowance
 
 Index = list[tuple[bytes, int]]
 
@@ -28,7 +29,8 @@ def read_index(kind: bytes, contents: bytes, origin: int) -> Index | None:
             (size,) = unpack_from(f"<{code}", contents)
             pairs = unpack_from(f"<{size // width}{code}", contents, width)
             strings, offsets = contents[size + 2 * width :] + b"\0", pairs[1::2]
-            names = [strings[at : strings.index(0, at)] for at in pairs[::2]]
+            allowance = Allowance(len(contents), origin)
+            names = [allowance.name(strings[at : strings.index(0, at)]) for at in pairs[::2]]
         else:
             return None
         return [(name, origin + offset) for name, offset in zip(names, offsets, strict=True)]

@@ -4,6 +4,7 @@ from ligate.core.buffers import lies_within, new_column, new_ints, require
 from ligate.core.native import Column, Ints, base_table, i64, inline, native, starts_with
 from ligate.formats.elf import abi
 from ligate.formats.elf.records import Records
+from ligate.formats.overlap import check_names
 
 
 @base_table
@@ -121,6 +122,9 @@ def find_section_names(files: ElfFiles, file: i64) -> None:
     header = section_header(files, file, section_names_index(files, file))
     files.section_names[file] = section_contents(files, file, header)
     files.section_names_end[file] = _end_of_strings(files, file, header)
+    _check_names(
+        files, file, files.headers[file], files.header_count[file], files.elf.section_header_size, header
+    )
 
 
 @native
@@ -131,6 +135,14 @@ def _find_symbols(files: ElfFiles, file: i64, header: i64) -> None:
     strings = section_header(files, file, files.elf.sh_link(header))
     files.symbol_names[file] = section_contents(files, file, strings)
     files.symbol_names_end[file] = _end_of_strings(files, file, strings)
+    _check_names(files, file, files.symbols[file], files.symbol_count[file], files.elf.symbol_size, strings)
+
+
+@native
+def _check_names(files: ElfFiles, file: i64, entries: i64, count: i64, entry_size: i64, strings: i64) -> None:
+    start = section_contents(files, file, strings)
+    end = start + files.elf.sh_size(strings)
+    check_names(files.elf.data, entries, count, entry_size, files.elf.data, start, end, files.size[file])
 
 
 @native

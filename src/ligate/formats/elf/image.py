@@ -15,6 +15,7 @@ from ligate.formats.elf.shared import read_dynamic
 from ligate.formats.elf.tables import SymbolTable, file_header, read_sections, segment_fields
 from ligate.formats.elf.versions import Need, Version, read_definitions, read_needs
 from ligate.formats.elf.writing import ProgramHeader, SectionHeader
+from ligate.formats.overlap import Allowance
 
 NOTHING = memoryview(b"")
 RELOCATION_SECTIONS = (abi.SHT_RELA, abi.SHT_REL, abi.SHT_RELR, abi.SHT_CREL)
@@ -97,6 +98,9 @@ class Elf(ElfHeader):
             headers, self.names_index = read_sections(self.records)
             self.sections = [Section(index, name, fields) for index, (name, fields) in enumerate(headers)]
         self.segments = self._read_segments()
+        sizes = [each.size for each in self.sections if each.type not in (abi.SHT_NOBITS, abi.SHT_NULL)]
+        sizes += [each.file_size for each in self.segments]
+        Allowance(len(data), 0).spend(sum([size for size in sizes if size <= len(data)]))
         self._dynamic: list[tuple[int, int]] | None = None
 
     def _read_segments(self) -> list[Segment]:
@@ -168,10 +172,14 @@ class Elf(ElfHeader):
     # Versions, which are found either way
 
     def version_definitions(self) -> list[Version]:
-        return read_definitions(self._version_table(abi.SHT_GNU_VERDEF, abi.DT_VERDEF), self.dynamic_string)
+        return read_definitions(
+            self._version_table(abi.SHT_GNU_VERDEF, abi.DT_VERDEF), self.dynamic_string, len(self.data)
+        )
 
     def version_needs(self) -> list[Need]:
-        return read_needs(self._version_table(abi.SHT_GNU_VERNEED, abi.DT_VERNEED), self.dynamic_string)
+        return read_needs(
+            self._version_table(abi.SHT_GNU_VERNEED, abi.DT_VERNEED), self.dynamic_string, len(self.data)
+        )
 
     def versions(self) -> dict[int, Version]:
         """Both kinds, by the index that symbols give."""
@@ -225,7 +233,8 @@ class Elf(ElfHeader):
 
     def dynamic_strings(self, tag: int) -> list[bytes]:
         """For a tag such as DT_NEEDED."""
-        return [self.dynamic_string(value) for each, value in self.dynamic() if each == tag]
+        allowance = Allowance(len(self.data), 0)
+        return [allowance.name(self.dynamic_string(value)) for each, value in self.dynamic() if each == tag]
 
     def loaded_table(self, tag: int, size: int | None = None) -> memoryview:
         """What a dynamic entry points to: `size` bytes, or the rest of the file. Empty if there is none."""

@@ -12,6 +12,7 @@ from ligate.formats.elf.files import (
     symbol_name,
 )
 from ligate.formats.elf.records import Records
+from ligate.formats.overlap import Allowance
 
 
 def open_alone(data: Bytes, wide: bool, extents: list[tuple[int, int]]) -> ElfFiles:
@@ -50,9 +51,10 @@ def dynamic_string(files: ElfFiles, file: i64, offset: i64) -> bytes:
 def dynamic_strings(files: ElfFiles, file: i64) -> dict[int, list[bytes]]:
     """The names in the dynamic section, by tag."""
     strings: dict[int, list[bytes]] = {}
+    allowance = Allowance(files.size[file], files.start[file])
     for tag, value in dynamic_entries(files, file):
         if tag in (abi.DT_NEEDED, abi.DT_SONAME, abi.DT_RPATH, abi.DT_RUNPATH, abi.DT_AUDIT):
-            strings.setdefault(tag, []).append(dynamic_string(files, file, value))
+            strings.setdefault(tag, []).append(allowance.name(dynamic_string(files, file, value)))
     return strings
 
 
@@ -84,7 +86,7 @@ def version_chain(data: Bytes, first: i64, end: i64, size: i64) -> list[int]:
 def version_names(files: ElfFiles, file: i64) -> dict[int, bytes]:
     """The versions that the file defines, by index."""
     elf: Records = files.elf
-    names = {}
+    names, allowance = {}, Allowance(files.size[file], files.start[file])
     header = find_section(files, file, abi.SHT_GNU_VERDEF)
     if header:
         start = section_contents(files, file, header)
@@ -93,7 +95,8 @@ def version_names(files: ElfFiles, file: i64) -> dict[int, bytes]:
         for entry in version_chain(elf.data, start, end, abi.VERDEF_SIZE):
             name = entry + load32(elf.data, entry + abi.VD_AUX)
             require(name + 4 <= end, header, b"damaged: a version lies outside its table")
-            names[load16(elf.data, entry + abi.VD_NDX)] = dynamic_string(files, file, load32(elf.data, name))
+            text = dynamic_string(files, file, load32(elf.data, name))
+            names[load16(elf.data, entry + abi.VD_NDX)] = allowance.name(text)
     return names
 
 

@@ -12,6 +12,7 @@ from ligate.formats.elf.files import (
     section_names_index,
 )
 from ligate.formats.elf.records import Records
+from ligate.formats.overlap import check_table
 
 # What `SymbolTable.section` gives for a reserved `st_shndx` is that value less this, so it is negative.
 RESERVED = 1 << 16
@@ -96,6 +97,7 @@ class SymbolTable:
         self.extended_indices: Bytes = extended_indices
         whole = len(versions) == 0 or len(versions) >= 2 * self.count
         require(whole, 0, b"damaged: the version table is shorter than the symbol table")
+        check_table(entries, self.elf.symbol_size, names)
 
     @inline
     def name(self, index: i64) -> i64:

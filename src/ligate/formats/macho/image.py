@@ -5,6 +5,7 @@ from struct import Struct
 from ligate.core.errors import BadInput
 from ligate.formats.macho import abi
 from ligate.formats.macho.universal import architecture_name
+from ligate.formats.overlap import Allowance, check_table
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -96,6 +97,9 @@ class MachO:
         self.commands = self._read_commands(count)
         self.segments = [self._segment(each) for each in self.find_all(abi.LC_SEGMENT, abi.LC_SEGMENT_64)]
         self.sections = [section for segment in self.segments for section in segment.sections]
+        sizes = [each.size for each in self.sections if each.offset and each.type not in abi.ZERO_FILLED]
+        sizes += [each.relocation_count * abi.RELOCATION_SIZE for each in self.sections]
+        Allowance(len(data), origin).spend(sum([size for size in sizes if size <= len(data)]))
 
     def require(self, condition: bool, cause: str) -> None:
         if not condition:
@@ -146,7 +150,12 @@ class MachO:
         command = self.find(abi.LC_SYMTAB)
         entries, count, strings, size = self.fields(command, "4I") if command else (0, 0, 0, 0)
         table = self.part(entries, count * (12 + 4 * self.wide), "the symbol table")
-        return table, self.part(strings, size, "the string table")
+        names = self.part(strings, size, "the string table")
+        try:
+            check_table(table, 12 + 4 * self.wide, names)
+        except BadInput as failure:
+            raise BadInput(self.origin, failure.cause) from None
+        return table, names
 
     def dependents(self) -> list[Dylib]:
         """The libraries that it loads. Their ordinals count from 1."""

@@ -5,7 +5,8 @@ import cython
 from ligate.core.buffers import lies_within, new_column, new_ints, require
 from ligate.core.native import Bytes, Column, Ints, base_table, i64, inline, load32, native
 from ligate.formats.macho import abi
-from ligate.formats.macho.records import n_strx, section_flags, section_offset, section_size
+from ligate.formats.macho.records import n_strx, section_flags, section_nreloc, section_offset, section_size
+from ligate.formats.overlap import check_names, check_reuse
 
 # Offsets in the header, and in a segment command.
 CPU_TYPE, CPU_SUBTYPE, FILE_TYPE, COMMAND_COUNT, COMMANDS_SIZE, FLAGS = 4, 8, 12, 16, 20, 24
@@ -105,6 +106,21 @@ def open_object(files: ObjectFiles, file: i64) -> None:
         require(8 <= size <= end - command, start, b"damaged: a load command has a bad size")
         _read_command(files, file, command, size)
         command += size
+    _check_overlap(files, file)
+
+
+@native
+def _check_overlap(files: ObjectFiles, file: i64) -> None:
+    """What lies outside the file is refused when it is used."""
+    total, size = 0, files.size[file]
+    for index in range(files.section_count[file]):
+        header = section_header(files, file, index)
+        if not is_zero_filled(section_flags(files.data, header)):
+            total += min(max(section_size(files.data, header), 0), size)
+        total += min(section_nreloc(files.data, header) * abi.RELOCATION_SIZE, size)
+    check_reuse(total, size, files.start[file])
+    count, start, end = files.symbol_count[file], files.strings[file], files.strings_end[file]
+    check_names(files.data, files.symbols[file], count, abi.NLIST_SIZE, files.data, start, end, size)
 
 
 @inline
