@@ -79,6 +79,13 @@ def test_name_built_to_explode_stops_a_link_only_if_it_must_be_spelled(folder, c
     assert folder.read("a.out") == before
 
 
+def test_names_that_each_take_a_while_and_spell_nothing_stop_a_tool(folder):
+    """The parameters are the expansion of an empty pack, which LLVM spells and then takes back."""
+    pattern = cxx_bomb(19).removeprefix("_Z1f1aFvS_S_E")
+    with_names(folder, [f"_Z5f{number:04}IJEEvDpFv1a{pattern}T_E" for number in range(2000)])
+    assert TOO_MUCH in folder.error("ligate objdump -tC names.o", CAPS)
+
+
 def test_name_built_to_explode_stops_a_helper_process_too(folder):
     with_names(
         folder, [*(f"_Z6f{number:05}v" for number in range(40_000)), cxx_bomb(44).replace("1f", "7z123456")]

@@ -7,11 +7,7 @@ and is called through `watchdog`.
 """
 
 from ligate.core.errors import demangled_or_same
-from ligate.core.watchdog import spell_watched
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
+from ligate.core.watchdog import spell_into, spell_one, spell_texts
 
 SWIFT_PREFIXES = (b"$s", b"$S", b"$e", b"_T0", b"@__swiftmacro_")
 RUST_HASH = b"17h"  # then 16 digits and an "E", in Rust's older scheme
@@ -21,13 +17,16 @@ LENGTH_LIMIT = 8192  # LLVM's C++ demangler can recurse once a byte: a longer na
 
 def llvm_spelling(name: bytes) -> bytes:
     """As LLVM's tools print it, or `name` if it is not mangled. Mach-O's leading `_` must be gone."""
-    if name.startswith((b"_Z", b"___Z", b"_R")):  # the second is a block's function
-        if len(name) > LENGTH_LIMIT and not name.startswith(b"_R"):
+    if name.startswith((b"_Z", b"___Z")):  # the second is a block's function
+        if len(name) > LENGTH_LIMIT:
             return name
         import pycxxfilt
 
-        demangle = pycxxfilt.rust_demangle if name.startswith(b"_R") else pycxxfilt.itanium_demangle
-        return _spell(demangle, name)
+        return spell_one(pycxxfilt.itanium_demangle, name)
+    if name.startswith(b"_R"):
+        import pycxxfilt
+
+        return spell_one(pycxxfilt.rust_demangle, name)
     return _by_multi_demangle(name) if name.startswith(SWIFT_PREFIXES) else name
 
 
@@ -38,9 +37,7 @@ def llvm_spellings(joined: bytes | memoryview) -> bytes:
     from pycxxfilt import itanium_demangle
 
     names = str(joined, "utf-8", "surrogateescape").split("\0")[:-1]
-    if max(map(len, names)) > LENGTH_LIMIT:
-        return b"".join(llvm_spelling(each) + b"\0" for each in bytes(joined).split(b"\0")[:-1])
-    spelled = spell_watched(itanium_demangle, names)
+    spelled = spell_texts(itanium_demangle, names, LENGTH_LIMIT)
     return "\0".join([*spelled, ""]).encode(errors="surrogateescape")
 
 
@@ -62,15 +59,7 @@ def macho_spelling(name: bytes) -> bytes:
 def _by_multi_demangle(name: bytes) -> bytes:
     import multi_demangle
 
-    return _spell(multi_demangle.demangle_symbol, name)
-
-
-def _spell(demangle: "Callable[[str], str | None]", name: bytes) -> bytes:
-    try:
-        spelled: str = spell_watched(demangle, [name.decode()])[0]
-    except UnicodeError:
-        return name
-    return spelled.encode()
+    return spell_one(multi_demangle.demangle_symbol, name)
 
 
 class GnuSpelling:
@@ -108,7 +97,7 @@ class GnuSpelling:
 
     def spell_cxx(self, names: list[bytes]) -> list[bytes]:
         """Many names, which can be nothing but C++."""
-        return spell_watched(self._demangle, names, self._arguments, BUFFER_SIZE, self._renew_buffer)
+        return spell_into(self._demangle, names, self._arguments, BUFFER_SIZE, self._renew_buffer)
 
 
 def _has_rust_hash(name: bytes) -> bool:
