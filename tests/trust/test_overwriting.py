@@ -1,6 +1,7 @@
 """No option that writes a file replaces an input or another output, or leaves part of a file behind."""
 
 import os
+import subprocess
 
 import pytest
 
@@ -110,3 +111,12 @@ def test_tool_replaces_no_other_input(folder, command):
     before = folder.contents()
     assert folder.run(command).status in (1, 2)
     assert folder.contents() == before
+
+
+def test_report_replaces_no_bitcode_in_apples_wrapper(folder):
+    source = "int answer(void) { return 42; }"
+    folder.write("wrapped.c", source)
+    subprocess.run(
+        ["clang-19", "--target=arm64-apple-macos13", "-flto", "-c", "wrapped.c"], cwd=folder.path, check=True
+    )
+    assert "another kind of file" in folder.error(f"{MACHO} -o out -map wrapped.o")

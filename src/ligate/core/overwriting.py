@@ -16,6 +16,7 @@ CODE_SIGNATURES = (
     b"\x7fELF",
     b"!<arch>\n",
     b"!<thin>\n",
+    b"\xde\xc0\x17\x0b",
     b"\xcf\xfa\xed\xfe",
     b"\xca\xfe\xba",
     b"BC\xc0\xde",

@@ -12,7 +12,7 @@ few rounds, because an island that exists is preferred, and a new one is not put
 import cython
 
 from ligate.core.buffers import align_up, new_column, new_ints
-from ligate.core.columns import gather, group_rows, sorted_rows
+from ligate.core.columns import gather, group_rows, last_at_most, sorted_rows
 from ligate.core.native import Column, Ints, i64, inline, native, table
 
 NO_SITE = -1
@@ -70,24 +70,13 @@ class Islands:
                 best = self._open[index]
         if best != NO_SITE:
             return best
-        beyond = self._first_site_after(place + self._reach - self._reach // MARGIN)
+        beyond = last_at_most(self._sites, place + self._reach - self._reach // MARGIN) + 1
         for site in range(max(beyond - 1, 0), min(beyond + 1, len(self._sites))):
             if self._reaches(site, place):
                 self._open[self._open_count] = site
                 self._open_count += 1
                 return site
         return NO_SITE
-
-    @inline
-    def _first_site_after(self, position: i64) -> i64:
-        low, high = 0, len(self._sites)
-        while low < high:
-            middle = (low + high) >> 1
-            if self._sites[middle] <= position:
-                low = middle + 1
-            else:
-                high = middle
-        return low
 
     def _fill_slots(self, keys: Column, requests: Ints, starts: Column) -> bool:
         """`requests` are grouped by site, and sorted by key."""

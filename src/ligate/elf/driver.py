@@ -4,6 +4,7 @@ from ligate.core.errors import BadInput, Diagnostics, LinkEnded, LinkError, desc
 from ligate.core.threads import Pool, available_cores
 from ligate.core.timing import Stopwatch
 from ligate.elf.addresses import Addresses
+from ligate.elf.arch.base import Architecture
 from ligate.elf.arrangement import Arrangement
 from ligate.elf.categories import categorize_symbols
 from ligate.elf.checks import Checks
@@ -70,18 +71,7 @@ def link(settings: Settings, diagnostics: Diagnostics, finished: "Callable[[], N
 
 def _run_passes(inputs: Inputs, pool: Pool, clock: Stopwatch, finish: "Callable[[], None]") -> None:
     settings, lap = inputs.settings, clock.lap
-    inputs.open_all(pool)
-    if not settings.threads and sum(file.size for file in inputs.files) < SMALL_LINK:
-        pool.threads = 1
-    refuse_impossible_output(settings, inputs.target.format)
-    if not settings.shared and not settings.relocatable:
-        add_indirect_libraries(inputs)
-    session = _start_session(inputs, pool, clock)
-    add_internal_object(inputs, session.placeholders() if session else [])
-    if settings.reproduce:
-        from ligate.elf.manifests import write_reproduction
-
-        write_reproduction(inputs)
+    session = _open_inputs(inputs, pool, clock)
     arch = inputs.target.architecture()
     lap("open inputs")
     if session and session.patch(arch):
@@ -90,7 +80,6 @@ def _run_passes(inputs: Inputs, pool: Pool, clock: Stopwatch, finish: "Callable[
 
     # Choose the archive members, and one definition for each name.
     program = read_program(inputs, pool, clock)
-    symbols, sections = program.symbols, program.sections
     if settings.trace_files or settings.traced_symbols or settings.warn_common:
         from ligate.elf.tracing import trace
 
@@ -104,7 +93,32 @@ def _run_passes(inputs: Inputs, pool: Pool, clock: Stopwatch, finish: "Callable[
 
         link_relocatable(program, arch, pool, clock)
         finish()
-        return
+    else:
+        _link_program(program, arch, pool, clock, finish)
+
+
+def _open_inputs(inputs: Inputs, pool: Pool, clock: Stopwatch) -> "Session | None":
+    settings = inputs.settings
+    inputs.open_all(pool)
+    if not settings.threads and sum(file.size for file in inputs.files) < SMALL_LINK:
+        pool.threads = 1
+    refuse_impossible_output(settings, inputs.target.format)
+    if not settings.shared and not settings.relocatable:
+        add_indirect_libraries(inputs)
+    session = _start_session(inputs, pool, clock)
+    add_internal_object(inputs, session.placeholders() if session else [])
+    if settings.reproduce:
+        from ligate.elf.manifests import write_reproduction
+
+        write_reproduction(inputs)
+    return session
+
+
+def _link_program(
+    program: Program, arch: Architecture, pool: Pool, clock: Stopwatch, finish: "Callable[[], None]"
+) -> None:
+    symbols, sections, inputs = program.symbols, program.sections, program.files.inputs
+    settings, session, lap = inputs.settings, inputs.session, clock.lap
     if session:
         session.note_program(program)
     allocate_commons(symbols, sections)

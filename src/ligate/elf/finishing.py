@@ -7,6 +7,7 @@ from ligate.core.threads import Pool
 from ligate.elf.applying import Applier
 from ligate.elf.layout import Layout
 from ligate.elf.members import Members
+from ligate.elf.runs import Runs
 from ligate.elf.settings import Settings
 from ligate.elf.synthetic.notes import ID_OFFSET
 from ligate.elf.synthetic.tables import Tables
@@ -72,7 +73,8 @@ def write_output(
         _write_files(images, layout, tables, pool, conclude, finish)
 
     applier = Applier(tables.relocations, tables.addresses, members.rows)
-    contents = gather_contents(layout, tables.catalog, applier, tables.arch.code_padding)
+    runs = Runs(members.sections, members.rows)
+    contents = gather_contents(layout, tables.catalog, runs, applier, tables.arch.code_padding)
     contents |= {header: generated_parts(parts) for header, parts in extras}
     if settings.output_format == "binary":
         write({settings.output: raw_image(layout, contents)})

@@ -14,6 +14,7 @@ from ligate.core.threads import Pool
 from ligate.elf.applying import Applier
 from ligate.elf.files import Files
 from ligate.elf.layout import Layout
+from ligate.elf.runs import Runs
 from ligate.elf.synthetic.catalog import Catalog
 from ligate.formats.elf import abi
 from ligate.formats.elf.writing import Packer, ProgramHeader, SectionHeader, StringTable
@@ -37,9 +38,9 @@ RANKS_IN_FLIGHT = 4  # parts that have started may still be reading so many file
 class _Run:
     """Writes some consecutive members of an output section."""
 
-    def __init__(self, applier: Applier, first: int, last: int, padding: int) -> None:
-        self.applier, self.first, self.last, self.padding = applier, first, last, padding
-        self.rank = applier.rank(first)
+    def __init__(self, runs: Runs, applier: Applier, first: int, last: int, padding: int) -> None:
+        self.runs, self.applier, self.first, self.last, self.padding = runs, applier, first, last, padding
+        self.rank = runs.rank(first)
 
     def __call__(self, out: memoryview) -> None:
         self.applier.write(out, self.first, self.last, self.padding)
@@ -48,23 +49,23 @@ class _Run:
 class _Piece(_Run):
     """Writes part of a bulky member, so that threads share it and no buffer has to hold it whole."""
 
-    def __init__(self, applier: Applier, member: int, offset: int, padding: int) -> None:
-        super().__init__(applier, member, member + 1, padding)
+    def __init__(self, runs: Runs, applier: Applier, member: int, offset: int, padding: int) -> None:
+        super().__init__(runs, applier, member, member + 1, padding)
         self.offset = offset
 
     def __call__(self, out: memoryview) -> None:
-        self.applier.write_piece(out, self.first, self.offset, self.padding)
+        self.runs.write_piece(out, self.first, self.offset, self.padding)
 
 
-def _copied_parts(applier: Applier, members: range, padding: int) -> "list[Part]":
+def _copied_parts(runs: Runs, applier: Applier, members: range, padding: int) -> "list[Part]":
     parts: list[Part] = []
-    for first, last, start, end in applier.runs(members.start, members.stop, PART_SIZE):
-        if offsets := range(0, applier.bulky_size(first), PART_SIZE):
+    for first, last, start, end in runs.cut(members.start, members.stop, PART_SIZE):
+        if offsets := range(0, runs.bulky_size(first), PART_SIZE):
             for offset in offsets:
                 size = end - start - offset if offset == offsets[-1] else PART_SIZE
-                parts.append((start + offset, size, _Piece(applier, first, offset, padding)))
+                parts.append((start + offset, size, _Piece(runs, applier, first, offset, padding)))
         else:
-            parts.append((start, end - start, _Run(applier, first, last, padding)))
+            parts.append((start, end - start, _Run(runs, applier, first, last, padding)))
     return parts
 
 
@@ -95,7 +96,7 @@ def write_once(part: "Part", out: memoryview) -> None:
     writer = part[2]
     writer(out)
     if isinstance(writer, _Run):
-        writer.applier.set_aside(writer.first, writer.last)
+        writer.runs.set_aside(writer.first, writer.last)
 
 
 def turn(part: "Part") -> int:
@@ -112,12 +113,14 @@ def _with_ready_ones_spread(parts: "list[Part]") -> "list[Part]":
     return [part for _, part in sorted(places, key=lambda place: place[0])]
 
 
-def gather_contents(layout: Layout, catalog: Catalog, applier: Applier, code_padding: int) -> "Contents":
+def gather_contents(
+    layout: Layout, catalog: Catalog, runs: Runs, applier: Applier, code_padding: int
+) -> "Contents":
     contents: Contents = {output: [] for output in layout.outputs if output.size}
     for output in layout.outputs:
         if output.size and output.type != abi.SHT_NOBITS:
             padding = code_padding if output.flags & abi.SHF_EXECINSTR else 0
-            contents[output] = output.complete(_copied_parts(applier, output.members, padding))
+            contents[output] = output.complete(_copied_parts(runs, applier, output.members, padding))
     for section, parts in catalog.parts.items():
         if parts and (home := stored_in(layout, catalog, section)):
             contents[home] += generated_parts(parts, catalog.sections.offset[section])
@@ -159,11 +162,12 @@ class Image:
         pool: Pool,
         chores: "Sequence[Part]" = (),
     ) -> list[bytes]:
-        """Return the hash of each part. `chores` are empty parts, to be run among the others."""
+        """Return the parts' hashes, in the file's order. `chores` are empty parts to run among the others."""
         parts = _with_ready_ones_spread(sorted([*self._parts, *chores], key=turn))
-        return render(
-            parts, lambda _, contents: hash(contents) if hash and contents else b"", pool, file.write
+        digests = render(
+            parts, lambda at, contents: (at, hash(contents) if hash and contents else b""), pool, file.write
         )
+        return [digest for _, digest in sorted(digests)]
 
 
 class Headers:
