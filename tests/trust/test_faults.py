@@ -31,6 +31,7 @@ WRITERS = READERS | {
 every_reader = pytest.mark.parametrize("command", READERS.values(), ids=READERS)
 every_writer = pytest.mark.parametrize("command", WRITERS.values(), ids=WRITERS)
 OWN_MOUNTS = ["unshare", "--map-root-user", "--mount"]  # the system must allow user namespaces
+UNPRIVILEGED = ["setpriv", "--bounding-set=-dac_override", "--inh-caps=-all"]
 LARGE = 3 << 20
 
 
@@ -101,18 +102,23 @@ def test_full_device(folder, writer):
 
 
 @pytest.mark.parametrize("size", [1 << 20, 5 << 20], ids=["copied", "in place"])
-def test_patch_on_a_file_system_without_room(folder, size):
+@pytest.mark.parametrize(
+    ("mishap", "cause"),
+    [("cat /dev/zero > out/filler", "No space left on device"), ("chmod 555 out", "Permission denied")],
+)
+def test_patch_that_cannot_be_written_leaves_the_output_and_its_time(folder, size, mishap, cause):
     """The debug information grows, and the file with it."""
     for name, debug in (("first", 1), ("second", 1 << 20)):
         folder.write(f"{name}.s", f".data\n.fill {size}, 1, 1\n.section .debug_loc\n.fill {debug}, 1, 1\n")
         folder.run(f"/usr/bin/env as {name}.s -o {name}.o").check()
-    script = """mount -t tmpfs -o size=8m tmpfs out && "$@" first.o && cp out/file old || exit 9
-        cat /dev/zero > out/filler 2> /dev/null
-        "$@" second.o; status=$?; rm out/filler; cp -a out left; exit $status"""
+    script = f"""mount -t tmpfs -o size=8m tmpfs out && "$@" first.o && cp -p out/file old || exit 9
+        {mishap} 2> /dev/null
+        {" ".join(UNPRIVILEGED)} "$@" second.o; status=$?; rm -f out/filler; cp -a out left; exit $status"""
     before = ["env", f"XDG_CACHE_HOME={folder / 'cache'}", *OWN_MOUNTS, "sh", "-c", script, "sh"]
     message = folder.error(f"{LD} -shared --incremental -o out/file", before)
-    assert message.endswith("cannot write out/file: No space left on device\n")
+    assert message.endswith(f"cannot write out/file: {cause}\n")
     assert folder.contents("left") == {"file": folder.read("old")}
+    assert (folder / "left/file").stat().st_mtime_ns == (folder / "old").stat().st_mtime_ns
 
 
 @every_writer
@@ -133,7 +139,7 @@ def test_full_standard_output(folder, command):
 def test_unwritable_folder(folder, command):
     before = folder.contents("out")
     (folder / "out").chmod(0o555)
-    ordinary = ["setpriv", "--bounding-set=-dac_override", "--inh-caps=-all"] * (os.geteuid() == 0)
+    ordinary = UNPRIVILEGED * (os.geteuid() == 0)
     assert "cannot write out/file: Permission denied" in folder.error(command, ordinary)
     assert folder.contents("out") == before
 

@@ -64,6 +64,15 @@ def test_file_that_nobody_holds_is_patched_in_place_and_gets_newer(project, answ
     assert project.path.stat().st_mtime_ns > before.st_mtime_ns
 
 
+def test_patch_in_place_works_where_children_are_ignored(project, answer):
+    command = "env", "--ignore-signal=CHLD", *bare_link(project)
+    project.toolchain.run(*command).check()
+    inode = project.path.stat().st_ino
+    answer(2)
+    assert outcome(project.toolchain.run(*command).check().stdout) == "patched"
+    assert (project.open().output(), project.path.stat().st_ino) == ("2", inode)
+
+
 def test_edit_that_keeps_size_and_time_is_seen(project, answer):
     path = project.toolchain.directory / "value.o"
     project.relink()  # by now the object is old enough for its stamp to be trusted

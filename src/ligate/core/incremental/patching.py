@@ -237,13 +237,24 @@ def _shelter(work: "Callable[[], bool]", descriptor: int) -> tuple[int, bool]:
 
 def _patch_in_place(target: int, path: str, hidden: str, edits: "list[Edit]", size: int) -> bool:
     """Somebody who comes for the file at the last moment keeps it as it is."""
-    _allocate(target, size)  # a full disk shows here, while the old program is whole
     os.rename(path, hidden)
     status = os.fstat(target)
     is_alone = status.st_nlink == 1 and os.lstat(hidden).st_ino == status.st_ino
-    is_alone = is_alone and fcntl.fcntl(target, fcntl.F_GETLEASE) == fcntl.F_WRLCK
-    if is_alone:
+    can_patch = is_alone and fcntl.fcntl(target, fcntl.F_GETLEASE) == fcntl.F_WRLCK and _reserve(target, size)
+    if can_patch:
         _apply(target, edits, size)
     os.close(target)  # first, since a file that is open for writing cannot be run
     os.rename(hidden, path)
-    return is_alone
+    return can_patch
+
+
+def _reserve(descriptor: int, size: int) -> bool:
+    """Meet a full disk while the old program is whole. It must then look no newer to a build tool."""
+    before = os.fstat(descriptor)
+    try:
+        _allocate(descriptor, size)
+    except OSError:
+        os.ftruncate(descriptor, before.st_size)
+        os.utime(descriptor, ns=(before.st_atime_ns, before.st_mtime_ns))
+        return False
+    return True
