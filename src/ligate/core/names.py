@@ -77,13 +77,15 @@ class Names:
         """`dense_ids` asks for those, and limits the rows that are interned. Each needs `reserve` first.
 
         Otherwise `slots` can size the table, for a caller who knows better. It exceeds the distinct strings.
+        If it is far below `rows`, few of those are expected to be described.
         """
         if max(rows, dense_ids) >= ROW_LIMIT:
             raise MemoryError
         self.data: Bytes = data
-        self.start: Column = new_column(rows)
-        self.length: Ints = new_ints(rows)
-        self.id: Ints = new_ints(rows)  # between `describe` and `intern`, the hash
+        column, ints = (sparse_column, sparse_ints) if 0 < 4 * slots < rows else (new_column, new_ints)
+        self.start: Column = column(rows)
+        self.length: Ints = ints(rows)
+        self.id: Ints = ints(rows)  # between `describe` and `intern`, the hash
         self.start_of_id: Column = sparse_column(dense_ids) if dense_ids else self.start
         self.length_of_id: Ints = sparse_ints(dense_ids) if dense_ids else self.length
         self._is_dense: bool = dense_ids != 0

@@ -153,21 +153,22 @@ def merge_pointer_literals(references: References, unwinding: Unwinding, pool: P
 
 
 def deduplicate_functions(references: References, unwinding: Unwinding, pool: Pool) -> None:
-    atoms: Atoms = references.atoms
-    is_candidate = new_ints(atoms.count)
-    pool.over_rows(lambda first, last: _choose(references, is_candidate, first, last), atoms.count)
-    candidates = rows_with(is_candidate, 1, pool)
+    found = pool.over_rows(lambda first, last: _choose(references, first, last), references.atoms.count)
+    candidates = memoryview(bytearray().join(found)).cast("i")
     if len(candidates) > 1:
         _Comparison(references, candidates, unwinding, pool).fold(pool)
 
 
-def _choose(references: References, is_candidate: Ints, first: i64, last: i64) -> None:
+def _choose(references: References, first: i64, last: i64) -> bytes:
+    """The candidates among some atoms. The heap soon gives the next task the same memory."""
     atoms: Atoms = references.atoms
+    result = memoryview(bytearray(4 * (last - first)))
+    chosen: Ints = result.cast("i")
+    count: i64 = 0
     with cython.nogil:
         for atom in range(first, last):
-            if (
-                atoms.flags[atom] & (atom_is.CAN_HIDE | atom_is.GLUED) == atom_is.CAN_HIDE
-                and atoms.is_live[atom]
-            ):
-                is_exported = references.symbols.flags[atoms.symbol[atom]] & sym.EXPORTED
-                is_candidate[atom] = atoms.role(atom) & kinds.CODE != 0 and not is_exported
+            can_hide = atoms.flags[atom] & (atom_is.CAN_HIDE | atom_is.GLUED) == atom_is.CAN_HIDE
+            if can_hide and atoms.is_live[atom] and atoms.role(atom) & kinds.CODE:
+                chosen[count] = atom
+                count += not references.symbols.flags[atoms.symbol[atom]] & sym.EXPORTED
+    return bytes(result[: 4 * count])

@@ -14,6 +14,7 @@ from ligate.macho.symbols import Symbols
 NONE = -1
 CIE_POINTER, PC_BEGIN = 4, 8  # offsets in an FDE
 ENCODING_MASK = 0xFFFFFFFF
+ATOMS_PER_RECORD = 64  # above this, the atoms are nearly all data
 
 
 @table
@@ -54,7 +55,8 @@ class Unwinding:
         self.runs: list[tuple[int, int]] = []  # the ranges of rows that are used
         # There is room for an FDE and a compact record apart, although they mostly share a row.
         new = sparse_ints if atoms.many_are_ignored or 4 * frames.count > count else new_ints
-        self.first: Ints = new_ints(atoms.count)  # by atom: one more than a row, or 0
+        by_atom = sparse_ints if ATOMS_PER_RECORD * count < atoms.count else new_ints
+        self.first: Ints = by_atom(atoms.count)  # by atom: one more than a row, or 0
         self.next: Ints = new(count)  # likewise
         self.function: Ints = new(count)  # an atom
         self.offset: Ints = new(count)
