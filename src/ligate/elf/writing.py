@@ -79,12 +79,12 @@ class _Release:
         self.space.set_aside(self.start)
 
 
-def releases(files: Files) -> "list[Part]":
+def releases(files: Files, of_objects: bool = True) -> "list[Part]":
     parts: list[Part] = []
     ranks, row = memoryview(files.rank), 0
     for source in files.sources:
         count = source.archive.count if source.archive else 1
-        if source.size > LARGE_INPUT and count:
+        if source.size > LARGE_INPUT and count and (source.archive or of_objects):
             rank = max(ranks[row : row + count]) + RANKS_IN_FLIGHT
             parts.append((0, 0, _Release(files.inputs.space, source.start, rank)))
         row += count

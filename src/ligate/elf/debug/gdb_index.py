@@ -22,7 +22,7 @@ from ligate.elf.debug.index_table import SymbolTable
 from ligate.elf.members import Members
 from ligate.elf.outputs import OutputSection
 from ligate.elf.program import Program
-from ligate.elf.writing import turn, write_once
+from ligate.elf.writing import releases, turn, write_once
 from ligate.formats.dwarf.units import INFO, LINE_STR, SECTION_NAMES, STR, STR_OFFSETS, TYPES, Units
 from ligate.formats.elf import abi
 from ligate.formats.elf.writing import SectionHeader
@@ -76,12 +76,13 @@ class _DebugSections:
 
     def load(self, wanted: list[int], pool: Pool) -> None:
         """Relocate some sections into the input space, from where they will be copied to the file."""
-        space = self.members.sections.files.inputs.space
-        tasks = []
+        files = self.members.sections.files
+        # A large object gives back just these sections. In archives most are too small for that.
+        tasks = [(part, memoryview(b"")) for part in releases(files, of_objects=False)]
         for section in wanted:
             output = self.outputs[section]
             size = output.size if output else 0
-            self.starts[section], memory = space.allocate(size + MARGIN)
+            self.starts[section], memory = files.inputs.space.allocate(size + MARGIN)
             self.ends[section] = self.starts[section] + size
             if output:
                 tasks += [(part, memory[part[0] : part[0] + part[1]]) for part in self.contents[output]]
