@@ -135,6 +135,7 @@ class State:
         descriptor = self.open(COLUMNS, os.O_RDONLY)
         try:
             book.checksum = _checksum(descriptor, book, Pool(1))
+            book.set_aside()
         finally:
             os.close(descriptor)
 

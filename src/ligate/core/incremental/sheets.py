@@ -5,6 +5,7 @@ import os
 
 from ligate.core.buffers import align, new_bytes
 from ligate.core.incremental import Unpatchable
+from ligate.core.memory import discard
 
 WIDTHS = {"B": 1, "i": 4, "l": 8}
 LARGE = 256 << 10
@@ -27,6 +28,11 @@ class Book:
         column: memoryview = new_bytes(rows * WIDTHS[code]).cast(code)  # type: ignore[call-overload]
         self._columns[name] = column, used
         return column
+
+    def set_aside(self) -> None:
+        """Unmap its pages, which keep their contents. At exit that would be one more job for one thread."""
+        if self.mapping:
+            discard(self.mapping.obj, 0, len(self.mapping))  # type: ignore[arg-type]
 
     def size(self) -> int:
         """Of the file."""

@@ -1,7 +1,5 @@
 """The free ranges of an output section."""
 
-from ligate.core.buffers import align
-
 NO_ROOM = -1
 
 
@@ -19,12 +17,12 @@ class Space:
 
     def take(self, size: int, alignment: int) -> int:
         """The search goes on from the last find, so that what is placed together is written together."""
-        count = len(self.holes)
-        for step in range(count):
-            index = (self._next + step) % count
-            start, end = self.holes[index]
-            start = align(self._address + start, alignment) - self._address
+        holes, index = self.holes, self._next
+        for _ in holes:
+            start, end = holes[index]
+            start += -(self._address + start) % alignment
             if start + size <= end:
-                self.holes[index], self._next = (start + size, end), index
+                holes[index], self._next = (start + size, end), index
                 return start
+            index = (index + 1) % len(holes)
         return NO_ROOM

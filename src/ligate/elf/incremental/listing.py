@@ -7,7 +7,7 @@ When none is, the first global entries make way. Those can stand in any order.
 
 from ligate.core.buffers import new_bytes
 from ligate.core.incremental import Unpatchable
-from ligate.core.native import Ints, MutableBytes, i64, inline, table
+from ligate.core.native import Ints, MutableBytes, copy, i64, inline, table
 from ligate.core.threads import Pool
 from ligate.elf import sections as sec
 from ligate.elf import symbols as sym
@@ -23,7 +23,7 @@ from ligate.formats.elf.writing import Packer
 
 SYMBOL_SIZE = 24
 FREE = 0
-FILLER = Packer(0, True).symbol(0, abi.STT_FILE, abi.SHN_ABS)
+FILLER = bytearray(Packer(0, True).symbol(0, abi.STT_FILE, abi.SHN_ABS))
 
 
 @table
@@ -35,33 +35,49 @@ class Listing:
         self._region: Region = editor[b".symtab"]
         self._owner: Ints = binding.ledger.owner
         self._relisted: list[int] = []  # names
-        self._changes: dict[int, tuple[int, bytes]] = {}  # by entry: its owner and its record
+        self._changes: dict[int, tuple[int, bytearray]] = {}  # by entry: its owner and its record
         self.files: set[int] = set()  # those whose names this patch appends
 
     def update(self, records: SymbolRecords, imports: list[int], revivers: set[int], pool: Pool) -> None:
         """`imports` are the rows that are new in .dynsym, and `revivers` the files that have new sections."""
         binding: Binding = self._binding
         is_listed: Ints = SymbolTable(records, 1, pool).indices()
-        is_import = set(imports)
-        names = bytearray()
+        rows = self._new_rows(is_listed, imports, revivers)
+        row: i64
+        size: i64 = 0
+        for row in rows:
+            size += self._symbols.names.length[row] + 1
+        names = new_bytes(size)
+        text: MutableBytes = names
         start: i64 = self._editor[b".strtab"].size
-        record: MutableBytes = new_bytes(SYMBOL_SIZE)
-        runs: tuple[list[tuple[int, bytes]], ...] = [], []  # local and global
-        for row in range(self._symbols.count):
-            is_global: i64 = self._symbols.flags[row] & sym.GLOBAL
-            file: i64 = self._symbols.file[row]
-            if is_global and (self._is_new_global(row) or (binding.status[row] and row in is_import)):
-                self._relisted.append(binding.name(row))
-            elif is_global or not is_listed[row] or not self._is_new_local(row, file in revivers):
-                continue
-            if is_listed[row]:
-                records.put(record, 0, row, start + len(names), False)
-                names += self._symbols.names.text(row) + b"\0"
-                owner = binding.name(row) + 1 if is_global else -1 - binding.number[file]
-                runs[not records.is_local(row)].append((owner, bytes(memoryview(record))))
-                self.files.add(binding.number[file] if self._symbols.section[row] != sym.UNDEFINED else 0)
+        contents = bytearray(SYMBOL_SIZE * len(rows))
+        out: MutableBytes = memoryview(contents)
+        runs: tuple[list[tuple[int, bytearray]], ...] = [], []  # local and global
+        at: i64 = 0
+        size = 0
+        for row in rows:
+            file: i64 = binding.number[self._symbols.file[row]]
+            length: i64 = self._symbols.names.length[row]
+            records.put(out, at, row, start + size, False)
+            copy(text, size, self._symbols.names.data, self._symbols.names.start[row], length)
+            owner: i64 = binding.name(row) + 1 if self._symbols.flags[row] & sym.GLOBAL else -1 - file
+            runs[not records.is_local(row)].append((owner, contents[at : at + SYMBOL_SIZE]))
+            self.files.add(file if self._symbols.section[row] != sym.UNDEFINED else 0)
+            at, size = at + SYMBOL_SIZE, size + length + 1
         self._editor.append(self._editor[b".strtab"], names)
         self._arrange(runs[0], runs[1])
+
+    def _new_rows(self, is_listed: Ints, imports: list[int], revivers: set[int]) -> list[int]:
+        is_import, rows = set(imports), []
+        for row in range(self._symbols.count):
+            if not self._symbols.flags[row] & sym.GLOBAL:
+                if is_listed[row] and self._is_new_local(row, self._symbols.file[row] in revivers):
+                    rows.append(row)
+            elif self._is_new_global(row) or (self._binding.status[row] and row in is_import):
+                self._relisted.append(self._binding.name(row))
+                if is_listed[row]:
+                    rows.append(row)
+        return rows
 
     @inline
     def _is_new_global(self, row: i64) -> bool:
@@ -99,7 +115,7 @@ class Listing:
             is_stale[files + 1 + name] = True
         return flags
 
-    def _arrange(self, locals_: list[tuple[int, bytes]], globals_: list[tuple[int, bytes]]) -> None:
+    def _arrange(self, locals_: list[tuple[int, bytearray]], globals_: list[tuple[int, bytearray]]) -> None:
         count: i64 = self._region.size // SYMBOL_SIZE
         boundary: i64 = self._region.info
         wanted: i64 = len(locals_)
@@ -123,7 +139,9 @@ class Listing:
         self._region.info = max(boundary, start + wanted)
         self._arrange_globals(globals_, free, boundary, count)
 
-    def _arrange_globals(self, new: list[tuple[int, bytes]], free: list[int], first: int, count: int) -> None:
+    def _arrange_globals(
+        self, new: list[tuple[int, bytearray]], free: list[int], first: int, count: int
+    ) -> None:
         """The old global entries run from `first` to `count`, and `free` are given up."""
         boundary, is_free = self._region.info, set(free)
         end = boundary + count - first - len(free) + len(new)
@@ -131,9 +149,7 @@ class Listing:
             old = self._editor.read(self._region, start * SYMBOL_SIZE, max(stop - start, 0) * SYMBOL_SIZE)
             for index, entry in enumerate(range(start, stop)):
                 if entry not in is_free:
-                    new.append(
-                        (self._owner[entry], bytes(old[index * SYMBOL_SIZE : (index + 1) * SYMBOL_SIZE]))
-                    )
+                    new.append((self._owner[entry], old[index * SYMBOL_SIZE : (index + 1) * SYMBOL_SIZE]))
         places = [entry for entry in free if boundary <= entry < end] + list(range(max(count, boundary), end))
         self._changes.update(zip(places, new, strict=True))
         if end > len(self._owner):

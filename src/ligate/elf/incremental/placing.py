@@ -123,7 +123,10 @@ class Placement:
                 extent = (
                     size if is_tight else align_up(size + (size // SPARE_SHARE if is_code else 0), alignment)
                 )
-                self.put(section, self.take(region, extent, alignment), extent)
+                offset: i64 = (
+                    self._space(region).take(extent, alignment) if extent else NO_ROOM
+                )  # the quick way
+                self.put(section, self.take(region, extent, alignment) if offset < 0 else offset, extent)
             elif self._manner[region] == APPENDED:
                 self._append(section, self._editor.regions[region])
             elif self._manner[region] == ORDERED and self._binding.is_fresh(sections.file[section]):
