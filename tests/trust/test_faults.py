@@ -225,6 +225,17 @@ def test_kill_during_optimization_leaves_no_folder(toolchain, victim):
     assert not list(temporary.iterdir())
 
 
+@pytest.mark.parametrize("option", ["-flto", "-Wl,--incremental"])
+def test_child_processes_and_late_imports_ignore_the_builds_python(toolchain, option):
+    for name in ("struct", "ctypes", "shutil", "fcntl", "xxhash"):
+        toolchain.write(f"{name}.py", "raise SystemExit('the wrong module')")
+    main = toolchain.c("int main() { return 7; }", *["-flto"] * (option == "-flto"))
+    driver = "gcc" if toolchain.compiler == "gcc" else "clang-19"
+    hostile = {"PYTHONHOME": "/nowhere", "PYTHONPATH": ".", "XDG_CACHE_HOME": str(toolchain.directory)}
+    toolchain.run(driver, toolchain.linker_flag, option, main, **hostile).check()
+    assert toolchain.open("a.out").run().status == 7
+
+
 def test_running_program_survives_being_stripped(toolchain):
     program = toolchain.link(toolchain.c("#include <stdio.h>\nint main() { getchar(); return 7; }", "-g"))
     with subprocess.Popen([program.path], stdin=subprocess.PIPE) as process:
