@@ -11,8 +11,8 @@ from buildkit.modules import Module, Package
 
 # The modules that start a command, and others that it nearly always imports later.
 COMMANDS = {
-    "ligate.elf.command": ["ligate.core.changes", "ligate.core.teardown", "ligate.elf.arch.x86_64"],
-    "ligate.macho.command": ["ligate.core.changes", "ligate.core.teardown"],
+    "ligate.elf.command": ["ligate.core.changes", "ligate.elf.arch.x86_64"],
+    "ligate.macho.command": ["ligate.core.changes"],
     "ligate.dyld.command": ["ligate.dyld.loader", "ligate.dyld.process"],
     "ligate.tools.ar.ranlib": [],
     "ligate.tools.nm.command": ["ligate.tools.nm.elf"],

@@ -7,6 +7,10 @@ import sys
 from ligate.core.errors import Diagnostics, LinkError
 from ligate.importer import load_command
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ligate.core.teardown import Leftovers
+
 INTERRUPTED = 130
 WITNESSES = "LIGATE_RUN_WITNESSES"  # a file for each `ligate run` that encloses this process
 
@@ -48,11 +52,9 @@ def main(linker: str = "elf") -> None:
         os._exit(1)
 
 
-def _finish() -> None:
+def _finish(leftovers: "Leftovers") -> None:
     _testify()
-    from ligate.core.teardown import tear_down
-
-    tear_down()
+    leftovers.tear_down()
     _exit(0)
 
 

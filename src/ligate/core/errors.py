@@ -5,7 +5,24 @@ import sys
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
-    from typing import Any
+    from typing import Any, Protocol
+
+    from ligate.core.buffers import InputSpace
+
+    class FailureRecorder(Protocol):
+        def write_failure(self) -> None: ...
+
+    class LinkInputs(Protocol):
+        """What the `Inputs` of both linkers can tell about a failure."""
+
+        space: InputSpace
+        diagnostics: "Diagnostics"
+
+        @property
+        def recorder(self) -> FailureRecorder | None: ...
+
+        def describe_position(self, position: int) -> str: ...
+
 
 ERROR_LIMIT = 20  # how many errors of a kind are examined in full
 
@@ -51,13 +68,24 @@ class BadInput(Exception):
         self.position, self.cause = position, cause
 
 
-def describe_failure(failure: Exception, describe_position: "Callable[[int], str]") -> str:
-    """The message for a BadInput, a MemoryError, or the IndexError of a kernel's bounds check."""
-    if isinstance(failure, BadInput):
-        return f"{describe_position(failure.position)}: {failure.cause}"
-    if isinstance(failure, MemoryError):
-        return "out of memory"
-    return "an input is damaged, or Ligate is at fault: an index is out of range"
+def run_guarded(inputs: "LinkInputs", passes: "Callable[[], None]") -> None:
+    """Run the passes of a link. Whatever the inputs make go wrong leaves as a LinkError."""
+    try:
+        passes()
+    except LinkError:
+        inputs.space.mapped_files.check()  # a change would explain any error
+        if inputs.recorder:
+            inputs.recorder.write_failure()
+        raise
+    except (BadInput, IndexError, MemoryError) as failure:
+        inputs.space.mapped_files.check()
+        if isinstance(failure, BadInput):
+            message = f"{inputs.describe_position(failure.position)}: {failure.cause}"
+        elif isinstance(failure, MemoryError):
+            message = "out of memory"
+        else:  # the bounds check of a kernel
+            message = "an input is damaged, or Ligate is at fault: an index is out of range"
+        raise LinkError(*inputs.diagnostics.errors, message) from failure
 
 
 class Diagnostics:

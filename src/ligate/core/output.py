@@ -17,7 +17,6 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import TracebackType
 
-LARGE = 4 << 20
 ENDING_SIGNALS = (_signal.SIGHUP, _signal.SIGTERM)  # SIGINT raises an exception, which unwinds
 
 _temporaries: set[str] = set()
@@ -25,9 +24,6 @@ _temporaries: set[str] = set()
 
 class OutputFile:
     """A context in which any thread can write any part of the file. Unwritten parts are zero."""
-
-    # Freeing a large file takes a while, so the last one that was replaced is kept open: see `teardown`.
-    _replaced: "list[int]" = []  # noqa: RUF012
 
     def __init__(self, path: str, size: int, executable: bool) -> None:
         self.path, self.size = path, size
@@ -146,28 +142,13 @@ class OutputFile:
         if self._handle >= 0:
             if self._name(self.path):
                 return
-            self._hold_replaced()  # only a file that has a name can replace another
+            # Only a file that has a name can replace another.
             if not self._name(self._new_temporary()):  # a sandbox may forbid links
                 self.descriptor = os.open(self.temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, self.mode)
                 _copy(f"/proc/self/fd/{self._handle}", self.descriptor)
                 self._close()
         os.replace(self.temporary, self.path)
         self._forget_temporary()
-
-    def _hold_replaced(self) -> None:
-        if self.size > LARGE and sys.platform == "linux":
-            self.drop_replaced()
-            try:
-                self._replaced.append(os.open(self.path, os.O_PATH | os.O_NOFOLLOW))
-            except FileNotFoundError:
-                pass
-
-    @classmethod
-    def drop_replaced(cls) -> None:
-        try:
-            os.close(cls._replaced.pop())
-        except IndexError:
-            pass
 
 
 def _copy(source: str | int, target: str | int) -> None:

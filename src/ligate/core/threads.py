@@ -29,11 +29,7 @@ def available_cores() -> int:
 class Pool:
     """The calling thread and up to `threads - 1` others, which start when there is work for them."""
 
-    latest: "Pool | None" = None  # for the end of the process
-
     def __init__(self, threads: int) -> None:
-        if threads > 1:
-            Pool.latest = self
         self.threads = threads if COMPILED else 1
         self._workers: list[_Worker] = []
 

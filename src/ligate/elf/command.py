@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
     from types import ModuleType
 
+    from ligate.core.teardown import Leftovers
+
 PROGRAM = "ld.ligate"
 
 
@@ -43,7 +45,7 @@ _COMMON = _Table(TOPICS)
 
 
 def run(
-    arguments: list[str], diagnostics: Diagnostics, finished: "Callable[[], None]" = lambda: None
+    arguments: list[str], diagnostics: Diagnostics, finished: "Callable[[Leftovers], None]" = lambda _: None
 ) -> None:
     """Carry out a command line. `finished` is called once the output is in place, before any clean-up."""
     settings = parse(arguments, diagnostics)

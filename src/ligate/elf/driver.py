@@ -1,6 +1,7 @@
 """The link, pass by pass."""
 
-from ligate.core.errors import BadInput, Diagnostics, LinkEnded, LinkError, describe_failure
+from ligate.core.errors import Diagnostics, LinkEnded, run_guarded
+from ligate.core.teardown import Leftovers
 from ligate.core.threads import Pool, available_cores
 from ligate.core.timing import Stopwatch
 from ligate.elf.addresses import Addresses
@@ -14,7 +15,8 @@ from ligate.elf.finishing import refuse_impossible_output, write_output
 from ligate.elf.frames import Frames
 from ligate.elf.inputs import Inputs
 from ligate.elf.internal import add_internal_object
-from ligate.elf.members import merge_sections
+from ligate.elf.layout import Layout
+from ligate.elf.members import Members, merge_sections
 from ligate.elf.program import Program
 from ligate.elf.reading import read_program
 from ligate.elf.relocations import Relocations
@@ -37,10 +39,11 @@ if TYPE_CHECKING:
 SMALL_LINK = 10 << 20
 
 
-def link(settings: Settings, diagnostics: Diagnostics, finished: "Callable[[], None]") -> None:
+def link(settings: Settings, diagnostics: Diagnostics, finished: "Callable[[Leftovers], None]") -> None:
     clock = Stopwatch()
     pool = Pool(settings.threads or available_cores())
     inputs = Inputs(settings, diagnostics)
+    leftovers = Leftovers(pool, settings.output)
 
     def finish() -> None:
         if settings.dependency_file:
@@ -49,22 +52,14 @@ def link(settings: Settings, diagnostics: Diagnostics, finished: "Callable[[], N
             write_dependencies(inputs)
         if settings.time_passes:
             clock.report()
-        finished()
+        finished(leftovers)
 
     try:
-        _run_passes(inputs, pool, clock, finish)
+        run_guarded(inputs, lambda: _run_passes(inputs, pool, clock, finish))
     except LinkEnded:
         finish()
-    except LinkError:
-        inputs.space.mapped_files.check()  # a change would explain any error
-        if inputs.recorder:
-            inputs.recorder.write_failure()
-        raise
-    except (BadInput, IndexError, MemoryError) as failure:
-        inputs.space.mapped_files.check()
-        raise LinkError(*diagnostics.errors, describe_failure(failure, inputs.describe_position)) from failure
     finally:
-        pool.close()
+        leftovers.close()
         if inputs.session:
             inputs.session.close()
 
@@ -159,34 +154,44 @@ def _link_program(
     tables.define(scan, frames, members, versions, pool)
     lap("size tables")
 
-    # Give everything an address. Some tables depend on addresses, so this repeats until none grows.
-    while True:
-        layout = arrangement.lay_out(members, addresses)
-        tables.locate(layout, members, pool)
-        if not tables.grow(layout, members, pool):
-            break
+    # Give everything an address, and write it there.
+    layout = _lay_out(arrangement, members, tables, pool)
     frames.connect(pool)
     lap("lay out")
-
     if settings.map_file or settings.cross_references:  # first, since it helps to explain an overflow
         from ligate.elf.link_map import write_map
 
         write_map(program, (members, layout), pool)
         lap("write the map")
     arrangement.conclude(layout)
-    extras = []
-    if settings.emit_relocations and tables.symbol_table:
-        from ligate.elf.kept_relocations import emitted_relocations
-
-        extras = emitted_relocations(members, catalog, tables.symbol_table, addresses)
-    entry = checks.entry_address(layout)
-    record = (lambda size: recorder.write(layout, tables, entry, size)) if recorder else None
-    inspect = session.note_output if session else None
-    write_output(layout, members, tables, entry, pool, checks.check_relocations, extras, record, inspect)
+    _write(layout, members, tables, checks, pool)
     lap("relocate and write")
     if session:
         session.record(arrangement, members, tables)
     finish()  # while the tables are alive: the command exits here, and never frees them
+
+
+def _lay_out(arrangement: Arrangement, members: Members, tables: Tables, pool: Pool) -> Layout:
+    """Some tables depend on addresses, so this repeats until none grows."""
+    while True:
+        layout = arrangement.lay_out(members, tables.addresses)
+        tables.locate(layout, members, pool)
+        if not tables.grow(layout, members, pool):
+            return layout
+
+
+def _write(layout: Layout, members: Members, tables: Tables, checks: Checks, pool: Pool) -> None:
+    inputs = tables.program.files.inputs
+    recorder, session = inputs.recorder, inputs.session
+    extras = []
+    if inputs.settings.emit_relocations and tables.symbol_table:
+        from ligate.elf.kept_relocations import emitted_relocations
+
+        extras = emitted_relocations(members, tables.catalog, tables.symbol_table, tables.addresses)
+    entry = checks.entry_address(layout)
+    record = (lambda size: recorder.write(layout, tables, entry, size)) if recorder else None
+    inspect = session.note_output if session else None
+    write_output(layout, members, tables, entry, pool, checks.check_relocations, extras, record, inspect)
 
 
 def _start_session(inputs: Inputs, pool: Pool, clock: Stopwatch) -> "Session | None":

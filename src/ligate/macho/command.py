@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
     from types import ModuleType
 
+    from ligate.core.teardown import Leftovers
+
 PROGRAM = "ld64.ligate"
 LD64_VERSION = "956.6"  # whose command line and defaults these are
 
@@ -38,7 +40,7 @@ _COMMON = _table(TOPICS)
 
 
 def run(
-    arguments: list[str], diagnostics: Diagnostics, finished: "Callable[[], None]" = lambda: None
+    arguments: list[str], diagnostics: Diagnostics, finished: "Callable[[Leftovers], None]" = lambda _: None
 ) -> None:
     """Carry out a command line. `finished` is called once the output is in place, before any clean-up."""
     settings = parse(arguments, diagnostics)

@@ -1,6 +1,7 @@
 """The link, pass by pass."""
 
-from ligate.core.errors import BadInput, Diagnostics, LinkError, describe_failure, printable
+from ligate.core.errors import Diagnostics, printable, run_guarded
+from ligate.core.teardown import Leftovers
 from ligate.core.threads import Pool, available_cores
 from ligate.core.timing import Stopwatch
 from ligate.formats.arm64 import BRANCH_REACH
@@ -24,10 +25,12 @@ from ligate.macho.outputs import DATA, HUGE, Outputs
 from ligate.macho.problems import StartOver
 from ligate.macho.program import Program
 from ligate.macho.reading import resolve_inputs
+from ligate.macho.resolution import Resolver
 from ligate.macho.scanning import Scan, live_size
 from ligate.macho.sections import Sections
 from ligate.macho.settings import Settings
 from ligate.macho.splitting import split_sections
+from ligate.macho.symbols import Symbols
 from ligate.macho.unwind.reading import read_unwinding
 from ligate.macho.writing import write_output
 
@@ -39,10 +42,11 @@ if TYPE_CHECKING:
     from ligate.macho.writing import Patch
 
 
-def link(settings: Settings, diagnostics: Diagnostics, finished: "Callable[[], None]") -> None:
+def link(settings: Settings, diagnostics: Diagnostics, finished: "Callable[[Leftovers], None]") -> None:
     clock = Stopwatch()
     pool = Pool(settings.threads or available_cores())
     inputs = Inputs(settings, diagnostics)
+    leftovers = Leftovers(pool, settings.output)
 
     def finish() -> None:
         if settings.dependency_info:
@@ -51,23 +55,15 @@ def link(settings: Settings, diagnostics: Diagnostics, finished: "Callable[[], N
             write_dependency_info(inputs)
         if settings.time_passes:
             clock.report()
-        finished()
+        finished(leftovers)
 
     try:
-        _run_passes(inputs, pool, clock, finish)
+        run_guarded(inputs, lambda: _run_passes(inputs, pool, clock, finish))
     except StartOver as cause:
         diagnostics.warn(str(cause))
         link(settings, diagnostics, finished)
-    except LinkError:
-        inputs.space.mapped_files.check()  # a change would explain any error
-        if inputs.recorder:
-            inputs.recorder.write_failure()
-        raise
-    except (BadInput, IndexError, MemoryError) as failure:
-        inputs.space.mapped_files.check()
-        raise LinkError(*diagnostics.errors, describe_failure(failure, inputs.describe_position)) from failure
     finally:
-        pool.close()
+        leftovers.close()
 
 
 def _run_passes(inputs: Inputs, pool: Pool, clock: Stopwatch, finish: "Callable[[], None]") -> None:
@@ -84,7 +80,14 @@ def _run_passes(inputs: Inputs, pool: Pool, clock: Stopwatch, finish: "Callable[
         combine_objects(symbols, resolver, pool)
         lap("combine objects")
         finish()
-        return
+    else:
+        _link_image(symbols, resolver, pool, clock, finish)
+
+
+def _link_image(
+    symbols: Symbols, resolver: Resolver, pool: Pool, clock: Stopwatch, finish: "Callable[[], None]"
+) -> None:
+    settings, lap = symbols.files.inputs.settings, clock.lap
 
     # Cut the sections into atoms, and find what each refers to.
     outputs = Outputs(settings)
@@ -128,12 +131,20 @@ def _run_passes(inputs: Inputs, pool: Pool, clock: Stopwatch, finish: "Callable[
     commands = Commands(linkedit)
     patches = _lay_out(commands, boundaries, pool)
     lap("lay out")
-    if settings.map_file:  # now, since it helps to explain an overflow
+
+    _write(program, commands, patches, pool, clock)
+    finish()  # while the tables are alive: the command exits here, and never frees them
+
+
+def _write(
+    program: Program, commands: Commands, patches: "list[Patch]", pool: Pool, clock: Stopwatch
+) -> None:
+    inputs, settings, linkedit = program.inputs, program.settings, commands.linkedit
+    if settings.map_file:  # first, since it helps to explain an overflow
         from ligate.macho.link_map import write_map
 
-        write_map(layout, generated, pool)
-        lap("write the map")
-
+        write_map(commands.layout, linkedit.generated, pool)
+        clock.lap("write the map")
     linkedit.build(pool, clock)
     if settings.has_audits:
         from ligate.macho.audits import audit
@@ -142,13 +153,12 @@ def _run_passes(inputs: Inputs, pool: Pool, clock: Stopwatch, finish: "Callable[
 
     def conclude() -> None:
         inputs.space.mapped_files.check()
-        check_references(program, scan.problems)
-        if recorder:
-            recorder.write(commands, patches)
+        check_references(program, linkedit.scan.problems)
+        if inputs.recorder:
+            inputs.recorder.write(commands, patches)
 
     write_output(commands, patches, pool, conclude)
-    lap("relocate and write")
-    finish()  # while the tables are alive: the command exits here, and never frees them
+    clock.lap("relocate and write")
 
 
 def _load_hashing(settings: Settings) -> None:
