@@ -69,9 +69,8 @@ class Options:
             name, equals, value = words.pop(0).partition("=")
             if name == "--":
                 break
-            name = (
-                name if name in known else f"-{name}" if f"-{name}" in known else name
-            )  # as ld64 spells them
+            if name not in known and f"-{name}" in known:  # with one dash, as ld64 spells them
+                name = f"-{name}"
             if name not in known or (equals and not known[name][0]):
                 raise UsageError(f"unknown option: {printable(name + equals + value)}")
             if known[name][0] and not equals:

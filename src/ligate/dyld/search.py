@@ -24,11 +24,8 @@ def _within_framework(path: str) -> str:
     """NAME.framework/NAME or NAME.framework/Versions/A/NAME, if the path ends so."""
     *folders, leaf = path.split("/")
     bundle = f"{leaf}.framework"
-    return (
-        "/".join([*folders[len(folders) - folders[::-1].index(bundle) - 1 :], leaf])
-        if bundle in folders
-        else ""
-    )
+    starts = [index for index, folder in enumerate(folders) if folder == bundle]
+    return "/".join([*folders[starts[-1] :], leaf]) if starts else ""
 
 
 def _expand(path: str, holder: Image, main: Image) -> str:

@@ -5,6 +5,8 @@ holds what many functions share. Nothing refers to an FDE, so it lives exactly a
 and most CIEs are identical. Each input section is therefore rewritten, with its relocations, to hold
 only the FDEs of live functions and the first copy of each CIE. From then on it is an ordinary section,
 except that the pointers to CIEs are set once addresses are known.
+
+The same table then gives `.eh_frame_hdr`, the sorted index in which an unwinder searches for an FDE.
 """
 
 import cython
@@ -101,6 +103,8 @@ class Frames:
         return ~self.function[cie]
 
     @inline
+    # Read the records.
+
     def _fetch(self, part: i64) -> None:
         section = self._section[part]
         prefetch_span(self._elf.data, self._sections.start[section], self._sections.size[section])
@@ -181,6 +185,8 @@ class Frames:
         found = low < record and self.start[low] == start and self.cie[low] == IS_CIE
         require(found, self.start[record], b"damaged: a record in .eh_frame has no CIE")
         return low
+
+    # Drop the dead and the repeated.
 
     def compact(self, pool: Pool) -> None:
         """Rewrite the sections without dead FDEs and repeated CIEs."""
@@ -273,6 +279,8 @@ class Frames:
         self._sections.relocations[section] = self._room_start + first_relocation
         self._sections.relocation_count[section] = (at - first_relocation) // self._elf.relocation_size
 
+    # Point each FDE at its CIE, once addresses are known.
+
     def connect(self, pool: Pool) -> None:
         """Point each FDE at its CIE, now that sections and symbols have addresses."""
         count = self._first_fde[len(self._section)] + MOST_MADE
@@ -302,6 +310,8 @@ class Frames:
                     self._index_key[fde] = wrap(2 * address + has_code)
                     self._fde_address[fde] = self._address(record)
                     fde += 1
+
+    # Write .eh_frame_hdr.
 
     def index_size(self, made: int = 0) -> int:
         parts = len(self._section)

@@ -101,9 +101,8 @@ def merge_sections(sections: Sections, pool: Pool) -> Pieces:
         for index in range(len(rows)):
             section = rows[index]
             size, width = sections.size[section], sections.files.elf.sh_entsize(sections.header[section])
-            limit = (
-                MERGEABLE_LIMIT >> sections.alignment_log2[section]
-            )  # each piece can need that much padding
+            # Each piece can be padded to the section's alignment.
+            limit = MERGEABLE_LIMIT >> sections.alignment_log2[section]
             if sections.start[section] and 0 < width <= size < limit and size % width == 0:
                 rows[count] = section
                 count += 1

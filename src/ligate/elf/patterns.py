@@ -1,4 +1,4 @@
-"""Match symbols against the patterns of version scripts and lists."""
+"""Match symbols against the patterns of version scripts and lists, and cut those files into tokens."""
 
 import cython
 

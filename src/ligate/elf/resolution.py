@@ -87,9 +87,8 @@ class Resolver:
         if strength == COMMON_DEFINITION:
             store_max(self._common_size, name, self._symbols.size(row))
             is_required = True
-        if (
-            is_required or strength != REFERENCE or self._symbols.file[row] != INTERNAL_FILE
-        ):  # else a mere name
+        # An optional reference by the linker's own object is a mere name.
+        if is_required or strength != REFERENCE or self._symbols.file[row] != INTERNAL_FILE:
             mention = sym.USED | flags & sym.VISIBILITY | (sym.REQUIRED if is_required else 0)
             set_bits(self._mentions, name, mention)
 

@@ -40,7 +40,7 @@ class Scan:
         self._bars_addend: i64 = 0 if relocations.arch.got_references_have_addends else GOT_NEEDS
 
         # Each task counts its pointers, and on a second visit to those sections lists them.
-        tasks = -self._sections.count // SECTIONS_PER_TASK * -1
+        tasks = (self._sections.count + SECTIONS_PER_TASK - 1) // SECTIONS_PER_TASK
         self._next_rebase: Column = new_column(tasks)
         self._next_bind: Column = new_column(tasks)
         self._has_pointers: Ints = new_ints(self._sections.count)

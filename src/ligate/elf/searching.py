@@ -27,9 +27,8 @@ def enclosing_symbol(symbols: Symbols, file: i64, section: i64, offset: i64) -> 
             if 0 <= offset - symbols.value[row] < symbols.size(row):
                 return row
             is_label = symbols.value[row] <= offset and not symbols.size(row)
-            is_label = is_label and not name_of(symbols, row).startswith(
-                b"$"
-            )  # AArch64's marks of code and data
+            # Names that start with $ are AArch64's marks of code and data.
+            is_label = is_label and not name_of(symbols, row).startswith(b"$")
             if is_label and (label < 0 or symbols.value[row] >= symbols.value[label]):
                 label = row
     return label

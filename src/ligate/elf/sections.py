@@ -56,9 +56,8 @@ class Sections:
         self.relocation_count: Ints = new_ints(count)
         # Until `rewriting` expands a REL or CREL table, `relocations` holds minus the position of its header.
         self.has_compact_relocations: bool = False
-        self.linked: Ints = new_ints(
-            count
-        )  # for SHF_LINK_ORDER, 1 + the section it describes; -1 if that is gone
+        # For SHF_LINK_ORDER, 1 + the section that it describes, or -1 if that is gone.
+        self.linked: Ints = new_ints(count)
         self.next_in_group: Ints = new_ints(count)  # 1 + the next in a ring of a group's loaded members
 
         self.stems: Names = Names(files.elf.data, count, dense_ids=count)
@@ -117,6 +116,3 @@ class Sections:
         file = self.file[section]
         start = section_name(self.files, file, self.header[section])
         return read_string(self.files.elf.data, start, self.files.section_names_end[file])
-
-    def entry_size(self, section: i64) -> int:
-        return self.files.elf.sh_entsize(self.header[section]) if self.header[section] else 0

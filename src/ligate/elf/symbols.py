@@ -79,9 +79,8 @@ class Symbols:
         self.flags: Ints = new_ints(count)
         self.section: Ints = new_ints(count)
         self.value: Column = new_column(count)  # its offset in `section`; for a common, its alignment
-        self.version: Ints = for_exports(
-            count
-        )  # as in .gnu.version: the library's index, or else the output's
+        # As in .gnu.version: the library's index, or else the output's.
+        self.version: Ints = for_exports(count)
         self.sized_as: Ints = new_ints(0)  # see `size_as`
         self.has_spelled_versions: bool = False  # whether any row is VERSIONED
         self.target: Ints = new_ints(count)

@@ -104,9 +104,8 @@ def spelled_definitions(symbols: Symbols) -> dict[int, tuple[bytes, bytes, bool]
     for row in _spelled_rows(symbols):
         if symbols.files.rank[symbols.file[row]] and symbols.is_defined_here(row):
             target, spelling = symbols.target[row], spelled_version(symbols, row)
-            if spelling[2] and symbols.is_defined_here(
-                target
-            ):  # whatever overrides the default takes its place
+            # Whatever overrides the default version takes its place.
+            if spelling[2] and symbols.is_defined_here(target):
                 found[target] = spelling
             elif _is_alias(symbols, row, target):
                 found.setdefault(target, spelling)
@@ -153,9 +152,8 @@ def assign_spelled_versions(symbols: Symbols, defined: list[Version], may_add: b
                 )
             indices[version] = FIRST_VERSION + len(defined)
             defined.append(Version(version, []))
-        if (
-            symbols.file[row] == INTERNAL_FILE
-        ):  # it stands for the version, and is spelled so to clash with nothing
+        # The linker's own symbol stands for the version, and is spelled so as to clash with nothing.
+        if symbols.file[row] == INTERNAL_FILE:
             symbols.names.length[row], is_default = len(name), True
             symbols.flags[row] &= ~sym.LOCALIZED
         symbols.version[row] = indices[version] | (0 if is_default else abi.VERSYM_HIDDEN)

@@ -24,9 +24,8 @@ class Boundaries:
     def __init__(self, symbols: Symbols) -> None:
         self.symbols = symbols
         self.headers: list[int] = []
-        self.ends: list[
-            tuple[int, bool, OutputSection, bool]
-        ] = []  # row, is it the end, where, of the segment
+        # A symbol's row, whether it marks the end, a section, and whether its whole segment is meant.
+        self.ends: list[tuple[int, bool, OutputSection, bool]] = []
         self.aliases: dict[int, int] = {}
 
     def claim(self, row: int, name: bytes, outputs: Outputs) -> bool:

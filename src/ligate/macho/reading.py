@@ -51,7 +51,7 @@ def resolve_inputs(inputs: Inputs, pool: Pool, clock: Stopwatch) -> tuple[Symbol
             return symbols, resolver
 
 
-def _image(files: Files, file: int) -> MachO:
+def image_of(files: Files, file: int) -> MachO:
     start = files.start[file]
     return MachO(files.inputs.space.data[start : start + files.size[file]], start)
 
@@ -60,7 +60,7 @@ def _follow_linker_options(files: Files, are_selected: bool) -> bool:
     has_added = False
     for file in files.rows_with(files.has_linker_options):
         if files.is_loaded[file] if are_selected else not files.is_lazy[file]:
-            options = _image(files, file).linker_options()
+            options = image_of(files, file).linker_options()
             has_added |= files.inputs.add_linker_options(options, files.describe(file))
     return has_added
 
@@ -84,7 +84,7 @@ def _check_files(files: Files) -> None:
     diagnostics, settings = files.inputs.diagnostics, files.inputs.settings
     for file in files.of_kind(file_is.FOREIGN):
         if files.is_loaded[file]:
-            found = [_image(files, file).architecture]
+            found = [image_of(files, file).architecture]
             files.inputs.pass_over(WrongArchitecture(files.describe(file), found, files.inputs.arch.name))
     for file in files.of_kind(file_is.UNKNOWN):
         if files.is_loaded[file]:

@@ -28,6 +28,16 @@ if TYPE_CHECKING:
 GAPS_PER_TASK = 32
 
 
+def relocation_steps(commands: Commands, patches: "list[Patch]") -> "tuple[Applier, list[Patch]]":
+    """What copies and relocates atoms, and all that then changes their bytes, in order."""
+    linkedit, layout = commands.linkedit, commands.layout
+    bases = layout.base, layout.thread_template
+    applier = Applier(
+        layout.program.references, layout.members, linkedit.scan, linkedit.generated.slots, bases
+    )
+    return applier, [*patches, linkedit.chains.encode] if linkedit.chains else patches
+
+
 class _Signer:
     def __init__(self, commands: Commands) -> None:
         settings, arch = commands.settings, commands.layout.program.inputs.arch
@@ -73,11 +83,7 @@ class _Plan:
         linkedit, layout = commands.linkedit, commands.layout
         self._members, self._atoms = layout.members, layout.program.atoms
         self._data = layout.program.inputs.space.data
-        bases = layout.base, layout.thread_template
-        self._applier = Applier(
-            layout.program.references, layout.members, linkedit.scan, linkedit.generated.slots, bases
-        )
-        self._patches = [*patches, *([linkedit.chains.encode] if linkedit.chains else [])]
+        self._applier, self._patches = relocation_steps(commands, patches)
         self.parts = list(linkedit.parts)
         self.ready: list[tuple[int, memoryview]] = []  # with its offset
         for output in layout.sections:

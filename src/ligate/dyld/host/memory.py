@@ -120,6 +120,11 @@ def load(address: int, size: int = 8) -> int:
     return int.from_bytes(memory[address : address + size], "little")
 
 
+def value_of(buffer: "ctypes.Array[c_char]") -> int:
+    """The unsigned integer that a host function has stored in a buffer."""
+    return int.from_bytes(buffer.raw, "little")
+
+
 def store(address: int, value: int, size: int = 8) -> None:
     memory[address : address + size] = (value & ((1 << 8 * size) - 1)).to_bytes(size, "little")
 

@@ -62,9 +62,8 @@ _X86_HELPERS = (
 host(_X86_HELPERS, library=LIBGCC)
 NATIVE_ONLY.update(_X86_HELPERS.split())
 
-built("___chkstk_darwin __chkstk_darwin")(
-    lambda process: process.machine.no_operation()
-)  # Linux needs no probes
+# Linux needs no stack probes.
+built("___chkstk_darwin __chkstk_darwin")(lambda process: process.machine.no_operation())
 
 
 def _sine_and_cosine(name: str, size: int) -> int:

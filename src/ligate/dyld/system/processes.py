@@ -14,6 +14,7 @@ from ligate.dyld.host.memory import (
     new_words,
     scratch,
     store,
+    value_of,
 )
 from ligate.dyld.system.signals import SIGNALS
 from ligate.dyld.system.streams import standard_stream, unwrap_for_closing
@@ -157,7 +158,7 @@ def _wait4(process: Process, child: Int, result: Pointer, options: Int, usage: B
         libc_waiting.wait4(child, status := scratch(4), WAIT_OPTIONS.flags_to_host(options), usage)
     )
     if found and result:
-        store(result, _guest_status(int.from_bytes(status.raw, "little")), 4)
+        store(result, _guest_status(value_of(status)), 4)
     return found
 
 

@@ -18,6 +18,7 @@ from ligate.dyld.host.memory import (
     scratch,
     stop,
     store,
+    value_of,
 )
 from ligate.dyld.system.delivery import route, signal_entry
 from ligate.dyld.system.table import (
@@ -236,7 +237,7 @@ def _sigsuspend(process: Process, mask: Pointer) -> Int:
 @call("sigwait")
 def _sigwait(process: Process, mask: Pointer, result: Pointer) -> ErrorNumber:
     returned(libc_waiting.sigwait(host_set(load(mask, 4)), number := scratch(4)))
-    store(result, SIGNALS.guests[int.from_bytes(number.raw, "little")], 4)
+    store(result, SIGNALS.guests[value_of(number)], 4)
     return 0
 
 

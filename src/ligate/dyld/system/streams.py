@@ -20,6 +20,7 @@ from ligate.dyld.host.memory import (
     not_null,
     scratch,
     store,
+    value_of,
 )
 from ligate.dyld.system.table import (
     Buffer,
@@ -111,7 +112,7 @@ def standard_stream(process: Process, name: str) -> int:
 def formatted(template: int, arguments: int) -> bytes:
     place = scratch(8)
     size = checked(libc.vasprintf(place, template, arguments))
-    address = int.from_bytes(place.raw, "little")
+    address = value_of(place)
     text = bytes(memory[address : address + size])
     libc.free(address)
     return text

@@ -19,6 +19,7 @@ from ligate.dyld.host.memory import (
     scratch,
     signed,
     store,
+    value_of,
 )
 from ligate.dyld.system.table import (
     ENTRIES,
@@ -159,7 +160,7 @@ def _flsl(process: Process, value: Word) -> Int:
 def _strtonum(process: Process, text: Pointer, least: Long, most: Long, complaint: Pointer) -> Pointer:
     set_errno(0)
     value = libc_word.strtoll(text, end := scratch(8), 10)
-    stop, overflows = int.from_bytes(end.raw, "little"), get_errno() == errno.ERANGE
+    stop, overflows = value_of(end), get_errno() == errno.ERANGE
     problem = b""
     if least > most or stop == text or load(stop, 1):
         problem = b"invalid"

@@ -21,6 +21,7 @@ from ligate.dyld.host.memory import (
     scratch,
     store,
     timespec,
+    value_of,
 )
 from ligate.dyld.host.x86_64 import ARGUMENTS, EQUAL, RAX, RBP, RDI, X86
 from ligate.dyld.system.table import (
@@ -206,7 +207,7 @@ def _create(
     if copy:
         copy.raw = bytes(memory[attributes : attributes + 64])
         libc.pthread_attr_getstacksize(copy, size := scratch(8))
-        libc.pthread_attr_setstacksize(copy, int.from_bytes(size.raw, "little") + SMALLEST_STACK)
+        libc.pthread_attr_setstacksize(copy, value_of(size) + SMALLEST_STACK)
     entry = process.system.address("@thread_entry")
     returned(libc_waiting.pthread_create(record + HOST_THREAD, copy, entry, record))
     _threads[load(record + HOST_THREAD)] = record
@@ -282,7 +283,7 @@ def _stack(process: Process, thread: int) -> tuple[int, int]:
     libc.pthread_getattr_np(thread, attributes := scratch(64))
     libc.pthread_attr_getstack(attributes, bottom := scratch(8), size := scratch(8))
     libc.pthread_attr_destroy(attributes)
-    return int.from_bytes(bottom.raw, "little"), int.from_bytes(size.raw, "little")
+    return value_of(bottom), value_of(size)
 
 
 @call("pthread_get_stackaddr_np")

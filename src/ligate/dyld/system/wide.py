@@ -20,6 +20,7 @@ from ligate.dyld.host.memory import (
     scratch,
     store,
     string_at,
+    value_of,
     wide_text_at,
 )
 from ligate.dyld.system.characters import LANGUAGE_ITEMS
@@ -91,10 +92,10 @@ def _vfwprintf(process: Process, stream: Stream, template: WideFormat, arguments
     try:
         checked(libc.vfwprintf(collector, template, arguments))
         libc.fflush(collector)
-        text = wide_text_at(int.from_bytes(place.raw, "little"), int.from_bytes(size.raw, "little"))
+        text = wide_text_at(value_of(place), value_of(size))
     finally:
         libc.fclose(collector)
-        libc.free(int.from_bytes(place.raw, "little"))
+        libc.free(value_of(place))
     return _write(stream, text)
 
 

@@ -95,9 +95,7 @@ class DynamicTypes:
 class Plt:
     """The shape and place of the procedure linkage table."""
 
-    def __init__(
-        self,
-    ) -> None:
+    def __init__(self) -> None:
         self.count: i64 = 0
         self.first_indirect: i64 = 0  # the entries from here on are for IFUNCs
 

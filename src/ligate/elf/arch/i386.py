@@ -117,9 +117,8 @@ class I386(X86_64):
         held = self.load_addend(out, at, r_type)
         if held:
             value += held - addend
-        if (
-            r_type != TLS_GOTIE and at and _has_no_base(out[at - 1])
-        ):  # with no register for the GOT, the field is an address
+        # With no register for the GOT, the field is an address.
+        if r_type != TLS_GOTIE and at and _has_no_base(out[at - 1]):
             if self.is_pic:
                 return act.REPORT_NOT_PIC
             value += self.got_base
@@ -141,9 +140,8 @@ class I386(X86_64):
         if kind in (r.TLS_PAIR, r.MODULE_PAIR):
             lead = _lead(data, at)
             size = _call_size(data, at + 4, kind, lead)
-            keeps_got = (
-                kind == r.MODULE_PAIR or _got_register(modrm, lead) != EAX
-            )  # which `rewrite` loads first
+            # `rewrite` loads %eax first, so the GOT's address must be elsewhere.
+            keeps_got = kind == r.MODULE_PAIR or _got_register(modrm, lead) != EAX
             return 0 < lead <= before and 0 < size <= after - 4 and keeps_got
         if kind == r.TP_SLOT_ADDRESS:
             return opcode in (MOV, ADD) and _has_no_base(modrm)

@@ -5,6 +5,7 @@ import cython
 from ligate.core.buffers import new_bytes, require
 from ligate.core.native import Ints, MutableBytes, i64, inline, native, store32, store64, table, wrap
 from ligate.core.threads import Pool
+from ligate.elf.outputs import signed
 from ligate.formats.dwarf import constants as dw
 from ligate.formats.dwarf import units as dwarf
 from ligate.formats.dwarf.entries import Reader, is_address_index
@@ -122,7 +123,7 @@ class _Lister:
 
 def list_addresses(units: Units, numbers: Ints, code_start: int, pool: Pool) -> list[memoryview]:
     """`numbers` gives each unit's place in the index."""
-    lowest = (code_start + (1 << 63)) % (1 << 64) - (1 << 63)
+    lowest = signed(code_start)
 
     def list_some(first: int, last: int) -> memoryview:
         out = new_bytes(_Lister(units, numbers, lowest, new_bytes(0)).run(first, last))

@@ -39,14 +39,13 @@ from ligate.elf.detours.finding import PAD, PATCH, THUNK, Finder, Requests
 from ligate.elf.outputs import OutputSection
 from ligate.elf.relocations import Relocations
 from ligate.elf.sections import Sections
-from ligate.formats.arm64 import BR, SOURCE, X16, B, add_low_bits, store_adrp
+from ligate.formats.arm64 import BR, BRANCH_FIELD, SOURCE, X16, B, add_low_bits, store_adrp
 from ligate.formats.elf import abi
 from ligate.formats.elf.records import Records
 
 SLOT_SIZE = 16
 OVERHEAD = 16  # a branch over the island, for code that runs off the end of its section, and alignment
 LOAD_X16_FROM_THIRD_WORD = 0x58000050
-BRANCH_FIELD = (1 << 26) - 1
 KEY_MASK = (1 << 61) - 1
 NO_RELOCATION = 0
 BYTES_PER_TASK = 1 << 20

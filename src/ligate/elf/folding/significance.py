@@ -29,7 +29,6 @@ from ligate.formats.elf.files import find_section, section_contents, section_hea
 from ligate.formats.elf.records import SIGN_32
 from ligate.formats.leb128 import after_leb, uleb
 
-SHT_LLVM_ADDRSIG = 0x6FFF4C03
 SIZE_LIMIT = 1 << 30
 
 # `marks`
@@ -112,7 +111,7 @@ class Significance:
     @native
     def _read_table(self, file: i64) -> bool:
         """Tell whether the object has a table that can be trusted."""
-        header = find_section(self._files, file, SHT_LLVM_ADDRSIG)
+        header = find_section(self._files, file, abi.SHT_LLVM_ADDRSIG)
         if not header:
             return False
         linked = section_header(self._files, file, self._files.elf.sh_link(header))

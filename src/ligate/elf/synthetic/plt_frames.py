@@ -62,9 +62,8 @@ class PltFrames:
         tables = [(b".plt", catalog.size(b".plt") - plt.trailer_size, bytes(rules))]
         tables += [(b".plt.sec", catalog.size(b".plt.sec"), b"")] if catalog.size(b".plt.sec") else []
 
-        self._fdes: list[
-            tuple[bytes, int, bytes]
-        ] = []  # the table, the offset, and all but the table's address
+        # Each has its table's name, its offset, and its bytes without the table's address.
+        self._fdes: list[tuple[bytes, int, bytes]] = []
         offset = len(self._cie)
         for name, size, instructions in tables:
             fde = _record(_field(offset + 4) + _field(0) + _field(size) + b"\0" + instructions)

@@ -8,7 +8,7 @@ from ligate.elf.addresses import Addresses
 from ligate.elf.frames import Frames
 from ligate.elf.layout import Layout
 from ligate.elf.members import Members
-from ligate.elf.outputs import OutputSection
+from ligate.elf.outputs import OutputSection, signed
 from ligate.elf.program import Program
 from ligate.elf.relocations import Relocations
 from ligate.elf.scanning import Scan
@@ -136,7 +136,7 @@ class Tables:
         self.catalog.complete_headers(layout.outputs)
         point_at_properties(layout.segments, self.catalog)
         if tls := layout.tls:
-            self.addresses.tls_start = start = (tls.address + 2**63) % 2**64 - 2**63  # as kernels hold it
+            self.addresses.tls_start = start = signed(tls.address)
             self.addresses.thread_pointer = self.arch.thread_pointer(start, tls.memory_size, tls.alignment)
         self.addresses.place_symbols(self.got.plt_symbols, pool)
 

@@ -15,7 +15,6 @@ from ligate.explain.record.storage import SIGNATURE
 from ligate.formats.macho import abi
 from ligate.macho import references as ref
 from ligate.macho import symbols as sym
-from ligate.macho.applying import Applier
 from ligate.macho.commands import Commands
 from ligate.macho.explaining.copying import ROWS_PER_TASK, Copier
 from ligate.macho.explaining.edges import Edges, loads_from_got
@@ -30,6 +29,7 @@ from ligate.macho.liveness import Liveness
 from ligate.macho.outputs import Outputs, OutputSection
 from ligate.macho.program import Program
 from ligate.macho.scanning import Scan
+from ligate.macho.writing import relocation_steps
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -147,16 +147,13 @@ class Recorder:
         }
 
     def _note_samples(self, commands: Commands, patches: "list[Patch]") -> None:
-        linkedit, layout, atoms = commands.linkedit, commands.layout, self.program.atoms
-        bases = layout.base, layout.thread_template
-        applier = Applier(
-            self.program.references, layout.members, linkedit.scan, linkedit.generated.slots, bases
-        )
+        layout, atoms = commands.layout, self.program.atoms
+        applier, patches = relocation_steps(commands, patches)
 
         def relocated(atom: int) -> bytes:
             out, member = new_bytes(atoms.size[atom]), self.copier.member[atom]
             applier.write(out, member, member + 1, layout.members.offset[member])
-            for patch in [*patches, *([linkedit.chains.encode] if linkedit.chains else [])]:
+            for patch in patches:
                 patch(out, atoms.address[atom])
             return bytes(out)
 

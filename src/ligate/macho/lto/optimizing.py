@@ -12,12 +12,12 @@ it is compiled in a round of its own.
 
 import os
 from collections import Counter
-from struct import Struct
 
 from ligate.core.output import write_file
 from ligate.core.threads import Pool
 from ligate.formats.macho import abi
 from ligate.formats.macho.image import MachO
+from ligate.formats.macho.writing import NLIST
 from ligate.macho import symbols as sym
 from ligate.macho.exports import decide_exports
 from ligate.macho.files import BITCODE, Files
@@ -30,7 +30,6 @@ from ligate.macho.resolution import LOST, Resolver
 from ligate.macho.symbols import Symbols
 from ligate.macho.targets import WrongArchitecture
 
-NLIST = Struct("<IBBHQ")
 NATIVE, MERGED = -1, -2  # units. A ThinLTO module's is the row of its file
 
 

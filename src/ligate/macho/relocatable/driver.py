@@ -7,7 +7,6 @@ from ligate.core.output import OutputFile
 from ligate.core.parts import render
 from ligate.core.threads import Pool
 from ligate.formats.macho import abi, unwind_info
-from ligate.formats.macho.image import MachO
 from ligate.formats.macho.writing import SectionHeader, SegmentHeader, command, header
 from ligate.macho import kinds
 from ligate.macho.checks import check_duplicates
@@ -25,6 +24,7 @@ from ligate.macho.liveness import keep_everything
 from ligate.macho.members import Members
 from ligate.macho.outputs import DATA, FRAMES_FLAGS, TEXT, OutputSection
 from ligate.macho.program import Program
+from ligate.macho.reading import image_of
 from ligate.macho.relocatable.encoding import Encoder, live_records
 from ligate.macho.relocatable.naming import ObjectSymbols
 from ligate.macho.resolution import ALIASING, Resolver
@@ -216,8 +216,5 @@ def _linker_options(files: Files) -> list[list[bytes]]:
     options = []
     for file in files.rows_with(files.has_linker_options) if files.inputs.settings.auto_links else []:
         if files.is_loaded[file]:
-            start = files.start[file]
-            options += MachO(
-                files.inputs.space.data[start : start + files.size[file]], start
-            ).linker_options()
+            options += image_of(files, file).linker_options()
     return options

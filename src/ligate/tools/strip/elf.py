@@ -27,7 +27,6 @@ from ligate.tools.strip.options import DEBUG, UNNEEDED, Settings, patterns_of
 from ligate.tools.strip.selection import GONE, UNWANTED, WANTED
 
 MAPPED_MACHINES = (abi.EM_ARM, abi.EM_AARCH64, abi.EM_RISCV)  # which have mapping symbols
-SHT_LLVM_ADDRSIG, SHT_LLVM_CALL_GRAPH_PROFILE = 0x6FFF4C03, 0x6FFF4C09
 
 
 def strip_elf(data: memoryview, settings: Settings) -> Pieces | None:
@@ -80,7 +79,7 @@ class _Stripper:
             self.symbols = symbols
         if not self.symbols or symbols.kept_count < symbols.count:
             # Without this list of symbol indices, a linker takes every address to be significant.
-            self.removed |= {each.index for each in users if each.type == SHT_LLVM_ADDRSIG}
+            self.removed |= {each.index for each in users if each.type == abi.SHT_LLVM_ADDRSIG}
             self._check_renumbering(users)
         return bool(self.removed) or symbols.kept_count < symbols.count
 
@@ -113,7 +112,7 @@ class _Stripper:
         return symbols
 
     def _check_renumbering(self, users: list[Section]) -> None:
-        known = (*SYMBOLIC_RELOCATIONS, abi.SHT_GROUP, abi.SHT_SYMTAB_SHNDX, SHT_LLVM_CALL_GRAPH_PROFILE)
+        known = (*SYMBOLIC_RELOCATIONS, abi.SHT_GROUP, abi.SHT_SYMTAB_SHNDX, abi.SHT_LLVM_CALL_GRAPH_PROFILE)
         for each in users:
             is_opaque = each.type not in known or (
                 self.elf.machine == abi.EM_MIPS and each.index in self.relocations
