@@ -56,3 +56,8 @@ def test_cold_functions_come_last_unless_listed(mac):
     )
     assert mac.link(cold, mac.main()).in_order("_a", "_b", "_main") == ["_main", "_a", "_b"]
     assert ordered(mac, "_b\n", cold, mac.main()).in_order("_a", "_b", "_main") == ["_b", "_main", "_a"]
+
+
+def test_a_quoted_line_that_ends_in_a_backslash_matches_nothing(mac):
+    program = ordered(mac, '"abc\\"\n_c\n')
+    assert program.address("_c") < program.address("_a")

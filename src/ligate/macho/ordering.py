@@ -120,7 +120,10 @@ def _unquoted(name: bytes) -> bytes:
         return name
     from codecs import escape_decode
 
-    return escape_decode(name[1 : len(name) - 1], "ignore")[0] + b"\0"
+    try:
+        return escape_decode(name[1 : len(name) - 1], "ignore")[0] + b"\0"
+    except ValueError:  # the last quote is escaped, so this is no string
+        return name
 
 
 def _leaf_names(files: Files, file: i64) -> list[bytes]:
