@@ -10,6 +10,8 @@ from symbol_samples import build_samples
 from toolchain import LIGATE
 
 import ligate
+from ligate.formats.macho import abi
+from ligate.formats.macho.image import MachO
 from ligate.tools.dyld_info.objc import class_names
 
 
@@ -171,3 +173,31 @@ def test_json_has_every_report(samples):
     for record in (chains, opcodes):
         assert {"_puts", "_table"} <= {each["symbol"] for each in record["fixups"]}
         assert record["faults"] == [] and len(record["uuid"]) == 36
+
+
+@pytest.mark.parametrize(
+    ("flags", "attributes"),
+    [
+        (0, []),
+        (abi.DYLIB_USE_WEAK_LINK, ["weak-link"]),
+        (abi.DYLIB_USE_REEXPORT, ["re-export"]),
+        (abi.DYLIB_USE_UPWARD, ["upward"]),
+        (abi.DYLIB_USE_WEAK_LINK | abi.DYLIB_USE_REEXPORT, ["weak-link", "re-export"]),
+        (abi.DYLIB_USE_UPWARD | abi.DYLIB_USE_WEAK_LINK, ["upward", "weak-link"]),
+        (abi.DYLIB_USE_UPWARD | abi.DYLIB_USE_REEXPORT, ["upward", "re-export"]),
+    ],
+)
+def test_the_flags_of_a_dylib_use_command_are_heeded(samples, tmp_path, flags, attributes):
+    """From macOS 15 on, flags say how a library is used, and they can be combined."""
+    data, name = bytearray((samples.folder / "arm64/chains.dylib").read_bytes()), b"/libused.dylib\0"
+    place = MachO(memoryview(data)).find(abi.LC_LOAD_WEAK_DYLIB)
+    kind = abi.LC_LOAD_WEAK_DYLIB if flags & abi.DYLIB_USE_WEAK_LINK else abi.LC_LOAD_DYLIB
+    fields = kind, place.size, abi.DYLIB_USE_SIZE, abi.DYLIB_USE_MARKER, 0, 0, flags, name
+    struct.pack_into(f"<7I{len(name)}s", data, place.offset, *fields)
+    path = tmp_path / "user.dylib"
+    path.write_bytes(data)
+
+    (library,) = [each for each in ligate.open(path).libraries if each.name == "/libused.dylib"]
+    found = {"upward": library.is_upward, "weak-link": library.is_weak, "re-export": library.is_reexported}
+    assert list(filter(found.get, found)) == attributes
+    assert [*attributes, "/libused.dylib"] in rows(samples.ligate("dyld_info", "-dependents", path))

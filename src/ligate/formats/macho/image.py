@@ -30,11 +30,12 @@ VERSION_MIN_PLATFORMS = {
     abi.LC_VERSION_MIN_TVOS: abi.PLATFORM_TVOS,
     abi.LC_VERSION_MIN_WATCHOS: abi.PLATFORM_WATCHOS,
 }
-ROLES = (
-    (abi.DYLIB_USE_REEXPORT, abi.LC_REEXPORT_DYLIB),
-    (abi.DYLIB_USE_UPWARD, abi.LC_LOAD_UPWARD_DYLIB),
-    (abi.DYLIB_USE_WEAK_LINK, abi.LC_LOAD_WEAK_DYLIB),
-)
+# The commands that say how a library is used, and the flags that mean the same. The first that applies rules.
+USES = {
+    abi.LC_REEXPORT_DYLIB: abi.DYLIB_USE_REEXPORT,
+    abi.LC_LOAD_UPWARD_DYLIB: abi.DYLIB_USE_UPWARD,
+    abi.LC_LOAD_WEAK_DYLIB: abi.DYLIB_USE_WEAK_LINK,
+}
 DYLD_INFO_TABLES = ("rebase", "bind", "weak_bind", "lazy_bind", "export")
 
 
@@ -76,10 +77,19 @@ class Dylib:
     """A library as a load command names it."""
 
     def __init__(self, kind: int, name: bytes, timestamp: int, current: int, compatible: int) -> None:
-        # From macOS 15 on, flags can add to what the command says. `role` is the command that they amount to.
-        self.role, self.is_weak = kind, kind == abi.LC_LOAD_WEAK_DYLIB
         self.kind, self.name, self.timestamp = kind, name, timestamp
         self.current_version, self.compatibility_version = current, compatible
+        self._use(USES.get(kind, 0), kind)
+
+    def set_flags(self, flags: int) -> None:
+        """From macOS 15 on, a command can have flags, which allow several uses at once."""
+        self._use(flags, next((kind for kind, flag in USES.items() if flags & flag), abi.LC_LOAD_DYLIB))
+
+    def _use(self, flags: int, role: int) -> None:
+        self.role = role  # the command that comes nearest to the flags
+        self.is_weak = bool(flags & abi.DYLIB_USE_WEAK_LINK)
+        self.is_reexported = bool(flags & abi.DYLIB_USE_REEXPORT)
+        self.is_upward = bool(flags & abi.DYLIB_USE_UPWARD)
 
 
 class MachO:
@@ -212,7 +222,5 @@ class MachO:
     def _dylib(self, command: Command) -> Dylib:
         dylib = Dylib(command.kind, self.text(command), *self.fields(command, "4x3I"))
         if self.fields(command, "2I") == (abi.DYLIB_USE_SIZE, abi.DYLIB_USE_MARKER):
-            (flags,) = self.fields(command, "16xI")
-            dylib.is_weak = bool(flags & abi.DYLIB_USE_WEAK_LINK)
-            dylib.role = next((role for flag, role in ROLES if flags & flag), abi.LC_LOAD_DYLIB)
+            dylib.set_flags(*self.fields(command, "16xI"))
         return dylib

@@ -53,9 +53,7 @@ def image_interface(space: InputSpace, path: str, image: MachO) -> Interface:
     interface.umbrella = b"".join(map(image.text, image.find_all(abi.LC_SUB_FRAMEWORK)[:1]))
     interface.clients = [image.text(each) for each in image.find_all(abi.LC_SUB_CLIENT)]
     for each in image.dependents():
-        (interface.reexported if each.role == abi.LC_REEXPORT_DYLIB else interface.dependents).append(
-            each.name
-        )
+        (interface.reexported if each.is_reexported else interface.dependents).append(each.name)
     interface.undefined = lambda: [
         name for name, kind, desc in _globals(image) if kind == abi.N_UNDF and not desc & abi.N_WEAK_REF
     ]

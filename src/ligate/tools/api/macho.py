@@ -245,8 +245,8 @@ class MachOBinary(Binary):
             Library(
                 decoded(each.name),
                 is_weak=each.is_weak,
-                is_reexported=each.role == abi.LC_REEXPORT_DYLIB,
-                is_upward=each.role == abi.LC_LOAD_UPWARD_DYLIB,
+                is_reexported=each.is_reexported,
+                is_upward=each.is_upward,
                 current_version=image.version_text(each.current_version),
                 compatibility_version=image.version_text(each.compatibility_version),
             )

@@ -21,12 +21,6 @@ PLATFORMS = numbered("""
     =1 macOS iOS tvOS watchOS bridgeOS MacCatalyst iOS-sim tvOS-sim watchOS-sim driverKit visionOS
     visionOS-sim
 """)
-ATTRIBUTES = {
-    abi.LC_LOAD_WEAK_DYLIB: "weak-link",
-    abi.LC_REEXPORT_DYLIB: "re-export",
-    abi.LC_LOAD_UPWARD_DYLIB: "upward",
-    abi.LC_LAZY_LOAD_DYLIB: "lazy",
-}
 SPECIAL_LIBRARIES = {
     abi.BIND_SPECIAL_DYLIB_SELF: b"<this-image>",
     abi.BIND_SPECIAL_DYLIB_MAIN_EXECUTABLE: b"<main-executable>",
@@ -133,7 +127,13 @@ class LinkedDylibs(Report):
     def lines(self) -> Iterator[str]:
         yield "attributes     load path"
         for each in self.file.dependents():
-            yield f"{ATTRIBUTES.get(each.role, ''):14} {decoded(each.name)}"
+            uses = {
+                "upward": each.is_upward,
+                "weak-link": each.is_weak,
+                "re-export": each.is_reexported,
+                "lazy": each.role == abi.LC_LAZY_LOAD_DYLIB,
+            }
+            yield f"{' '.join(filter(uses.get, uses)):14} {decoded(each.name)}"
 
     def write(self) -> None:
         super().write()
