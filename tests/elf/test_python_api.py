@@ -94,3 +94,11 @@ def test_link_leaves_the_process_as_it_found_it(toolchain, ligate):
     finally:
         assert os.umask(previous) == 0o027
     assert gc.isenabled()
+
+
+def test_replacing_a_large_output_leaves_no_descriptor_open(toolchain, ligate):
+    toolchain.c("char large[5 << 20] = {1}; int main() { return large[0]; }", name="main")
+    ligate.link(["start.o", "main.o", "-o", "out"])
+    before = os.listdir("/proc/self/fd")
+    ligate.link(["start.o", "main.o", "-o", "out"])
+    assert len(os.listdir("/proc/self/fd")) <= len(before)
