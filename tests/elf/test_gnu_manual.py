@@ -6,10 +6,18 @@ not_in_lld = pytest.mark.differs_in("lld", reason="does not follow GNU ld's manu
 
 
 @not_in_lld
-@pytest.mark.parametrize(("given", "written"), [("%", "out.map"), ("%.txt", "out.txt")])
+@pytest.mark.parametrize(("given", "written"), [("%", "out.map"), ("%.txt", "out.txt"), ("%.%", "out.%")])
 def test_percent_sign_in_the_name_of_a_map_stands_for_the_output(toolchain, given, written):
     program = toolchain.ld_link("-e0", toolchain.asm("nop"), f"-Map={given}", name="out")
     assert ".text" in program.path.with_name(written).read_text()
+
+
+@pytest.mark.differs_in("bfd", reason="puts the output's name into the folder's, and fails")
+@pytest.mark.parametrize("folder", ["feature%2Fx", "feature%2Fx%2Fy"])
+def test_percent_sign_in_a_folder_that_exists_is_left_alone(toolchain, folder):
+    written = toolchain.write(f"{folder}/a.map", "")
+    toolchain.ld_link("-e0", toolchain.asm("nop"), f"-Map={written}")
+    assert ".text" in written.read_text()
 
 
 def test_nostdlib_ignores_the_folders_that_scripts_name(toolchain):

@@ -4,7 +4,7 @@ import os
 import sys
 
 from ligate.core.columns import rows_with
-from ligate.core.errors import LinkError, demangle, printable
+from ligate.core.errors import demangle, printable
 from ligate.core.output import OutputFile
 from ligate.core.pages import Press
 from ligate.core.threads import Pool
@@ -34,14 +34,19 @@ def write_map(program: Program, placed: tuple[Members, Layout] | None, pool: Poo
         return
     from ligate.core.overwriting import refuse_overwriting
 
-    in_folder = os.path.join(path, os.path.basename(settings.output) + ".map")
-    if path.count("%") > 1:
-        raise LinkError(f"-Map {printable(path)}: only one % can stand for the output's name")
-    path += ".map" if path.endswith("%") and not os.path.isdir(path) else ""
-    path = in_folder if os.path.isdir(path) else path.replace("%", settings.output, 1)
+    path = _map_path(path, settings.output)
     refuse_overwriting("-Map", path, program.files.inputs.opened_paths)
     with OutputFile(path, 0, executable=False) as file:
         _write_text(program, placed, pool, file.append)
+
+
+def _map_path(path: str, output: str) -> str:
+    """The first % stands for the output, but not in a folder that exists, such as `feature%2Fx`."""
+    if os.path.isdir(path):
+        return os.path.join(path, os.path.basename(output) + ".map")
+    folder = os.path.dirname(path)
+    at = path.find("%", len(folder) if os.path.isdir(folder) else 0)
+    return path if at < 0 else path[:at] + output + (path[at + 1 :] or ".map")
 
 
 def _write_text(
