@@ -45,6 +45,20 @@ def test_random_scripts_resolve_as_in_gnu_ld(toolchain):
         exports_like_gnu_ld(toolchain, code, script)
 
 
+def test_runs_of_quoted_names_are_exact_and_keep_their_language(toolchain):
+    code = toolchain.cxx(
+        """
+        void f(int *) {} void f(int **) {} void g(int (&)[2]) {} void größe() {} void h() {}
+        extern "C" { void a() {} void ab() {} void b() {} }
+        """,
+        "-fPIC",
+    )
+    cxx = '"f(int*)"; "g(int (&) [2])" ; b; "größe()"; "?()"; extern "C" { "h()"; "a"; };'
+    script = f'{{ global: "a*"; "*"; "f(int**)"; extern "C++" {{ {cxx} }}; local: *; }};'
+    expected = ["_Z1fPi", "_Z1gRA2_i", "_Z7größev", "a", "b"]
+    assert exports_like_gnu_ld(toolchain, code, script) == expected
+
+
 def test_cxx_patterns_match_demangled_names(toolchain):
     code = toolchain.cxx(
         """

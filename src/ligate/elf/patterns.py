@@ -5,7 +5,7 @@ import cython
 from ligate.core.buffers import ints_of, new_ints
 from ligate.core.columns import rows_with
 from ligate.core.demangling import all_demangled_or_same
-from ligate.core.globs import NO_MATCH, Globs, first_matches
+from ligate.core.globs import NO_MATCH, Globs, escape, first_matches
 from ligate.core.names import Names
 from ligate.core.native import Bytes, Ints, find_byte, i64, inline, starts_with, table
 from ligate.core.threads import Pool
@@ -26,6 +26,7 @@ WORD_BYTES = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 SHORTEST_CLUE = 4
 NEWLINE, RETURN, QUOTE, HASH, COLON, SEMICOLON = 0x0A, 0x0D, 0x22, 0x23, 0x3A, 0x3B
 OPEN_BRACE, CLOSE_BRACE = 0x7B, 0x7D
+REPLACED = 0x3F  # a question mark, which also stands for whatever is not ASCII
 IS_IN_PLAIN_NAME = bytes([byte in WORD_BYTES + b"$." for byte in range(256)])
 
 
@@ -182,7 +183,7 @@ def _end_of_comment(text: Bytes, start: i64) -> i64:
 
 
 def plain_names(script: bytes, at: i64) -> tuple[list[bytes], int]:
-    """Any entries `name;` that stand in a script from a position on, and their end."""
+    """The globs for any entries `name;` and `"name";` from a position in a script on, and their end."""
     text: Bytes = memoryview(script)
     is_in_name: Bytes = memoryview(IS_IN_PLAIN_NAME)
     names: list[bytes] = []
@@ -190,10 +191,15 @@ def plain_names(script: bytes, at: i64) -> tuple[list[bytes], int]:
         start = end = _after_blanks(text, at)
         while end < len(text) and is_in_name[text[end]]:
             end += 1
+        is_quoted: i64 = starts_with(text, start, b'"')
+        if is_quoted:
+            end = min(find_byte(text, QUOTE, start + 1, len(text)) + 1, len(text))
+            if find_byte(text, REPLACED, start, end) < end:
+                return names, at
         stop = _after_blanks(text, end)
         if end == start or stop == len(text) or text[stop] != SEMICOLON:
             return names, at
-        names.append(script[start:end])
+        names.append(escape(script[start + 1 : end - 1]) if is_quoted else script[start:end])
         at = stop + 1
 
 

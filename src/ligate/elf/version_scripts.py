@@ -38,14 +38,14 @@ class _Parser:
         self.token = self.text[self.position : self.next_position]
         return passed
 
-    def plain_names(self) -> list[Pattern]:
-        """Pass any run of plain names at once, for a script can have a hundred thousand."""
+    def plain_names(self, is_cxx: bool) -> list[Pattern]:
+        """Pass any run of plain or quoted names at once, for a script can have a hundred thousand."""
         names, end = plain_names(self.ascii, self.position)
         if not names:
             return []
         self.next_position = end
         self.advance()
-        return [Pattern(*names, is_exact=True)]
+        return [Pattern(*names, is_cxx=is_cxx, is_exact=True)]
 
     def error(self, message: str) -> LinkError:
         return error_at(self.path, self.text, self.position, message)
@@ -80,7 +80,7 @@ class _Parser:
         self.expect("{")
         patterns = node.globals
         while self.token != "}":
-            if run := self.plain_names():
+            if run := self.plain_names(is_cxx=False):
                 patterns += run
                 continue
             word = self.name()
@@ -103,6 +103,9 @@ class _Parser:
         self.expect("{")
         patterns = []
         while self.token != "}":
+            if run := self.plain_names(is_cxx=language == "C++"):
+                patterns += run
+                continue
             word = self.name()
             if word == "extern" and self.token.startswith('"') and not is_nested:
                 patterns += self.language_block(is_nested=True)
