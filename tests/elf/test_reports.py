@@ -92,3 +92,13 @@ def test_package_metadata_becomes_a_note(toolchain, inputs):
     assert note[8:16] == b"\x7e\x1a\xfe\xcaFDO\0"
     assert json.loads(note[16:].rstrip(b"\0")) == {"type": "deb", "name": "x"}
     assert "--package-metadata" in toolchain.link_error(*inputs, "-Wl,--package-metadata={")
+
+
+@pytest.mark.ligate_only
+def test_cross_references_demangle_a_name_that_has_a_version(toolchain):
+    source = 'int old() { return 1; } asm(".symver _Z3oldv, _Z6answerv@V1");'
+    user = 'int before(); asm(".symver _Z6beforev, _Z6answerv@V1"); int use() { return before(); }'
+    script = toolchain.write("versions", "V1 { };")
+    inputs = toolchain.cxx(source, "-fPIC"), toolchain.cxx(user, "-fPIC")
+    toolchain.shared(*inputs, f"-Wl,--version-script={script},--cref,-Map=map")
+    assert "\nanswer()@V1 " in (toolchain.directory / "map").read_text().partition("Cross Reference")[2]

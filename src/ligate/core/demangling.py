@@ -10,6 +10,7 @@ from ligate.core.errors import demangled_or_same
 from ligate.core.watchdog import spell_into, spell_one, spell_texts
 
 SWIFT_PREFIXES = (b"$s", b"$S", b"$e", b"_T0", b"@__swiftmacro_")
+AT_SIGN = 0x40
 RUST_HASH = b"17h"  # then 16 digits and an "E", in Rust's older scheme
 BUFFER_SIZE = 1 << 16
 LENGTH_LIMIT = 8192  # LLVM's C++ demangler can recurse once a byte: a longer name could overflow the stack
@@ -43,10 +44,13 @@ def llvm_spellings(joined: bytes | memoryview) -> bytes:
 
 def all_demangled_or_same(names: list[bytes]) -> list[bytes]:
     """`demangled_or_same` for many names."""
-    spelled = iter(
-        llvm_spellings(b"".join([name + b"\0" for name in names if name[:2] == b"_Z"])).split(b"\0")
-    )
-    return [next(spelled) if name[:2] == b"_Z" else demangled_or_same(name) for name in names]
+    is_plain = [name[:2] == b"_Z" and AT_SIGN not in name for name in names]
+    plain = [name for name, wanted in zip(names, is_plain, strict=True) if wanted]
+    spelled = iter(llvm_spellings(b"\0".join([*plain, b""])).split(b"\0"))
+    return [
+        next(spelled) if wanted else demangled_or_same(name)
+        for name, wanted in zip(names, is_plain, strict=True)
+    ]
 
 
 def macho_spelling(name: bytes) -> bytes:

@@ -4,6 +4,7 @@ import os
 import sys
 
 from ligate.core.columns import rows_with
+from ligate.core.demangling import all_demangled_or_same
 from ligate.core.errors import demangle, printable
 from ligate.core.output import OutputFile
 from ligate.core.pages import Press
@@ -71,7 +72,7 @@ def _write_text(
         Press(pool, write).run(listing.put_page, len(listing.pages), 1)
         write(listing.boundary_lines())
     if settings.cross_references:
-        write_lines(_cross_reference_lines(program, file_names, spell))
+        write_lines(_cross_reference_lines(program, file_names))
 
 
 def _member_lines(program: Program, file_names: dict[int, str], spell: "Speller") -> list[str]:
@@ -94,15 +95,21 @@ def _member_lines(program: Program, file_names: dict[int, str], spell: "Speller"
     return [*lines, ""] if lines else []
 
 
-def _cross_reference_lines(program: Program, file_names: dict[int, str], spell: "Speller") -> list[str]:
+def _cross_reference_lines(program: Program, file_names: dict[int, str]) -> list[str]:
     """For each symbol, the file whose definition won, and then the others that mention it."""
     symbols, libraries = program.symbols, set(program.libraries)
-    targets = [row for row in rows_with(symbols.flags, sym.CHOSEN) if symbols.flags[row] & sym.USED]
+    flags, file_of = memoryview(symbols.flags), memoryview(symbols.file)
+    users = mentions(symbols, [row for row in rows_with(flags, sym.CHOSEN) if flags[row] & sym.USED])
+    names = list(map(symbols.names.text, users))
+    if program.files.inputs.settings.demangle:
+        names = all_demangled_or_same(names)
+    indented = {
+        file: " " * SYMBOL_COLUMN + name for file, name in file_names.items() if file not in libraries
+    }
     lines = ["", "Cross Reference Table", "", f"{'Symbol':{SYMBOL_COLUMN}}File"]
-    for name, target, rows in sorted(
-        [(spell(symbols.names.text(row)), row, each) for row, each in mentions(symbols, targets).items()]
-    ):
-        others = [row for row in rows if row != target and symbols.file[row] not in libraries]
-        lines.append(f"{name:{SYMBOL_COLUMN - 1}} {file_names[symbols.file[target]]}")
-        lines += [" " * SYMBOL_COLUMN + file_names[symbols.file[row]] for row in others]
+    for name, target in sorted(zip(map(printable, names), users, strict=True)):
+        lines.append(f"{name.ljust(SYMBOL_COLUMN - 1)} {file_names[file_of[target]]}")
+        for row in users[target]:
+            if row != target and file_of[row] in indented:
+                lines.append(indented[file_of[row]])
     return lines
