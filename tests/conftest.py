@@ -26,6 +26,7 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "ligate_only: behaviour that no other linker promises")
     config.addinivalue_line("markers", "differs_in(*linkers, reason): these peers behave otherwise")
     config.addinivalue_line("markers", "host_only: needs x86-64's code or tools, whatever --target says")
+    config.addinivalue_line("markers", "needs_64_bits: runs for x86-64 under --target=i386")
     config.addinivalue_line("markers", "needs_apple: only for --compare, as in make conformance-macho")
 
 
@@ -50,7 +51,8 @@ def pytest_collection_modifyitems(config, items):
 
 @pytest.fixture
 def target(request):
-    return "x86-64" if request.node.get_closest_marker("host_only") else request.config.getoption("target")
+    asked, marker = request.config.getoption("target"), request.node.get_closest_marker
+    return "x86-64" if marker("host_only") or (asked == "i386" and marker("needs_64_bits")) else asked
 
 
 @pytest.fixture

@@ -71,7 +71,7 @@ def test_entry_and_undefined_options_name_roots(toolchain):
 
 def test_retained_sections_and_notes_are_roots(toolchain):
     marked = toolchain.asm("""
-        .section .data.retained,"awR"; retained: .quad reached
+        .section .data.retained,"awR"; retained: .dc.a reached
         .section .data.reached,"aw"; reached: .long 1
         .section .data.dead,"aw"; dead: .long 2
         .section .note.mine,"a",@note; .balign 4; .long 4, 0, 1001; .asciz "abc"

@@ -93,8 +93,9 @@ def test_static_program_brackets_its_irelative_relocations_for_glibc(toolchain):
     program = toolchain.link(toolchain.c(CHOSEN + "int main() { return chosen(); }"))
     assert program.run().status == 7
     assert {name for name, _ in program.relocations} == {"IRELATIVE"}
-    size = program.symbols["__rela_iplt_end"].value - program.symbols["__rela_iplt_start"].value
-    assert size == 24 * len(program.relocations)
+    form, entry_size = ("rel", 8) if toolchain.target == "i386" else ("rela", 24)
+    size = program.symbols[f"__{form}_iplt_end"].value - program.symbols[f"__{form}_iplt_start"].value
+    assert size == entry_size * len(program.relocations)
 
 
 @both_compilers

@@ -208,6 +208,7 @@ def test_entry_point_in_intermediate_code(toolchain, lto):
 
 
 @both_plugins
+@pytest.mark.needs_64_bits
 def test_libraries_needed_only_after_code_generation(toolchain, lto):
     source = """
         volatile __int128 a = 84, b = 2;
@@ -224,6 +225,7 @@ def test_libraries_needed_only_after_code_generation(toolchain, lto):
 @pytest.mark.ligate_only
 @both_plugins
 @pytest.mark.parametrize("in_archive", [False, True])
+@pytest.mark.needs_64_bits
 def test_intermediate_code_needed_only_after_code_generation(toolchain, lto, in_archive):
     main = toolchain.c("volatile __int128 a = 5, b = 1; int main(void) { return a / b; }", lto, "-O2")
     divide = toolchain.c("__int128 __divti3(__int128 a, __int128 b) { return 42; }", lto, "-O2")
@@ -233,6 +235,7 @@ def test_intermediate_code_needed_only_after_code_generation(toolchain, lto, in_
 
 @pytest.mark.ligate_only
 @every_style
+@pytest.mark.needs_64_bits
 def test_member_loaded_after_code_generation_can_call_intermediate_code(toolchain, lto):
     main = toolchain.c(ANSWER + "volatile __int128 a = 5, b = 1; int main() { return a / b; }", lto, "-O2")
     divide = toolchain.c("int answer(void); __int128 __divti3(__int128 a, __int128 b) { return answer(); }")

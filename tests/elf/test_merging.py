@@ -27,7 +27,7 @@ def test_equal_constants_are_stored_once_and_stay_aligned(toolchain, size):
             .fill {size}, 1, {first}
             .Lshared: .fill {size}, 1, 0xa7
             .data
-            .globl {name}; {name}: .quad .Lshared
+            .globl {name}; {name}: .dc.a .Lshared
         """)
 
     main = toolchain.c(f"""
@@ -53,7 +53,7 @@ def test_references_into_the_middle_of_a_merged_string_follow_it(toolchain):
     earlier = toolchain.asm(strings('.asciz "second"; .asciz "other"; .asciz "first"'))
     user = toolchain.asm(
         strings('.asciz "first"; .globl named; named: .asciz "second"; .Lempty: .asciz ""')
-        + ".globl table; table: .quad .rodata.str1.1 + 2, .rodata.str1.1 + 9, named, named + 1, .Lempty, 0"
+        + ".globl table; table: .dc.a .rodata.str1.1 + 2, .rodata.str1.1 + 9, named, named + 1, .Lempty, 0"
     )
     assert toolchain.link(print_table(toolchain), earlier, user).output() == "[rst][ond][second][econd][]"
 
@@ -90,8 +90,8 @@ def test_thousands_of_strings_all_survive_merging(toolchain):
     user = toolchain.asm(
         strings("\n".join(f'.L{number}: .asciz "{word}"' for number, word in enumerate(words)))
         + ".globl table; table:\n"
-        + "".join(f".quad .L{number}\n" for number in range(len(words)))
-        + ".quad 0"
+        + "".join(f".dc.a .L{number}\n" for number in range(len(words)))
+        + ".dc.a 0"
     )
     program = toolchain.link(print_table(toolchain), earlier, user)
     assert program.output() == "".join(f"[{word}]" for word in words)
@@ -123,8 +123,8 @@ def test_references_deep_into_long_strings_follow_them(toolchain):
     listed = [f'.asciz "{word}"' for word in words]
     earlier = toolchain.asm(strings("\n".join(listed[::-1])))
     joined = "\0".join(words) + "\0"
-    table = "".join(f".quad .rodata.str1.1 + {offset}\n" for offset in range(len(joined)))
-    user = toolchain.asm(strings("\n".join(listed)) + f".globl table; table:\n{table}.quad 0")
+    table = "".join(f".dc.a .rodata.str1.1 + {offset}\n" for offset in range(len(joined)))
+    user = toolchain.asm(strings("\n".join(listed)) + f".globl table; table:\n{table}.dc.a 0")
     expected = "".join(f"[{joined[offset:].partition(chr(0))[0]}]" for offset in range(len(joined)))
     assert toolchain.link(print_table(toolchain), earlier, user).output() == expected
 
@@ -137,8 +137,8 @@ def test_runs_of_references_to_two_merged_sections_keep_their_own_targets(toolch
     )
     runs = [("a", 300), ("b", 1), ("a", 1), ("b", 256), ("a", 257), ("b", 2)]
     picks = [(name, step * 7 % 300) for name, length in runs for step in range(length)]
-    table = "".join(f".quad .rodata.{name} + {5 * number}\n" for name, number in picks)
+    table = "".join(f".dc.a .rodata.{name} + {5 * number}\n" for name, number in picks)
     earlier = toolchain.asm(strings("\n".join(f'.asciz "{word}"' for word in listed["b"][::-2])))
-    user = toolchain.asm(f"{source}.data\n.globl table; table:\n{table}.quad 0")
+    user = toolchain.asm(f"{source}.data\n.globl table; table:\n{table}.dc.a 0")
     expected = "".join(f"[{listed[name][number]}]" for name, number in picks)
     assert toolchain.link(print_table(toolchain), earlier, user).output() == expected

@@ -9,7 +9,7 @@ def test_object_may_have_more_sections_than_the_header_can_count(toolchain, flag
     count = 66_000
     cells = "".join(f'.section .data.cell{n},"aw"; cell{n}: .long {n}\n' for n in range(count))
     chosen = [0, *range(0xFEF0, 0x10010), count - 1]
-    table = "".join(f".quad cell{n}, {n}\n" for n in chosen)
+    table = "".join(f".dc.a cell{n}, {n}\n" for n in chosen)
     big = toolchain.using(compiler="clang").asm(
         f'{cells}.globl table, cell{count - 1}\n.section .data.table,"aw"\ntable:\n{table}'
     )

@@ -102,14 +102,14 @@ def test_empty_section_is_aligned(toolchain):
 
 
 def test_empty_bss_does_not_start_after_the_end(toolchain):
-    code = toolchain.asm(".data\n.quad __bss_start, _end\n.byte 1\n.bss\n.balign 64")
+    code = toolchain.asm(".data\n.dc.a __bss_start, _end\n.byte 1\n.bss\n.balign 64")
     symbols = toolchain.ld_link(code, "-e", "0").symbols
     assert symbols["__bss_start"].value <= symbols["_end"].value
 
 
 def test_garbage_collection_keeps_the_base_of_static_probes(toolchain):
     base = toolchain.asm(
-        '.section .stapsdt.base,"a"\n.byte 0\n.section .note.stapsdt,"",%note\n.quad .stapsdt.base'
+        '.section .stapsdt.base,"a"\n.byte 0\n.section .note.stapsdt,"",%note\n.dc.a .stapsdt.base'
     )
     assert ".stapsdt.base" in toolchain.link(toolchain.c("int main() {}"), base, "-Wl,--gc-sections").sections
 

@@ -10,8 +10,6 @@ from toolchain import cross_targets, every_kind
 
 from elf.test_debug_info import assert_debuggable, objects
 
-HEADER_SIZE = 24  # Elf64_Chdr
-
 
 def stored_bytes(program, name):
     section = program.sections[name]
@@ -25,12 +23,14 @@ def is_compressed(program, name):
 def expand(program, name):
     stored = stored_bytes(program, name)
     assert is_compressed(program, name)
+    word = program.elf.elfclass // 8
+    header_size = 3 * word
     if stored[0] == 1:
-        contents = zlib.decompress(stored[HEADER_SIZE:])  # which verifies the checksum
+        contents = zlib.decompress(stored[header_size:])  # which verifies the checksum
     else:
-        reader = zstandard.ZstdDecompressor().stream_reader(stored[HEADER_SIZE:], read_across_frames=True)
+        reader = zstandard.ZstdDecompressor().stream_reader(stored[header_size:], read_across_frames=True)
         contents = reader.read()
-    assert len(contents) == int.from_bytes(stored[8:16], "little")
+    assert len(contents) == int.from_bytes(stored[word : 2 * word], "little")
     return contents
 
 
@@ -49,7 +49,7 @@ def test_gdb_reads_compressed_debug_information(toolchain, method, number):
 @pytest.mark.parametrize("method", ["zlib", "zstd"])
 def test_section_compressed_in_many_shards_expands_to_the_plain_one(toolchain, method):
     toolchain.write("noise", bytes(random.Random(1).choices(b"\0\xff\xfeabc", k=600_001)))
-    piece = '.section .debug_big,"",@progbits\n.quad main\n.incbin "noise"\n'
+    piece = '.section .debug_big,"",@progbits\n.dc.a main\n.incbin "noise"\n'
     gap = '.section .debug_big,"",@progbits\n.p2align 21\n.byte 1\n'
     inputs = [toolchain.c("int main() {}"), toolchain.asm(piece), toolchain.asm(gap), toolchain.asm(piece)]
     plain = toolchain.link(*inputs)

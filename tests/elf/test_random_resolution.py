@@ -28,10 +28,10 @@ MENTIONS = {
 
 
 def make_object(toolchain, number, mentions):
-    source = f'.section rows,"aw"; .quad {number}, \'-, 0\n'
+    source = f'.section rows,"aw"; .dc.a {number}, \'-, 0\n'
     for name, mention in mentions.items():
         source += f".data; {MENTIONS[mention].format(name=name, number=number)}\n"
-        source += f".section rows; .quad {number}, '{name}, {name}\n"
+        source += f".section rows; .dc.a {number}, '{name}, {name}\n"
     return toolchain.asm(source, name=f"object{number}")
 
 

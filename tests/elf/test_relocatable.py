@@ -158,6 +158,7 @@ def test_duplicates_and_shared_objects_are_refused(toolchain):
 
 
 @pytest.mark.parametrize("kind", ["no-pie"])
+@pytest.mark.needs_64_bits
 def test_emitted_relocations_describe_the_linked_bytes(toolchain):
     code = toolchain.c(
         """

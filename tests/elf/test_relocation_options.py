@@ -40,7 +40,7 @@ def test_packed_table_lists_what_the_plain_one_would(toolchain):
     main = toolchain.c(POINTERS)
 
     def places(program):
-        tables = [program.sections.get(name) for name in (".rela.dyn", ".relr.dyn")]
+        tables = [program.sections.get(name) for name in (".rela.dyn", ".rel.dyn", ".relr.dyn")]
         start = program.symbols["table"].value
         found = [each["r_offset"] - start for table in tables if table for each in table.iter_relocations()]
         return sorted(place for place in found if 0 <= place < program.symbols["table"].size)
@@ -106,8 +106,9 @@ def test_words_that_the_loader_sets_are_filled_on_request(toolchain, applies):
     main = toolchain.c("int seven = 7, *pointer = &seven; int main() { return *pointer; }")
     program = toolchain.link(main, f"-Wl,--{'' if applies else 'no-'}apply-dynamic-relocs")
     assert program.run().status == 7
-    word = int.from_bytes(program.read(program.symbols["pointer"].value, 8), "little")
-    assert word == program.symbols["seven"].value * applies
+    pointer = program.symbols["pointer"]
+    word = int.from_bytes(program.read(pointer.value, pointer.size), "little")
+    assert word == program.symbols["seven"].value * (applies or toolchain.target == "i386")
 
 
 @pytest.mark.ligate_only
@@ -118,7 +119,8 @@ def test_words_that_hold_their_addends_are_always_filled(toolchain, option):
 
 @pytest.mark.ligate_only
 def test_foreign_relocation_format_is_refused(toolchain):
-    assert "-z rel is not supported" in toolchain.link_error(toolchain.c(HELLO), "-Wl,-z,rel")
+    form = "rela" if toolchain.target == "i386" else "rel"
+    assert f"-z {form} is not supported" in toolchain.link_error(toolchain.c(HELLO), f"-Wl,-z,{form}")
 
 
 @pytest.mark.differs_in("bfd", reason="it makes a text relocation")

@@ -134,7 +134,7 @@ def test_losing_comdat_group_is_dropped_whole_with_its_references(toolchain):
         .section .data.member,"awG",@progbits,key,comdat
         .globl count; count: .long 1
         .section .data.extra,"awG",@progbits,key,comdat
-        .ascii "the losing copy"; .quad never_defined
+        .ascii "the losing copy"; .dc.a never_defined
     """)
     program = toolchain.link(toolchain.c(RETURN_COUNT), winner, loser)
     assert program.run().status == 7

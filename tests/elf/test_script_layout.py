@@ -20,7 +20,7 @@ OBJECT = """
     first: .fill 2, 1, 0xf4
     .section .rodata,"a"
     .p2align 3
-    table: .quad counter
+    table: .dc.a counter
     .data
     .p2align 5
     counter: .long 7

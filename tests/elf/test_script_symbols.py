@@ -66,11 +66,11 @@ def test_a_shared_object_exports_what_its_script_defines(toolchain):
 
 
 def test_provide_defines_only_what_is_used_and_missing(toolchain):
-    source = toolchain.asm(".globl _start, own; _start: .quad used, veiled, own, chained; own = 9")
+    source = toolchain.asm(".globl _start, own; _start: .long used, veiled, own, chained; own = 9")
     script = """PROVIDE(used = 1); PROVIDE(used = 2); PROVIDE(own = 3); PROVIDE(unused = nowhere);
         PROVIDE_HIDDEN(veiled = 4); PROVIDE(link = 5); PROVIDE(chained = link + 1);"""
     program = toolchain.ld_link(source, toolchain.write("provide.ld", script))
-    assert list(program.sections[".text"].data()[::8]) == [1, 4, 9, 6]
+    assert list(program.sections[".text"].data()[::4]) == [1, 4, 9, 6]
     assert "unused" not in program.symbols
 
 
@@ -87,7 +87,7 @@ def test_provide_keeps_the_section_that_it_refers_to(toolchain):
 )
 @pytest.mark.ligate_only
 def test_defined_lets_a_script_give_a_default(toolchain, definition, options, expected):
-    source = toolchain.asm(f".globl _start; _start: .quad size; {definition}")
+    source = toolchain.asm(f".globl _start; _start: .dc.a size; {definition}")
     program = link_by(toolchain, "size = DEFINED(size) ? size : 100; size += 1;", source, *options)
     assert program.symbols["size"].value == expected
 

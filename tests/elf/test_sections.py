@@ -114,7 +114,7 @@ def test_alignment_beyond_a_page_is_honoured(toolchain):
 
 
 def test_section_that_is_not_allocated_is_kept_and_relocated_but_not_loaded(toolchain):
-    program = toolchain.link(toolchain.c(RETURN_7), toolchain.asm('.section .metadata,""; .quad main + 1'))
+    program = toolchain.link(toolchain.c(RETURN_7), toolchain.asm('.section .metadata,""; .dc.a main + 1'))
     section = program.sections[".metadata"]
     assert (section["sh_addr"], section["sh_flags"] & SH_FLAGS.SHF_ALLOC) == (0, 0)
     assert int.from_bytes(section.data(), "little") == program.symbols["main"].value + 1

@@ -93,7 +93,7 @@ def test_symbol_table_keeps_type_size_binding_and_section(toolchain):
     main = toolchain.c("""
         static short local[3] = {1};
         __attribute__((weak)) const int weak[2] = {2};
-        __thread long per_thread = 3;
+        __thread long long per_thread = 3;
         char zeroed[5];
         int main() { return local[0]; }
     """)

@@ -59,6 +59,7 @@ def test_eh_frame_hdr_is_written_only_on_request(toolchain):
     assert toolchain.ld_link(*inputs, "--eh-frame-hdr").segments("PT_GNU_EH_FRAME")
 
 
+@pytest.mark.parametrize("kind", ["no-pie"])  # on i386, a PIE has helpers with records of their own
 def test_equal_cies_are_stored_once(toolchain):
     objects = [toolchain.c(f"void {name}(void) {{}}") for name in ("a", "b", "main")]
     program = toolchain.ld_link(toolchain.start(), *objects)
@@ -83,6 +84,7 @@ def test_cies_that_differ_only_in_their_personality_stay_apart(toolchain):
 
 
 @pytest.mark.parametrize("flags", [[], ["--gc-sections"]], ids=["comdat", "gc"])
+@pytest.mark.parametrize("kind", ["no-pie"])
 def test_frames_of_dropped_functions_are_dropped(toolchain, flags):
     header = 'extern "C" inline int shared() { return 7; }'
     program = toolchain.ld_link(

@@ -3,7 +3,7 @@
 import pytest
 from toolchain import both_compilers
 
-pytestmark = pytest.mark.ligate_only
+pytestmark = [pytest.mark.ligate_only, pytest.mark.needs_64_bits]
 
 
 def build_id(project):
@@ -23,6 +23,7 @@ def test_build_id_changes_with_the_program_and_only_then(project, answer):
 
 @both_compilers
 @pytest.mark.parametrize("flag", ["-gdwarf-5", "-gdwarf-4", "-g3"])
+@pytest.mark.host_only
 def test_gdb_shows_the_new_lines_and_the_tables_are_valid(project, flag):
     project.compile_flags = [flag]
     run = project.toolchain.run
@@ -63,6 +64,7 @@ def test_debug_information_outgrows_its_room(project, answer):
 
 
 @pytest.mark.parametrize("tool", ["strip", "llvm-strip-19"])
+@pytest.mark.host_only
 def test_patched_program_can_be_stripped(project, answer, tool):
     project.c("value", 'int value(void) { return fputs("new ", stdout) >= 0; }')
     project.relink()

@@ -3,7 +3,7 @@
 import pytest
 from toolchain import every_kind
 
-pytestmark = pytest.mark.ligate_only
+pytestmark = [pytest.mark.ligate_only, pytest.mark.needs_64_bits]
 
 both_targets = pytest.mark.parametrize("target", ["x86-64", "aarch64"])
 PRINT_VALUE = 'int value(void); int main(void) { printf("%d", value()); }'
@@ -288,6 +288,7 @@ def test_stricter_alignment_than_the_loader_keeps_links_in_full(project):
     assert project.relink(".tdata is not aligned strictly enough") == "0"
 
 
+@pytest.mark.host_only
 def test_entry_point_follows_its_symbol(project):
     toolchain = project.toolchain
     for status, padding in ((1, ""), (2, ".fill 100")):

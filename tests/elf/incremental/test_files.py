@@ -13,7 +13,7 @@ from ligate.core.incremental.patching import CHEAP_COPY
 
 from .conftest import outcome
 
-pytestmark = pytest.mark.ligate_only
+pytestmark = [pytest.mark.ligate_only, pytest.mark.needs_64_bits]
 
 
 @pytest.fixture
@@ -73,6 +73,7 @@ def test_patch_in_place_works_where_children_are_ignored(project, answer):
     assert (project.open().output(), project.path.stat().st_ino) == ("2", inode)
 
 
+@pytest.mark.host_only
 def test_edit_that_keeps_size_and_time_is_seen(project, answer):
     path = project.toolchain.directory / "value.o"
     project.relink()  # by now the object is old enough for its stamp to be trusted
@@ -83,6 +84,7 @@ def test_edit_that_keeps_size_and_time_is_seen(project, answer):
     assert project.relink() == "7"
 
 
+@pytest.mark.host_only
 def test_running_program_sees_no_change(project, answer):
     with subprocess.Popen([project.path, "wait"], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         assert process.stdout.readline() == b"waiting\n"
@@ -91,6 +93,7 @@ def test_running_program_sees_no_change(project, answer):
         assert process.communicate(b"\n")[0] == b"1"
 
 
+@pytest.mark.host_only
 def test_mapping_without_a_descriptor_sees_no_change(project, answer):
     source = """
         #include <fcntl.h>
@@ -142,6 +145,7 @@ def damage_twin(project):
 
 
 @pytest.mark.parametrize("has_twin", [True, False])
+@pytest.mark.host_only
 def test_deleted_stripped_or_tampered_output_is_never_built_upon(project, answer, has_twin):
     mishaps = {
         project.path.unlink: "the output is gone",
@@ -231,6 +235,7 @@ def test_link_succeeds_without_a_cache(project, answer, monkeypatch):
 
 
 @pytest.mark.parametrize("ballast", [1, CHEAP_COPY], ids=["copied", "in place"])
+@pytest.mark.host_only  # the counts of writes are those for x86-64
 def test_kill_at_any_write_leaves_the_old_program_or_the_new(project, answer):
     """The link's whole process group is killed, as by `timeout` or a build tool."""
     toolchain, command = project.toolchain, bare_link(project)
@@ -280,6 +285,7 @@ def test_links_at_once_leave_one_whole_program(project, answer):
     assert project.open().output() == "9"
 
 
+@pytest.mark.host_only
 def test_ligate_run_gives_every_link_the_option(project):
     for number, expected in enumerate(["full link (no earlier link left its state)", "patched"]):
         project.c("main", f'int main(void) {{ printf("{number}"); }}')

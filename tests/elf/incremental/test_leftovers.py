@@ -2,7 +2,7 @@
 
 import pytest
 
-pytestmark = pytest.mark.ligate_only
+pytestmark = [pytest.mark.ligate_only, pytest.mark.needs_64_bits]
 
 
 def versioned_library(project, first, second):
