@@ -100,9 +100,34 @@ def _common_grows(case: Case) -> bool:
 
 
 def _ifunc_stays_one(case: Case) -> bool:
+    """Ligate exports the IFUNC or its PLT entry, which has no size, and GNU ld the resolver as a function."""
     ours, theirs = case.difference.our_facts, case.difference.their_facts
-    keys = [f"{case.name.text} {output_name(module)} exports" for module in case.program.modules]
-    return any(ours.get(key, "").startswith("IFUNC") and theirs.get(key) == ours[key][1:] for key in keys)
+    for module in case.program.modules if case.difference.peer == GNU else ():
+        key = f"{case.name.text} {output_name(module)} exports"
+        mine, other = ours.get(key, "").split(), theirs.get(key, "").split()
+        if other[:1] != ["FUNC"] or mine[2:] != other[2:]:
+            continue
+        if mine[:2] == ["IFUNC", other[1]] and case.difference.is_backed:
+            return True
+        is_entry = mine[:2] == ["FUNC", "0"] and other[1] != "0" and case.is_indirect
+        is_rival = any(library.defines(case.name) for library in module.libraries)
+        if is_entry and is_rival and (case.difference.is_backed or case.difference.key == key):
+            return True
+    return False
+
+
+def _hidden_neighbor_is_collected(case: Case) -> bool:
+    module = case.program.executable
+    hidden = [
+        name
+        for unit in module.units
+        if case.name in unit.definitions
+        for name in unit.definitions
+        if unit.visibility.get(name) == HIDDEN
+    ]
+    is_missing = case.difference.key.endswith("symbol") and case.difference.ours is None
+    is_shared = any(library.defines(name) for name in hidden for library in module.libraries)
+    return is_missing and is_shared and "--gc-sections" in case.links[-1].options
 
 
 def _wanted_name_is_imported(case: Case) -> bool:
@@ -249,12 +274,13 @@ RULES: list[tuple[str, str, Callable[[Case], bool]]] = [
     (FIRST_LIBRARY, "", _first_library_counts),
     ("A copy moves every name of its variable", "", _copy_moves_alias),
     ("A unique symbol is always left to the loader", "", _unique_stays_preemptible),
-    ("An IFUNC that a library defines too stays one", GNU, _ifunc_stays_one),
+    ("An IFUNC that a library defines too stays one", "", _ifunc_stays_one),
     (WANTED_NAME, "", _wanted_name_is_imported),
     ("A library's weak, protected reference concerns it alone", LLD, _weak_protected_reference),
     ("An object's common symbols are collected together", LLD, _commons_are_collected_together),
     ("A common symbol preempts a library's weak variable", GNU, _common_preempts_weak_definition),
     ("`--gc-sections` keeps what `--defsym` names", GNU, _equated_symbol_is_kept),
+    ("`--gc-sections` drops an unused hidden definition", GNU, _hidden_neighbor_is_collected),
     ("A copy has the size of the definition that it copies", "", _copy_has_first_size),
     ("A copied or wrapped symbol keeps its binding", "", _binding_is_kept),
     ("A symbol that `--defsym` equates has the other's size", "", _equated_symbol_has_size),

@@ -134,6 +134,17 @@ def test_what_a_flat_library_needs_survives_dead_strip(mac):
     mac.link(main, mac.c(VALUE), flat_library(mac), "-flat_namespace", "-dead_strip").check_run(status=7)
 
 
+@pytest.mark.differs_in("lld", reason="ignores what a flat library imports")
+def test_flat_librarys_weak_import_loads_a_member_or_stays_absent(mac):
+    source = "__attribute__((weak_import)) int value(void); int call(void) { return value ? value() : 1; }"
+    library = mac.library(source, "-flat_namespace", "-undefined", "suppress")
+    main = mac.c("int call(void); int main(void) { return call(); }")
+    mac.link(main, mac.archive(mac.c(VALUE)), library, "-flat_namespace").check_run(status=7)
+    if mac.linker == "ligate":  # ld64 makes the import strong, and strips the definition
+        mac.link(main, library, "-flat_namespace").check_run(status=1)
+        mac.link(main, mac.c(VALUE), library, "-flat_namespace", "-dead_strip").check_run(status=7)
+
+
 def test_commons_chooses_between_a_tentative_definition_and_a_librarys(mac):
     library = mac.library("int count = 7;", name="libcount.dylib")
     inputs = mac.c("int count, own; int main(void) { return count + own; }", "-fcommon"), library

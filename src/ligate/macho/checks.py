@@ -49,7 +49,9 @@ def meet_demands(program: Program, pool: Pool) -> list[int]:
         program.diagnostics.warn(f"cannot export the hidden symbol {printable(symbols.name(row))}")
     imports = having(REEXPORTS, sym.IMPORTED) + (having(EXPORTS, sym.IMPORTED) if settings.is_dylib else [])
     _mark_reexports(program, imports)
-    return list(dict.fromkeys(row for rows in wanted.values() for row in rows if row >= 0))
+    optional = program.inputs.libraries.flat_references(weak=True).values()
+    found = [*wanted.values(), *(symbols.find_all(names, pool) for names in optional if names)]
+    return list(dict.fromkeys(row for rows in found for row in rows if row >= 0))
 
 
 def _mark_reexports(program: Program, imports: list[int]) -> None:

@@ -42,6 +42,9 @@ def add_internal_object(inputs: Inputs) -> None:
         builder.add_symbol(EXECUTABLE_HEADER, abi.N_EXT)
     lists = [*demands(settings).values(), *inputs.libraries.flat_references().values()]
     builder.add_references([*dict.fromkeys(name for names in lists for name in names if name)])
+    for names in inputs.libraries.flat_references(weak=True).values():
+        for name in names:
+            builder.add_symbol(name, abi.N_EXT, desc=abi.N_WEAK_REF)
     for original, alias in settings.aliases:
         builder.add_symbol(alias, abi.N_INDR | abi.N_EXT, value=builder.add_string(original))
     inputs.insert(inputs.new_object(NAME, builder.pack()), first=True)

@@ -72,12 +72,15 @@ class Libraries:
             if not any(name in _short_names(path) for path in paths):
                 self.diagnostics.warn(f"no library to re-export is called {printable(name)}")
 
-    def flat_references(self) -> dict[str, list[bytes]]:
-        """What each flat library needs. A flat executable must define it, unless another library does."""
+    def flat_references(self, weak: bool = False) -> dict[str, list[bytes]]:
+        """What each flat library needs. A flat executable must define it, unless another library does.
+
+        Its `weak` imports load members and keep atoms just the same, but may stay undefined.
+        """
         if not (self.settings.flat_namespace and self.settings.is_executable):
             return {}
         flat = [each for each in self._by_name.values() if not each.interface.header_flags & abi.MH_TWOLEVEL]
-        return {each.describe(): each.interface.undefined() for each in flat}
+        return {each.describe(): each.interface.undefined(weak) for each in flat}
 
     def _library(self, interface: Interface, is_indirect: bool = False) -> Library:
         if interface.install_name not in self._by_name:
