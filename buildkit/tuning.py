@@ -20,14 +20,6 @@ BOUNDS_CHECK = re.compile(
     r"\} else if \(unlikely\((?P=index) >= (?P<length>.*)\)\) (?P=axis) = 0;\s*"
     r"if \(unlikely\((?P=axis) != -1\)\) \{\s*(?P<raise>\w+)\((?P=axis)\);"
 )
-PYTHON_HEADER = '#include "Python.h"\n'
-RELEASE_BY_CALL = """
-#undef Py_DECREF
-#undef Py_XDECREF
-#define Py_DECREF(object) Py_DecRef((PyObject *)(object))
-#define Py_XDECREF Py_DECREF
-"""
-END_OF_FUNCTIONS = "/* #### Code section: module_exttypes ### */"
 
 
 def force_inlining(code: str) -> str:
@@ -38,11 +30,7 @@ def force_inlining(code: str) -> str:
 def tune_kernel(code: str) -> str:
     code = _shorten_tracebacks(force_inlining(code))
     # A negative index is a huge unsigned one, so one comparison serves for both ends.
-    code = BOUNDS_CHECK.sub(r"if (unlikely((size_t)\g<index> >= (size_t)\g<length>)) { \g<raise>(0);", code)
-    # Releasing an object in line adds a branch to nearly every step of the code that holds the GIL.
-    code = code.replace(PYTHON_HEADER, PYTHON_HEADER + RELEASE_BY_CALL, 1)
-    # What follows the module's own functions runs once, or is a thin layer over Python's C API.
-    return code.replace(END_OF_FUNCTIONS, '#pragma GCC optimize("Og")', 1)
+    return BOUNDS_CHECK.sub(r"if (unlikely((size_t)\g<index> >= (size_t)\g<length>)) { \g<raise>(0);", code)
 
 
 def _shorten_tracebacks(code: str) -> str:

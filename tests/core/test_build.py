@@ -36,4 +36,3 @@ def test_the_edits_fit_the_installed_cython(tmp_path):
     code = compiling._translate("sample", tmp_path).read_text()
     assert ">= (size_t)__pyx_v_column.shape[0]" in code
     assert '__Pyx_AddTraceback("sample.get"' in code and '__Pyx_AddTraceback("sample._get"' not in code
-    assert "Py_DecRef(" in code and "#pragma GCC optimize" in code

@@ -108,10 +108,10 @@ class SymbolTable:
     def build(self, pool: Pool) -> "tuple[int, list[Part]]":
         """Return the size of the slots, and parts that write them and the pool after them."""
         rows = running_totals(column_of(self._counts))
-        data = self._input_space.data
-        self._names, self._words = Names(data, rows[-1], dense_ids=rows[-1]), new_column(rows[-1])
-        self._names.reserve(rows[-1], pool)
-        pool.map(lambda task: self._run(task, rows[task]), range(len(self._tasks) if rows[-1] else 0))
+        data, total = self._input_space.data, sum(self._counts)
+        self._names, self._words = Names(data, total, dense_ids=total), new_column(total)
+        self._names.reserve(total, pool)
+        pool.map(lambda task: self._run(task, rows[task]), range(len(self._tasks) if total else 0))
         count = self._names.id_count()
         self._spelled, self._hash, self._spelling = Names(data, count), new_column(count), new_ints(count)
         pool.over_rows(self._spell, count, ENTRIES_PER_TASK)
