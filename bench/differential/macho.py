@@ -36,7 +36,16 @@ COMMON_ALIGNMENT = "A tentative definition has the strictest alignment of its na
 SECOND_NAME = "Every name of a live atom survives"
 WEAK_IMPORT = "A flat library's weak import leaves the program's weak"
 MIXED_REFERENCES = "One strong reference makes an import strong"
-TITLES = [MIXED_REFERENCES, WEAK_IMPORT, SECOND_NAME, INITIALIZER_ORDER, WEAK_LIBRARY, COMMON_ALIGNMENT]
+FLAT_ROOT = "`-dead_strip` keeps what a flat library imports"
+TITLES = [
+    FLAT_ROOT,
+    MIXED_REFERENCES,
+    WEAK_IMPORT,
+    SECOND_NAME,
+    INITIALIZER_ORDER,
+    WEAK_LIBRARY,
+    COMMON_ALIGNMENT,
+]
 
 
 class MachOToolchain:
@@ -137,6 +146,10 @@ class MachOTrial:
             missing = re.search(r"Symbol not found: _(\w+)", difference.their_facts.get("status", ""))
             if missing and f"_{missing[1]}" in flat[-1]:  # after -U
                 return WEAK_IMPORT
+            export = f"{difference.key.split()[0]} program exports"
+            is_stripped = export in difference.our_facts.keys() - difference.their_facts.keys()
+            if "-dead_strip" in flat[-1] and is_stripped and difference.theirs in (None, "absent"):
+                return FLAT_ROOT
         if difference.key.startswith("event"):
             ours, theirs = (
                 self._settled(events(each)) for each in (difference.our_facts, difference.their_facts)
