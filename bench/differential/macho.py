@@ -69,15 +69,15 @@ class MachOTrial:
         self.program = Generator(self.chance, is_elf=False, is_tame=toolchain.is_tame).generate()
         self.commands: list[list[str]] = []  # with {} for the linker's own folder
         self.chained: list[Module] = []  # those with chained fixups and archives
+        self.verdict = Verdict()
 
     def compare(self) -> Verdict:
         (self.folder.path / "main.o").hardlink_to(self.toolchain.main)
         for module in self.program.modules:
             self._assemble(module)
             self._plan(module)
-        verdict = Verdict()
-        verdict.judge(self._outcome(LIGATE), {PEER: self._outcome(PEER)}, self._explain)
-        return verdict
+        self.verdict.judge(self._outcome(LIGATE), {PEER: self._outcome(PEER)}, self._explain)
+        return self.verdict
 
     def _assemble(self, module: Module) -> None:
         for unit in module.units:
@@ -132,6 +132,8 @@ class MachOTrial:
         for command in self.commands:
             words = [word.format(linker) for word in command]
             output = self.folder.path / words[words.index("-o") + 1]
+            if linker == PEER and output.name == "program":
+                words += self._flat_roots(words, output)
             if (result := self.folder.run(self.toolchain.linkers[linker], *words)).status:
                 outcome.note_failure(output.name, result)
                 return outcome
@@ -140,16 +142,31 @@ class MachOTrial:
         outcome.note_run(self.folder.run("ligate", "dyld", f"{linker}/program"))
         return outcome
 
+    def _flat_roots(self, words: list[str], output: Path) -> list[str]:
+        """Options with which ld64 keeps what its flat libraries find in a program that is not stripped."""
+        if not {"-flat_namespace", "-dead_strip"} <= set(words):
+            return []
+        whole = [word for word in words if word != "-dead_strip"]
+        if self.folder.run(self.toolchain.linkers[PEER], *whole).status:
+            return []
+        program = ligate.open(output)
+        flat = [
+            each[each.index("-o") + 1].format(PEER)
+            for each in self.commands[:-1]
+            if "-flat_namespace" in each
+        ]
+        symbols = [symbol for path in flat for symbol in ligate.open(self.folder.path / path).symbols]
+        wanted = {symbol.name for symbol in symbols if not symbol.is_defined}
+        roots = [symbol.name for symbol in program.exports if symbol.name in wanted]
+        self.verdict.explained.update([FLAT_ROOT] if roots else [])
+        return [word for name in roots for word in ("-u", name)]
+
     def _explain(self, difference: Difference) -> str:
         flat = [command for command in self.commands if "-flat_namespace" in command]
         if len(flat) > 1 and flat[-1] is self.commands[-1] and difference.our_facts.get("status") == "0":
             missing = re.search(r"Symbol not found: _(\w+)", difference.their_facts.get("status", ""))
             if missing and f"_{missing[1]}" in flat[-1]:  # after -U
                 return WEAK_IMPORT
-            export = f"{difference.key.split()[0]} program exports"
-            is_stripped = export in difference.our_facts.keys() - difference.their_facts.keys()
-            if "-dead_strip" in flat[-1] and is_stripped and difference.theirs in (None, "absent"):
-                return FLAT_ROOT
         if difference.key.startswith("event"):
             ours, theirs = (
                 self._settled(events(each)) for each in (difference.our_facts, difference.their_facts)
