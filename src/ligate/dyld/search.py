@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import os
 
+from ligate.formats.macho.image import framework_part
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
@@ -18,14 +20,6 @@ SYSTEM_NAMES = {f"/usr/lib/lib{part}.dylib" for part in _SYSTEM_PARTS}
 
 def is_part_of_system(path: str) -> bool:
     return path in SYSTEM_NAMES or path.startswith("/usr/lib/system/")
-
-
-def _within_framework(path: str) -> str:
-    """NAME.framework/NAME or NAME.framework/Versions/A/NAME, if the path ends so."""
-    *folders, leaf = path.split("/")
-    bundle = f"{leaf}.framework"
-    starts = [index for index, folder in enumerate(folders) if folder == bundle]
-    return "/".join([*folders[starts[-1] :], leaf]) if starts else ""
 
 
 def _expand(path: str, holder: Image, main: Image) -> str:
@@ -44,7 +38,7 @@ def rpaths(requester: Image, main: Image) -> Iterator[str]:
 
 
 def candidates(name: str, requester: Image, main: Image, options: Options, roots: list[str]) -> list[str]:
-    framework = _within_framework(name)
+    framework = framework_part(name)
     tail = framework or os.path.basename(name)
     first, last = (
         (options.framework_path, options.fallback_framework_path)

@@ -3,6 +3,7 @@
 import os
 
 from ligate.core.errors import LinkError, printable
+from ligate.formats.macho.image import framework_part
 from ligate.macho.options.inputs import FRAMEWORK, LIBRARY, REEXPORTED, UPWARD, Request
 from ligate.macho.settings import Settings
 
@@ -17,13 +18,6 @@ STANDARD_FRAMEWORK_PATHS = ["/Library/Frameworks", "/System/Library/Frameworks"]
 def with_stub(path: str) -> list[str]:
     """An SDK holds a text stub in the place of each dylib."""
     return [path.removesuffix(".dylib") + ".tbd", path]
-
-
-def framework_part(install_name: str) -> str:
-    """`A.framework/Versions/B/A` for a path that ends so, or else nothing."""
-    leaf = os.path.basename(install_name)
-    start = f"/{install_name}".rfind(f"/{leaf}.framework/")
-    return install_name[start:] if start >= 0 else ""
 
 
 class Paths:

@@ -48,6 +48,13 @@ def version_text(version: int) -> str:
     return f"{version >> 16}.{version >> 8 & 0xFF}.{version & 0xFF}"
 
 
+def framework_part(install_name: str) -> str:
+    """`A.framework/Versions/B/A` for a path that ends so, or else nothing."""
+    leaf = install_name.rpartition("/")[2]
+    start = f"/{install_name}".rfind(f"/{leaf}.framework/")
+    return install_name[start:] if start >= 0 else ""
+
+
 class Command:
     def __init__(self, kind: int, offset: int, size: int) -> None:
         self.kind, self.offset, self.size = kind, offset, size

@@ -11,11 +11,11 @@ import os
 
 from ligate.core.errors import LinkError, printable
 from ligate.formats.macho import abi
+from ligate.formats.macho.image import framework_part
 from ligate.macho.libraries.exports import Offer, joined, offer_of
 from ligate.macho.libraries.interfaces import Interface
 from ligate.macho.libraries.library import FORCED_WEAK, Library
 from ligate.macho.options.inputs import AUTOMATIC, BUNDLE_LOADER, NEEDED, REEXPORTED, UPWARD, WEAK
-from ligate.macho.paths import framework_part
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -40,6 +40,7 @@ class Libraries:
         self._by_name: dict[bytes, Library] = {}
         self._named: set[Library] = set()  # by the command line
         self._unsettled: list[Library] = []
+        self._flat_imports: dict[Library, dict[bytes, bool]] = {}
 
     def others(self) -> list[Library]:
         """Those that the command line does not name, in the order of their load commands."""
@@ -77,16 +78,19 @@ class Libraries:
 
         Its `weak` imports load members and keep atoms just the same, but may stay undefined.
         """
-        if not (self.settings.flat_namespace and self.settings.is_executable):
-            return {}
-        flat = [each for each in self._by_name.values() if not each.interface.header_flags & abi.MH_TWOLEVEL]
-        return {each.describe(): each.interface.undefined(weak) for each in flat}
+        return {
+            library.describe(): [name for name, is_weak in imports.items() if is_weak == weak]
+            for library, imports in self._flat_imports.items()
+        }
 
     def _library(self, interface: Interface, is_indirect: bool = False) -> Library:
         if interface.install_name not in self._by_name:
             self._by_name[interface.install_name] = library = Library(interface)
             library.is_indirect = is_indirect
             self._unsettled.append(library)
+            is_flat = self.settings.flat_namespace and not interface.header_flags & abi.MH_TWOLEVEL
+            if is_flat and self.settings.is_executable:
+                self._flat_imports[library] = interface.undefined()
         return self._by_name[interface.install_name]
 
     def _unsettle(self, library: Library) -> None:

@@ -3,7 +3,7 @@
 from ligate.core.buffers import InputSpace
 from ligate.formats.macho import abi
 from ligate.formats.macho.image import MachO
-from ligate.formats.macho.tbd import Stub
+from ligate.formats.macho.tbd import WEAK, Stub
 from ligate.macho.libraries.exports import Offer, offer_of
 
 TYPE_CHECKING = False
@@ -21,7 +21,7 @@ class Interface:
         self.reexported: list[bytes] = []  # install names
         self.dependents: list[bytes] = []  # the others that it loads
         self.rpaths: list[bytes] = []
-        self.undefined: Callable[[bool], list[bytes]] = lambda _: []  # its weak imports, or the others
+        self.undefined: Callable[[], dict[bytes, bool]] = dict  # whether each import is weak
         self.inlined: dict[bytes, Stub] = {}  # the other libraries of its text stub, by install name
         # From `$ld$` directives:
         self.hidden: list[bytes] = []  # also in the libraries that it re-exports
@@ -38,9 +38,9 @@ def stub_interface(space: InputSpace, path: str, stub: Stub, inlined: dict[bytes
     interface.header_flags = 0 if "flat_namespace" in stub.flags else abi.MH_TWOLEVEL
     interface.umbrella, interface.clients = stub.umbrella, stub.clients
     interface.reexported, interface.rpaths, interface.inlined = stub.reexported, stub.rpaths, inlined
-    interface.undefined = lambda weak: [
-        name.encode() for flags, names in stub.undefined.items() if bool(flags) == weak for name in names
-    ]
+    interface.undefined = lambda: {
+        name.encode(): flags == WEAK for flags, names in stub.undefined.items() for name in names
+    }
     return interface
 
 
@@ -56,11 +56,9 @@ def image_interface(space: InputSpace, path: str, image: MachO) -> Interface:
     interface.clients = [image.text(each) for each in image.find_all(abi.LC_SUB_CLIENT)]
     for each in image.dependents():
         (interface.reexported if each.is_reexported else interface.dependents).append(each.name)
-    interface.undefined = lambda weak: [
-        name
-        for name, kind, desc in _globals(image)
-        if kind == abi.N_UNDF and bool(desc & abi.N_WEAK_REF) == weak
-    ]
+    interface.undefined = lambda: {
+        name: bool(desc & abi.N_WEAK_REF) for name, kind, desc in _globals(image) if kind == abi.N_UNDF
+    }
     return interface
 
 
