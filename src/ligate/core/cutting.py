@@ -57,6 +57,12 @@ def _zero_bytes(word: i64) -> i64:
     return is_zero * GATHER_BITS >> 56 & 0xFF
 
 
+@inline
+def _entry(first_entry: i64, offset: i64) -> i64:
+    """The first of the two rows of the index for the stride that holds an offset."""
+    return first_entry + 2 * (offset >> STRIDE_BITS)
+
+
 @table
 class Mergeable:
     """The sections to merge, filled in by the caller."""
@@ -130,7 +136,8 @@ class Cuts:
         examined = width if self.sections.holds_strings[section] else 0
         offset, is_start = 0, 1
         while offset < self.sections.size[section]:
-            self._index[self._entry(section, offset)] |= wrap(is_start << (offset & STRIDE - 1))
+            entry = _entry(self._first_entry[section], offset)
+            self._index[entry] |= wrap(is_start << (offset & STRIDE - 1))
             character = 0
             for at in range(start + offset, start + offset + examined):
                 character |= self.data[at]
@@ -171,10 +178,6 @@ class Cuts:
         names.intern(done, row)
 
     @inline
-    def _entry(self, section: i64, inside: i64) -> i64:
-        return self._first_entry[section] + 2 * (inside >> STRIDE_BITS)
-
-    @inline
     def locate(self, section: i64, offset: i64) -> i64:
         """The piece that holds an offset, or else is nearest to it, << 32 | where it starts."""
         return self._locate(
@@ -190,7 +193,7 @@ class Cuts:
             self.sections.size[section],
         )
         for row in range(count):
-            prefetch_column(self._index, first_entry + 2 * (offsets[row] >> STRIDE_BITS))
+            prefetch_column(self._index, _entry(first_entry, offsets[row]))
         for row in range(count):
             located = self._locate(first_entry, first, size, offsets[row])
             pieces[row], offsets[row] = located >> 32, wrap(offsets[row] - (located & OFFSET_MASK))
@@ -198,7 +201,7 @@ class Cuts:
     @inline
     def _locate(self, first_entry: i64, first: i64, size: i64, offset: i64) -> i64:
         inside = max(0, min(offset, size - 1))
-        entry = first_entry + 2 * (inside >> STRIDE_BITS)
+        entry = _entry(first_entry, inside)
         starts, earlier = wrap(self._index[entry] << 63 - (inside & STRIDE - 1)), self._index[entry + 1]
         piece = first + (earlier >> 32) + _count_bits(starts) - 1
         return piece << 32 | (inside - 63 + highest_bit(starts) if starts else earlier & OFFSET_MASK)

@@ -224,7 +224,10 @@ class Applier:
 
     @inline
     def _store_simply(self, out: MutableBytes, at: i64, plan: i64, r_type: i64, value: i64) -> bool:
-        """Fill a field of whole bytes with a value that fits. Tell whether it was such a case."""
+        """Fill a field of whole bytes with a value that fits. Tell whether it was such a case.
+
+        Each caller falls back on `_store` itself: from here, that call would copy `out` for every relocation.
+        """
         if plan & plans.IS_ENCODED or not self._fits(r_type, value):
             return False
         store_field(out, at, plan >> plans.SIZE_SHIFT & plans.SIZE, value)

@@ -73,8 +73,8 @@ def write_output(
         _write_files(images, layout, tables, pool, conclude, finish)
 
     applier = Applier(tables.relocations, tables.addresses, members.rows)
-    runs = Runs(members.sections, members.rows)
-    contents = gather_contents(layout, tables.catalog, runs, applier, tables.arch.code_padding)
+    runs = Runs(members.sections, members.rows, applier)
+    contents = gather_contents(layout, tables.catalog, runs, tables.arch.code_padding)
     contents |= {header: generated_parts(parts) for header, parts in extras}
     if settings.output_format == "binary":
         write({settings.output: raw_image(layout, contents)})

@@ -102,9 +102,9 @@ class Frames:
         """A CIE describes no function, so that column holds the complement of its number among the CIEs."""
         return ~self.function[cie]
 
-    @inline
     # Read the records.
 
+    @inline
     def _fetch(self, part: i64) -> None:
         section = self._section[part]
         prefetch_span(self._elf.data, self._sections.start[section], self._sections.size[section])

@@ -5,6 +5,7 @@ import cython
 from ligate.core.fetching import MAPPED_AT_ONCE
 from ligate.core.native import Ints, MutableBytes, copy, fill, i64, inline, table
 from ligate.elf import sections as sec
+from ligate.elf.applying import Applier
 from ligate.elf.sections import Sections
 
 BULKY_SIZE = 2 << 20
@@ -12,7 +13,8 @@ BULKY_SIZE = 2 << 20
 
 @table
 class Runs:
-    def __init__(self, sections: Sections, members: Ints) -> None:
+    def __init__(self, sections: Sections, members: Ints, applier: Applier) -> None:
+        self.applier: Applier = applier
         self._sections: Sections = sections
         self._members: Ints = members
 

@@ -11,7 +11,8 @@ from ligate.core.errors import LinkError, printable
 from ligate.core.globs import escape, has_wildcards
 from ligate.core.text import error_at, read_text
 from ligate.elf.inputs import Inputs
-from ligate.elf.patterns import Pattern, next_token, plain_names
+from ligate.elf.patterns import Pattern
+from ligate.elf.version_tokens import next_token, plain_names
 
 
 class Node:

@@ -11,7 +11,6 @@ from ligate.core.parts import (
     render,
 )
 from ligate.core.threads import Pool
-from ligate.elf.applying import Applier
 from ligate.elf.files import Files
 from ligate.elf.layout import Layout
 from ligate.elf.runs import Runs
@@ -38,34 +37,34 @@ RANKS_IN_FLIGHT = 4  # parts that have started may still be reading so many file
 class _Run:
     """Writes some consecutive members of an output section."""
 
-    def __init__(self, runs: Runs, applier: Applier, first: int, last: int, padding: int) -> None:
-        self.runs, self.applier, self.first, self.last, self.padding = runs, applier, first, last, padding
+    def __init__(self, runs: Runs, first: int, last: int, padding: int) -> None:
+        self.runs, self.first, self.last, self.padding = runs, first, last, padding
         self.rank = runs.rank(first)
 
     def __call__(self, out: memoryview) -> None:
-        self.applier.write(out, self.first, self.last, self.padding)
+        self.runs.applier.write(out, self.first, self.last, self.padding)
 
 
 class _Piece(_Run):
     """Writes part of a bulky member, so that threads share it and no buffer has to hold it whole."""
 
-    def __init__(self, runs: Runs, applier: Applier, member: int, offset: int, padding: int) -> None:
-        super().__init__(runs, applier, member, member + 1, padding)
+    def __init__(self, runs: Runs, member: int, offset: int, padding: int) -> None:
+        super().__init__(runs, member, member + 1, padding)
         self.offset = offset
 
     def __call__(self, out: memoryview) -> None:
         self.runs.write_piece(out, self.first, self.offset, self.padding)
 
 
-def _copied_parts(runs: Runs, applier: Applier, members: range, padding: int) -> "list[Part]":
+def _copied_parts(runs: Runs, members: range, padding: int) -> "list[Part]":
     parts: list[Part] = []
     for first, last, start, end in runs.cut(members.start, members.stop, PART_SIZE):
         if offsets := range(0, runs.bulky_size(first), PART_SIZE):
             for offset in offsets:
                 size = end - start - offset if offset == offsets[-1] else PART_SIZE
-                parts.append((start + offset, size, _Piece(runs, applier, first, offset, padding)))
+                parts.append((start + offset, size, _Piece(runs, first, offset, padding)))
         else:
-            parts.append((start, end - start, _Run(runs, applier, first, last, padding)))
+            parts.append((start, end - start, _Run(runs, first, last, padding)))
     return parts
 
 
@@ -80,6 +79,7 @@ class _Release:
 
 
 def releases(files: Files, of_objects: bool = True) -> "list[Part]":
+    """A release for each large archive, and for each large object unless its pages are still wanted."""
     parts: list[Part] = []
     ranks, row = memoryview(files.rank), 0
     for source in files.sources:
@@ -113,14 +113,12 @@ def _with_ready_ones_spread(parts: "list[Part]") -> "list[Part]":
     return [part for _, part in sorted(places, key=lambda place: place[0])]
 
 
-def gather_contents(
-    layout: Layout, catalog: Catalog, runs: Runs, applier: Applier, code_padding: int
-) -> "Contents":
+def gather_contents(layout: Layout, catalog: Catalog, runs: Runs, code_padding: int) -> "Contents":
     contents: Contents = {output: [] for output in layout.outputs if output.size}
     for output in layout.outputs:
         if output.size and output.type != abi.SHT_NOBITS:
             padding = code_padding if output.flags & abi.SHF_EXECINSTR else 0
-            contents[output] = output.complete(_copied_parts(runs, applier, output.members, padding))
+            contents[output] = output.complete(_copied_parts(runs, output.members, padding))
     for section, parts in catalog.parts.items():
         if parts and (home := stored_in(layout, catalog, section)):
             contents[home] += generated_parts(parts, catalog.sections.offset[section])

@@ -105,7 +105,7 @@ class SymbolTable:
                 mentions.intern()
         return mentions.row
 
-    def build(self, pool: Pool) -> "tuple[int, list[Part]]":
+    def build(self, pool: Pool) -> tuple[int, list["Part"]]:
         """Return the size of the slots, and parts that write them and the pool after them."""
         rows = running_totals(column_of(self._counts))
         data, total = self._input_space.data, sum(self._counts)

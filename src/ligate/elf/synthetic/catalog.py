@@ -4,7 +4,6 @@ Being ordinary input sections, they are placed by the same rules as any other. O
 contents stays empty, and an empty output section is left out.
 """
 
-from ligate.core.parts import Ready
 from ligate.elf import sections as sec
 from ligate.elf.arch import Target
 from ligate.elf.kinds import Kind
@@ -80,7 +79,10 @@ class Catalog:
         self.define_later(name, len(contents), lambda: contents)
 
     def define_later(self, name: bytes, size: int, contents: "Callable[[], bytes]") -> None:
-        self.define(name, size, lambda out: Ready(contents())(out))
+        def write(out: memoryview) -> None:
+            out[:] = contents()
+
+        self.define(name, size, write)
 
     def define_parts(self, name: bytes, size: int, parts: "list[Part]") -> None:
         """Give a section contents that threads can write a part at a time."""
