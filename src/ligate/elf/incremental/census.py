@@ -192,10 +192,6 @@ class Census:
         return self._roster.category[name] & ros.IS_COPIED != 0 or self._roster.flags[name] & STAND_INS != 0
 
     @inline
-    def is_affected(self, name: i64) -> bool:
-        return self._item[name] != 0
-
-    @inline
     def winner(self, name: i64) -> i64:
         """A file, or -1."""
         return (self._winner[self._item[name] - 1] if self._item[name] else self._roster.winner[name]) - 1
