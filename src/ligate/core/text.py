@@ -8,12 +8,13 @@ RESPONSE_DEPTH_LIMIT = 64
 REPEAT_LIMIT, LEAST_REPEAT = 4 << 20, 256  # bytes in all, and what the shortest file counts as
 FIRST_READ = 1 << 16
 DYLD_PREFIXES = ("@rpath", "@loader_path", "@executable_path")  # these start paths, in options' values
+BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 BLANKS = " \t\r\n\f\v"
 
 
 def plain_lines(contents: bytes) -> bytes:
     """Text without its byte order mark, in which each line ends in a line feed alone."""
-    contents = contents.removeprefix(b"\xef\xbb\xbf")
+    contents = contents.removeprefix(BYTE_ORDER_MARK)
     return contents.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in contents else contents
 
 
@@ -89,7 +90,9 @@ def _split_words(text: str) -> list[str]:
     def unquote(match: "re.Match[str]") -> str:
         return match[1] or re.sub(r"\\(.)", r"\1", match[2] or match[3] or "", flags=re.DOTALL)
 
-    return [quoting.sub(unquote, word) for word in words]
+    # GCC copies the words of the user's file into one of its own, with any mark still on the first.
+    mark = os.fsdecode(BYTE_ORDER_MARK)
+    return [quoting.sub(unquote, word).removeprefix(mark) for word in words if word != mark]
 
 
 def error_at(path: str, text: str, position: int, message: str) -> LinkError:
