@@ -192,6 +192,7 @@ def test_a_full_disk_is_an_error(samples):
     ("arguments", "message"),
     [
         ("--frobnicate", "unknown option: --frobnicate"),
+        ("--demangel", "unknown option: --demangel\n>>> did you mean --demangle?"),
         ("--no-", "--no- could be "),
         ("-l", "-l is not supported"),
         ("-t", "-t needs a value"),

@@ -88,7 +88,8 @@ def _warn_of_ignored_options(settings: Settings, diagnostics: Diagnostics) -> No
 def parse(arguments: list[str], diagnostics: Diagnostics) -> Settings:
     settings = Settings()
     errors = []
-    remaining = iter(expand_response_files(arguments))
+    words = expand_response_files(arguments)
+    remaining = iter(words)
     for word in remaining:
         try:
             if "\0" in word:
@@ -105,19 +106,26 @@ def parse(arguments: list[str], diagnostics: Diagnostics) -> Settings:
                 option.apply(settings, word.partition("=")[0], value)
                 settings.parsed.append((option, value))
         except LinkError as error:
-            errors += error.messages
+            from ligate.elf.mistakes import apple_note
+
+            errors += [each + apple_note(word) for each in error.messages]
     diagnostics.prints_json = settings.prints_json
     if errors and not settings.stop_after_version:
         raise LinkError(*errors)
     if settings.relocatable and settings.pic:
         raise LinkError("-r cannot be used with -shared or -pie")
-    if not settings.shared and any(
-        tag in (abi.DT_FILTER, abi.DT_AUXILIARY) for tag, _ in settings.named_tags
-    ):
-        raise LinkError("--filter and --auxiliary need -shared")
+    _check_filters(settings, words)
     if settings.emit_relocations and settings.strip_all and not settings.relocatable:
         raise LinkError("--emit-relocs needs the symbol table: use -S, not -s")
     return settings
+
+
+def _check_filters(settings: Settings, words: list[str]) -> None:
+    for tag, name in () if settings.shared else settings.named_tags:
+        if tag in (abi.DT_FILTER, abi.DT_AUXILIARY):
+            from ligate.elf.mistakes import filter_note
+
+            raise LinkError(f"--filter and --auxiliary need -shared{filter_note(name, words)}")
 
 
 def _apply_keyword(settings: Settings, word: str) -> None:
@@ -153,7 +161,10 @@ def _recognize(word: str) -> tuple[Option, str | None]:
     letter = None if two_dashes else options.get(word[1])
     if letter and (len(word) == 2 or letter.takes_value or letter.optional):
         return letter, word[2:] or None
-    raise LinkError(f"unknown option: {printable(word)}")
+    from ligate.core.option_hints import unknown_option
+    from ligate.elf.mistakes import APPLE_OPTIONS
+
+    raise unknown_option(word, () if word in APPLE_OPTIONS else _Table(all_topics()).options.values())
 
 
 def _expand(prefix: str, options: dict[str, Option]) -> Option | None:

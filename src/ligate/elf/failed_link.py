@@ -1,11 +1,13 @@
 """Show an ELF link to `ligate.explain.errors`."""
 
 import os
+from itertools import islice
 
 from ligate.core.errors import printable
 from ligate.core.text import decode
 from ligate.elf import symbols as sym
 from ligate.elf.files import INTERNAL_FILE
+from ligate.elf.inputs import OBJECT_SIGNATURES
 from ligate.elf.options.inputs import InputState, Request
 from ligate.elf.relocations import Relocations
 from ligate.elf.script.lexer import Lexer
@@ -16,6 +18,7 @@ from ligate.explain.errors.libraries import folder_entries
 from ligate.explain.errors.link import DAMAGE, GLOBALS, LOCALS, Definition, Library, Link, Place
 from ligate.explain.errors.offers import ELF_LAYOUTS
 from ligate.explain.errors.sieve import NameList, NameSet, list_symbols
+from ligate.formats.archive import SIGNATURE, THIN_SIGNATURE
 from ligate.formats.elf import abi
 from ligate.formats.elf.identity import describe
 from ligate.formats.elf.image import Elf
@@ -26,6 +29,9 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
 
 SCRIPT_LIMIT = 1 << 16  # the size of one that stands in for a library
+NOTE_LIMIT = 3
+BINARY_SUFFIXES = (".o", ".a", ".so")
+COMPILER_ARCHIVES = ("libgcc", "libc.a", "libc_nonshared.a", "libstdc++", "libc++", "libclang_rt.")
 
 
 class ElfLink(Link):
@@ -42,6 +48,38 @@ class ElfLink(Link):
         self.output, self.is_static = self.settings.output, self.settings.state.static
         self._layout = ELF_LAYOUTS[inputs.target.wide]
         self._images: dict[int, Elf] = {}
+        self.notes = list(islice(self._useless_inputs(), NOTE_LIMIT))
+
+    # Inputs
+
+    def _useless_inputs(self) -> "Iterator[str]":
+        """Those that the link accepts in silence, although they can define nothing."""
+        for path in dict.fromkeys(self.inputs.opened_paths):
+            if path.endswith(BINARY_SUFFIXES) and os.path.isfile(path) and not os.path.getsize(path):
+                yield f"{printable(path)} is empty: build it again"
+        told = set()
+        for file in (file for file, kind in enumerate(memoryview(self.files.type)) if kind == abi.ET_NONE):
+            source = self.files.source(file)
+            archive = source.thin_archive or (source.archive and source.path)
+            if archive and archive not in told and (reason := self._why_passed_over(file)):
+                told.add(archive)
+                yield f"{self.describe(file)} is passed over: {reason}"
+
+    def _why_passed_over(self, file: int) -> str:
+        contents = self._contents(file)
+        if contents[: len(SIGNATURE)] in (SIGNATURE, THIN_SIGNATURE):
+            return "it is an archive inside an archive, so link it by itself"
+        is_object = self.describe(file).endswith((".o)", ".obj)"))
+        if is_object and not bytes(contents[:8]).startswith(OBJECT_SIGNATURES):
+            return "it is not an ELF object, so build it for this system"
+        return ""
+
+    def is_forced_by_accident(self, file: int) -> bool:
+        if not self.settings.state.whole_archive or file == reach.NO_FILE:
+            return False
+        source = self.files.source(file)
+        is_compilers = os.path.basename(source.path).startswith(COMPILER_ARCHIVES)
+        return is_compilers and source.state.whole_archive
 
     # Places
 

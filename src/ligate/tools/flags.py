@@ -59,7 +59,9 @@ class Syntax:
         if len(matches) > 1:
             raise LinkError(f"{printable(name)} could be {' or '.join(matches.values())}")
         if not matches:
-            raise LinkError(f"unknown option: {printable(name)}")
+            from ligate.core.option_hints import unknown_option
+
+            raise unknown_option(name, self.options)
         return self._by_name[matches.popitem()[1]]
 
     def _apply_letters(self, word: str, words: "Iterator[str]", settings: object) -> None:

@@ -92,8 +92,10 @@ class CommandReader:
         elif source.request.is_script:
             raise lexer.unexpected("a linker script command")
         else:
-            name = printable(lexer.word()[:40])
-            raise lexer.error(f"not an object file, and '{name}' is no linker script command")
+            from ligate.elf.mistakes import text_note
+
+            name, note = printable(lexer.word()[:40]), text_note(lexer.path, lexer.text)
+            raise lexer.error(f"not an object file, and '{name}' is no linker script command{note}")
 
     def _suggest(self, field: str, value: object) -> None:
         if field not in self._given:

@@ -19,6 +19,10 @@ HEADER_FIXES = {
 
 def diagnose_duplicate(link: Link, definitions: list[Definition]) -> Hint | None:
     first = definitions[0]
+    if any(link.is_forced_by_accident(each.file) for each in definitions):
+        option = "-Wl,--no-whole-archive"
+        text = f"--whole-archive also loads the compiler's libraries: add {option} after your archives"
+        return Hint("whole-archive", text, option)
     contents = [link.object_contents(each.file) for each in definitions]
     if all(each.origin == first.origin for each in definitions) and all(
         each == contents[0] for each in contents

@@ -119,6 +119,10 @@ class Link:
         """Those on the search path, and the files that were passed over."""
         raise NotImplementedError
 
+    def is_forced_by_accident(self, file: int) -> bool:
+        """Whether an option that was left on loads a member of one of the compiler's archives."""
+        return False
+
     # What follows from that
 
     def define(self, row: int, in_full: bool) -> Definition:

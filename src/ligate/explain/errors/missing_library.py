@@ -24,6 +24,8 @@ def _cause(name: str, folders: list[str], suffixes: "tuple[str, ...]") -> str:
     usable, nearby = _libraries(searched, suffixes), _libraries(here, suffixes)
     decorated = DECORATED.fullmatch(name)
     bare = decorated[1] if decorated else name
+    if (path := usable.get(name)) and os.path.islink(path) and not os.path.exists(path):
+        return f"{path} is a symbolic link to {os.readlink(path)}, which does not exist"
     if name in nearby and name not in usable:
         return f"{nearby[name]} is not on the search path: add -L."
     if bare != name and (path := usable.get(bare) or nearby.get(bare)):
