@@ -22,9 +22,11 @@ BASH = """\
 _ligate() {
     local context=${1##*/} words=
     if [[ $context == ligate && $COMP_CWORD -gt 1 ]]; then context="ligate ${COMP_WORDS[1]}"; fi
-    if [[ $context == "ligate run" && ($3 == run || $3 == --) && $2 != */* ]]; then
-        COMPREPLY=($(compgen -c -- "$2"))
-        return
+    if [[ $context == "ligate run" ]]; then
+        local first=2
+        while [[ $first -lt $COMP_CWORD && ${COMP_WORDS[first]} == -* ]]; do ((first++)); done
+        if [[ $first -lt $COMP_CWORD || $2 == */* ]]; then COMPREPLY=(); return; fi
+        if [[ $2 != -* ]]; then COMPREPLY=($(compgen -c -- "$2")); return; fi
     fi
     if [[ $context == ld.ligate && $3 == -z ]]; then context="ld.ligate -z"
     elif [[ $context != ligate && $2 != -* ]]; then context=; fi
@@ -42,9 +44,9 @@ _ligate() {
     local -a offered
     if [[ $topic == ligate && $CURRENT -gt 2 ]]; then topic="ligate $words[2]"; fi
     if [[ $topic == "ligate run" ]]; then
-        if [[ $words[3] == -- ]]; then compset -n 4; else compset -n 3; fi
-        _normal
-        return
+        local first=3
+        while [[ $first -lt $CURRENT && $words[first] == -* ]]; do ((first++)); done
+        if [[ $first -lt $CURRENT || $PREFIX != -* ]]; then compset -n $first; _normal; return; fi
     fi
     if [[ $topic == ld.ligate && $words[CURRENT-1] == -z ]]; then topic="ld.ligate -z"
     elif [[ $topic != ligate && $PREFIX != -* ]]; then topic=; fi
