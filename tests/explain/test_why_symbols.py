@@ -83,7 +83,16 @@ def test_a_weak_reference_extracts_nothing(elf):
     archive = elf.tools.archive(elf.c("int value(void) { return 3; }", name="member"), name="libv.a")
     assert elf.link(elf.c(source), archive).run().status == 0
     assert (elf.ask("value")["file"], elf.losers("value")) == (None, {"libv.a(member.o)": "weak-reference"})
-    assert elf.ask("member.o")["passed_over"] == [{"symbol": "value", "defined_by": None}]
+    assert elf.ask("member.o")["passed_over"] == [{"symbol": "value", "defined_by": None, "wanted_by": None}]
+
+
+def test_reference_of_a_library_is_not_called_weak(elf):
+    inner = elf.tools.library("int value(void) { return 3; }", name="libinner.so")
+    outer = elf.tools.library("int value(void); int use(void) { return value(); }", inner, name="libouter.so")
+    elf.link(elf.c("int use(void); int main(void) { return use(); }"), outer, "-Wl,--as-needed", inner)
+    assert elf.ask("libinner.so")["passed_over"] == [
+        {"symbol": "value", "defined_by": None, "wanted_by": "libouter.so"}
+    ]
 
 
 @both_formats

@@ -141,16 +141,18 @@ class Answers:
         return {"symbol": self.record.symbol_name(symbol), "by": self.record.file_name(file)}
 
     def _passed_over(self, file: int) -> "list[Answer]":
-        """The names that a file offers in vain, though the link has them from elsewhere or asks weakly."""
-        record, found = self.record, []
+        """The names that a file offers in vain, though something refers to them."""
+        record, kinds, found = self.record, self.record.mentions.kind, []
         rows, starts = record.mentions_by_symbol
         for mention in range(record.first_mention[file], record.first_mention[file + 1]):
             symbol = record.mentions.symbol[mention]
-            kinds = (record.mentions.kind[each] for each in rows[starts[symbol] : starts[symbol + 1]])
-            if record.symbols.binding[symbol] != codes.OFFERED and any(each in REFERENCES for each in kinds):
+            uses = [each for each in rows[starts[symbol] : starts[symbol + 1]] if kinds[each] in REFERENCES]
+            if record.symbols.binding[symbol] != codes.OFFERED and uses:
                 is_defined = record.symbols.binding[symbol] not in REFERENCES
                 winner = record.file_name(record.symbols.file[symbol]) if is_defined else None
-                found.append({"symbol": record.symbol_name(symbol), "defined_by": winner})
+                users = (record.mention_file(each) for each in uses if kinds[each] != codes.WEAK_REFERENCE)
+                user = next(map(record.file_name, users), None)
+                found.append({"symbol": record.symbol_name(symbol), "defined_by": winner, "wanted_by": user})
             if len(found) == self.limit:
                 break
         return found

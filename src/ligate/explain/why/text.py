@@ -182,4 +182,6 @@ class _Writer:
 def _offer(offer: "Answer") -> str:
     if offer["defined_by"]:
         return f"{offer['symbol']}, which {offer['defined_by']} gives"
+    if offer["wanted_by"]:
+        return f"{offer['symbol']}, to which {offer['wanted_by']} refers"
     return f"{offer['symbol']}, to which all references are weak"
