@@ -87,3 +87,13 @@ def test_whole_archive_that_is_left_on(build):
 def test_response_file_with_a_byte_order_mark_through_gcc(build, start):
     build.write("objects", f"\ufeff{start}{build.caller('total')}\r\n{build.c(TOTAL)}\r\n".encode())
     build.link("-Wl,@objects").check()
+
+
+def test_rusts_older_names_are_shown_without_escapes(build):
+    name = "_ZN4core3ptr31drop_in_place$LT$app..Shape$GT$17h0123456789abcdefE"
+    caller = build.c(
+        f'int total(void), f(void) __asm__("{name}"); int f() {{ return total(); }} int main() {{}}'
+    )
+    assert (
+        "in function core::ptr::drop_in_place<app::Shape>::h0123456789abcdef" in build.error(caller)["text"]
+    )

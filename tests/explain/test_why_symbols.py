@@ -353,3 +353,14 @@ def test_a_wrong_command_line_is_a_usage_error(toolchain, arguments):
     result = toolchain.run(LIGATE, "why", *arguments)
     assert result.status == 2
     assert result.stderr.startswith("ligate: error: ")
+
+
+@pytest.mark.parametrize("suffix", ["", ".llvm.123"])
+def test_rusts_older_names_are_found_and_shown_without_escapes(elf, suffix):
+    name = f"_ZN4core3ptr31drop_in_place$LT$app..Shape$GT$17h0123456789abcdefE{suffix}"
+    elf.link(
+        elf.c(f'int f(void) __asm__("{name}"); int f(void) {{ return 0; }} int main() {{ return f(); }}')
+    )
+    spelled = "core::ptr::drop_in_place<app::Shape>::h0123456789abcdef" + (suffix and f" ({suffix})")
+    for question in "core::ptr::drop_in_place", "drop_in_place<app::Shape>", "*<app::Shape>*":
+        assert elf.ask(question)["name"] == spelled

@@ -60,6 +60,19 @@ def macho_spelling(name: bytes) -> bytes:
     return llvm_spelling(name) if spelled == bare else spelled
 
 
+def unescaped_rust(name: bytes) -> bytes | None:
+    """A name of Rust's older scheme, whose `$LT$` and `..` LLVM leaves in. It ends as LLVM's spelling does.
+
+    This is for people to read. Patterns in scripts, and the tools that mirror LLVM's, keep the escapes.
+    """
+    if not (b"$" in name and _has_rust_hash(name)):
+        return None
+    head, _, rest = name.rpartition(RUST_HASH)
+    bare, suffix = head + RUST_HASH + rest[:17], rest[17:]
+    spelled = _by_multi_demangle(bare)
+    return None if spelled == bare else b"%s::h%s%s" % (spelled, rest[:16], suffix and b" (%s)" % suffix)
+
+
 def _by_multi_demangle(name: bytes) -> bytes:
     import multi_demangle
 

@@ -143,4 +143,9 @@ def demangled_or_same(name: bytes) -> bytes:
 
 def demangle(name: bytes) -> str:
     """A symbol's name as the source code spells it, with any `@VERSION` kept."""
+    if b"$" in name:
+        from ligate.core.demangling import unescaped_rust
+
+        if rust := unescaped_rust(name):
+            return printable(rust)
     return printable(demangled_or_same(name))

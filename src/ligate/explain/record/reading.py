@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from ligate.core.columns import group_rows
-from ligate.core.demangling import llvm_spelling, macho_spelling
+from ligate.core.demangling import llvm_spelling, macho_spelling, unescaped_rust
 from ligate.core.errors import printable
 from ligate.explain.record import codes, tables
 from ligate.explain.record.graph import Digraph, Dominators
@@ -80,6 +80,8 @@ class Record:
         return printable(name + self.symbols.name[symbol] if has_more else name)
 
     def demangled(self, name: bytes) -> bytes:
+        if rust := unescaped_rust(name.removeprefix(b"_") if self.is_macho else name):
+            return rust
         if self.is_macho:
             return macho_spelling(name)
         base, at, version = name.partition(b"@")

@@ -33,14 +33,17 @@ def spelled_blocks(record: Record, blocks: list[bytes], pool: Pool) -> list[byte
     strings, rows = Strings(memoryview(b""), new_column(count), new_ints(count)), ints_of(list(range(count)))
     strings.replace(rows, [block.replace(b"\n", b"\0") for block in blocks], False)
     respell(strings, rows, MACHO if record.is_macho else LLVM, pool)
-    return [_with_versions(record, block) for block in blocks_of(strings)]
+    return [_completed(record, *pair) for pair in zip(blocks, blocks_of(strings), strict=True)]
 
 
-def _with_versions(record: Record, block: bytes) -> bytes:
-    """A demangler refuses a name that ends in `@VERSION`."""
-    if b"@" not in block:
-        return block
-    return b"\n".join(record.demangled(name) if b"@" in name else name for name in block.split(b"\n"))
+def _completed(record: Record, names: bytes, spelled: bytes) -> bytes:
+    """LLVM's demangler refuses a name that ends in `@VERSION`, and leaves Rust's escapes in."""
+    if b"@" not in spelled and b"$" not in spelled:
+        return spelled
+    return b"\n".join(
+        printable(record.demangled(name)).encode() if b"@" in text or b"$" in text else text
+        for name, text in zip(names.split(b"\n"), spelled.split(b"\n"), strict=True)
+    )
 
 
 def names_in(blocks: list[bytes]) -> list[str]:

@@ -114,7 +114,7 @@ def _matching(record: Record, rows: memoryview, matches: Callable[[list[bytes]],
 def _forms(spelled: bytes) -> list[bytes]:
     """`f<int>(int) const` can also be asked for as `f<int>(int)`, `f<int>` and `f`."""
     if b"[abi:" in spelled or b"::h" in spelled:
-        forms = [spelled, re.sub(rb"\[abi:\w+\]|::h[0-9a-f]{16}$", b"", spelled)]
+        forms = [spelled, re.sub(rb"\[abi:\w+\]|::h[0-9a-f]{16}(?: \(.*)?$", b"", spelled)]
     else:
         forms = [spelled]
     head, bracket, qualifiers = forms[-1].rpartition(b")")
@@ -159,6 +159,8 @@ def _candidates(record: Record, name: bytes) -> memoryview:
         parts = [b"" if each in IMPLIED else b"%d%s" % (len(each), each) for each in head[0].split(b"::")]
         strict = [b"".join(parts[:-1]), parts[-1]] if all(parts[:-1]) else parts
         rust = texts.starting_with(rows, b"__R" if record.is_macho else b"_R", ANY_LENGTH)
+        # Rust's older scheme puts generic arguments and `impl` paths inside an identifier, after a "$".
+        rust = _union(rust, texts.containing(rows, b"$"))
         rows = _union(_containing(record, rows, strict), rust)
     return _with_swift(record, rows)
 
