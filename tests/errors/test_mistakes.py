@@ -97,3 +97,9 @@ def test_rusts_older_names_are_shown_without_escapes(build):
     assert (
         "in function core::ptr::drop_in_place<app::Shape>::h0123456789abcdef" in build.error(caller)["text"]
     )
+
+
+def test_bstatic_that_is_left_on(build):
+    arguments = build.caller("total"), "-Wl,-Bstatic", build.archive(build.c(TOTAL))
+    assert "add -Wl,-Bdynamic" in build.errors(*arguments)[0]["notes"][0]
+    build.link(*arguments, "-Wl,-Bdynamic").check()

@@ -95,6 +95,14 @@ def test_library_for_another_machine_is_passed_over(toolchain):
     assert "x86/libone.so" in paths(audit(toolchain, program, LD_LIBRARY_PATH="arm:x86"))
 
 
+def test_run_path_is_no_fix_for_a_library_that_is_needed_by_its_path(toolchain):
+    toolchain.drive("-shared", toolchain.c(ONE, "-fPIC"), "-o", "libone.so").check()
+    program = toolchain.link(toolchain.c(CALLS_ONE), "./libone.so")
+    (toolchain.directory / "libone.so").unlink()
+    text = toolchain.run(LIGATE, "audit", program).stdout
+    assert "is not in the working folder." in text and "give it a -soname" in text
+
+
 def test_another_root_with_its_configuration_and_then_its_cache(toolchain):
     root = toolchain.directory / "root"
     library = toolchain.library(ONE, "-nostdlib", name="root/opt/real/libone.so")

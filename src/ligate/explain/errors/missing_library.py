@@ -30,6 +30,8 @@ def _cause(name: str, folders: list[str], suffixes: "tuple[str, ...]") -> str:
         return f"{nearby[name]} is not on the search path: add -L."
     if bare != name and (path := usable.get(bare) or nearby.get(bare)):
         return f"-l adds lib and the suffix itself: for {path}, use {'-L. ' * (bare not in usable)}-l{bare}"
+    if ".so" not in suffixes and name == "gcc_s":  # it has no archive, and no static link asks for it
+        return "-Bstatic also applies to the compiler's libraries: add -Wl,-Bdynamic after your own"
     if ".so" not in suffixes and (path := _libraries(searched, (".so",)).get(name)):
         return f"there is {path}, but only lib{name}.a can be used here: build or install that"
     for file, path in searched.items():

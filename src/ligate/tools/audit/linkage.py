@@ -37,12 +37,15 @@ def _missing_library(process: Process, image: Image, need: Need) -> Finding:
     # A host brings run paths of its own, and may have loaded the library already.
     is_open = process.needs_host and not need.name.startswith(("/", "@loader_path"))
     rpath = "$ORIGIN" if process.format == ELF else "@loader_path"
+    fix = f"Install it, or link {image.label} with -rpath and its folder, which can start with {rpath}."
+    if process.format == ELF and "/" in need.name:  # the loader searches no run path for such a name
+        fix = f"Put it at that path, or give it a -soname and link {image.label} again with -rpath."
     return Finding(
         WARNING if is_open else HAZARD,
         "missing-library",
         f"{image.label} needs {printable(need.name)}, which cannot be loaded",
         f"{_failure(process, image)}{BY_HOST * is_open}. {need.failure}.",
-        f"Install it, or link {image.label} with -rpath and its folder, which can start with {rpath}.",
+        fix,
         [image],
     )
 

@@ -56,7 +56,8 @@ class _Loader:
             except BadFile as failure:
                 return Need(name, None, str(failure), is_optional)
             skipped = " (which has one for another machine)" * os.path.isfile(path)
-            tried.append(printable(os.path.dirname(path)) + skipped)
+            folder = os.path.dirname(path)
+            tried.append(("the working folder" if folder == "." else printable(folder)) + skipped)
         return Need(
             name,
             None,
