@@ -204,3 +204,15 @@ def test_more_sections_than_a_symbol_can_name(mac):
     result = mac.ld(*mac.target_flags, mac.main(), sections(0), sections(150), "-lSystem")
     assert result.status == 1
     assert "section" in result.stderr
+
+
+@pytest.mark.ligate_only
+def test_file_of_the_wrong_kind_is_named_even_without_an_architecture(mac):
+    assert "main.c: not a Mach-O file" in mac.ld_error(mac.write("main.c", "int main;"))
+
+
+@pytest.mark.ligate_only
+def test_missing_sdk_is_the_cause_of_a_missing_libsystem(mac):
+    main = mac.main()
+    assert "name a macOS SDK with -syslibroot" in mac.ld_error(main, "-Z", "-lSystem")
+    assert "names nowhere, which is no folder" in mac.ld_error(main, "-syslibroot", "nowhere", "-lSystem")

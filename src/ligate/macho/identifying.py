@@ -125,3 +125,6 @@ def targets_of(files: list[Input], settings: "Settings") -> "Iterator[Built]":
                 data = data[own[0].offset : own[0].offset + own[0].size] if own else data
             if is_macho(data) and (image := MachO(data, file.start)).type == abi.MH_OBJECT:
                 yield file.describe(), image.architecture, platforms_of(image)
+    for file in () if settings.arch else files:  # a file of the wrong kind may be why none has shown it
+        if not (file.is_archive or is_universal(file.contents) or is_macho(file.contents)):
+            file.is_object(is_bundle_loader=False)

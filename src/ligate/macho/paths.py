@@ -51,6 +51,10 @@ class Paths:
     def _hint(self, request: Request) -> str:
         from ligate.explain.errors.missing_library import diagnose_missing
 
+        if absent := [root for root in self.roots if not os.path.isdir(root or "/")]:
+            return f"\n>>> -syslibroot names {printable(absent[0])}, which is no folder"
+        if not self.roots and (request.name == "System" or not (self.frameworks or request.form == LIBRARY)):
+            return "\n>>> name a macOS SDK with -syslibroot, or with the compiler's -isysroot"
         suffixes = ".tbd", ".dylib", ".so", ".a"
         return diagnose_missing(request.name, self.libraries, suffixes) if request.form == LIBRARY else ""
 
@@ -79,7 +83,7 @@ class Paths:
 
     def _library_files(self, request: Request) -> "Iterator[str]":
         name, settings = request.name, self.settings
-        dynamic = [] if settings.is_relocatable else [".tbd", ".dylib", ".so"]
+        dynamic = [".tbd", ".dylib", ".so"]
         static = [] if request.traits & (REEXPORTED | UPWARD) else [".a"]
         rounds = [dynamic[:2], dynamic[2:], static] if settings.dylibs_first else [dynamic + static]
         if name.endswith(".o"):
