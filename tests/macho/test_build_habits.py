@@ -1,7 +1,7 @@
 """What real builds pass, and count on ld64 to make of it."""
 
 import pytest
-from mac_toolchain import both_encodings, x86_64_only
+from mac_toolchain import arm64_only, both_encodings, x86_64_only
 
 ANNOUNCE = (
     '#include <stdio.h>\n__attribute__((constructor)) static void announce(void) { puts("loaded"); }\nint x;'
@@ -101,3 +101,89 @@ def test_absolute_address_in_code_turns_pie_off(mac):
     program = mac.link(mac.c(source, "-mcmodel=large", "-w"))
     assert "PIE" in program.messages.upper()
     assert program.run().status == 6
+
+
+@pytest.mark.differs_in("lld", reason="has no -r")
+def test_compiler_passes_its_libraries_to_a_partial_link(mac):
+    mac.library("int value(void) { return 1; }", name="libvalue.dylib")
+    mac.archive(mac.c("int value(void) { return 2; }"), name="libvalue.a")
+    main = mac.c("int value(void); int main(void) { return value(); }")
+    combined = mac.clang_link("-r", main, "-L.", "-lvalue", name="combined.o")
+    assert mac.link(combined, "-L.", "-lvalue").run().status == 1
+
+
+@pytest.mark.differs_in("lld", reason="has no -r")
+def test_partial_link_takes_the_checks_of_a_whole_project(mac):
+    checks = "-no_inits", "-no_weak_imports", "-no_weak_exports", "-warn_unused_dylibs"
+    assert mac.link(mac.relocatable(mac.main(), *checks)).run().status == 0
+    assert "initializer" in mac.ld_error(*mac.target_flags, "-r", mac.c(ANNOUNCE), "-no_inits")
+
+
+@pytest.mark.differs_in("lld", reason="refuses them")
+def test_versions_mean_nothing_outside_a_dylib(mac):
+    main, versions = mac.main(), ("-current_version", "2.1", "-compatibility_version", "2")
+    for link in (mac.link, mac.bundle):
+        plain = link(main, name="out").data
+        assert link(main, *versions, name="out").data == plain
+
+
+@pytest.mark.differs_in("lld", reason="refuses it")
+def test_program_can_re_export_a_library(mac):
+    library = mac.library("int value(void) { return 7; }")
+    main = mac.c("int value(void); int main(void) { return value(); }")
+    program = mac.link(main, "-reexport_library", library)
+    assert len(program.commands("LC_REEXPORT_DYLIB")) == 1
+    assert program.run().status == 7
+
+
+@pytest.mark.differs_in("lld", reason="ignores it")
+def test_lazy_library_is_an_ordinary_one(mac):
+    mac.library("int value(void) { return 7; }", name="libvalue.dylib")
+    main = mac.c("int value(void); int main(void) { return value(); }")
+    assert mac.link(main, "-L.", "-lazy-lvalue").run().status == 7
+
+
+@pytest.mark.differs_in("lld", reason="keeps 16 bytes silently")
+def test_long_name_of_a_created_section_is_cut_down(mac):
+    program = mac.link(mac.main(), "-sectcreate", "__TEXT", "__launchd_property_list", mac.write("p", "ab"))
+    assert program.sections["__TEXT,__launchd_proper"].size == 2
+    assert "__launchd_property_list" in program.messages
+
+
+@both_encodings
+@pytest.mark.differs_in("lld", reason="ignores it")
+def test_segalign_spreads_the_segments(mac):
+    source = "int seven = 7, *volatile pointer = &seven; int main(void) { return *pointer; }"
+    program = mac.link(mac.c(source), "-segalign", "4000")
+    places = [(each["vmaddr"], each["fileoff"]) for each in program.commands("LC_SEGMENT_64")]
+    assert places[1:] == [((1 << 32) + offset, offset) for offset in (0, 0x4000, 0x8000)]
+    assert program.run().status == 7
+
+
+@both_encodings
+@pytest.mark.differs_in("lld", reason="ignores the lists")
+def test_lists_choose_which_exports_a_program_can_replace(mac):
+    """As in the build of libc++."""
+    source = """
+        int opened(void) { return 1; }
+        __attribute__((weak)) int closed(void) { return 2; }
+        int (*volatile first)(void) = opened, (*volatile second)(void) = closed;
+        int sum(void) { return first() + second(); }
+    """
+    lists = "-force_symbols_weak_list", mac.write("weak", "_opened\n_closed\n")
+    library = mac.library(source, *lists, "-force_symbols_not_weak_list", mac.write("strong", "_cl*\n"))
+    source = """
+        int opened(void) { return 10; }
+        __attribute__((weak)) int closed(void) { return 20; }
+        int sum(void);
+        int main(void) { return sum(); }
+    """
+    assert mac.link(mac.c(source), library).run().status == 12
+
+
+@arm64_only
+@pytest.mark.differs_in("ld64", "lld", reason="obeys or ignores it")
+def test_segalign_cannot_split_pages(mac):
+    program = mac.link(mac.main(), "-segalign", "1000")
+    assert "-segalign is raised to the page size, 0x4000" in program.messages
+    assert program.run().status == 0

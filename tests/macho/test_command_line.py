@@ -34,11 +34,11 @@ def test_manual_is_up_to_date(mac):
 
 
 def test_refused_option_is_named_with_a_reason(mac):
-    messages = mac.ld_error(*every_spelling(REFUSED), "-lazy-lz")
+    messages = mac.ld_error(*every_spelling(REFUSED), "-delay-lz")
     for option in OPTIONS:
         for name in option.names if option.status == REFUSED else ():
             assert f"{name} is not supported: {option.help}" in messages
-    assert "-lazy-lz is not supported" in messages
+    assert "-delay-lz is not supported" in messages
 
 
 def test_options_without_effect_change_no_byte(mac):
@@ -66,10 +66,10 @@ def test_options_without_effect_change_no_byte(mac):
         ("-commons use_both", "expected ignore_dylibs"),
         ("-dylib_file a", "expected INSTALL_NAME:PATH"),
         ("-order_file nowhere", "cannot open nowhere"),
-        ("-current_version 2", "-current_version needs -dylib"),
-        ("-bundle -reexport-lz", "re-exporting a library needs -dylib"),
+        ("-init _f", "-init needs -dylib"),
+        ("-segalign 3000", "expected a power of two"),
         ("-dylib -stack_size 4000", "-stack_size is only for executables"),
-        ("-r -map map", "-r cannot be used with -map"),
+        ("-r -dead_strip", "-r cannot be used with -dead_strip"),
         ("-bundle_loader app", "-bundle_loader needs -bundle"),
         ("a\0b", "holds a zero byte"),
     ],

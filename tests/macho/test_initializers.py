@@ -1,7 +1,7 @@
 """Initializers are pointers beside opcodes, and offsets beside chains."""
 
 import pytest
-from mac_toolchain import every_format
+from mac_toolchain import both_encodings, every_format, opcodes_only
 
 
 def announcing(mac, *names):
@@ -71,3 +71,40 @@ def test_terminators_survive_dead_strip(mac):
 def test_no_inits_rejects_an_initializer(mac):
     mac.link(mac.main(), "-no_inits")
     assert "initializer" in mac.link_error(mac.main(), announcing(mac, "a"), "-no_inits")
+
+
+CONSTRUCTOR = '#include <stdio.h>\n__attribute__((constructor)) static void first(void) { puts("first"); }'
+
+
+@both_encodings
+@pytest.mark.differs_in("ld64", "lld", reason="turns the pointer into an offset, and fails")
+def test_initializers_pointer_can_be_read_by_its_name(mac):
+    source = """
+        #include <stdio.h>
+        static void second(void) { puts("second"); }
+        __attribute__((used, section("__DATA,__mod_init_func"))) void (*volatile pointer)(void) = second;
+        int main(void) { pointer(); }
+    """
+    mac.link(mac.c(CONSTRUCTOR), mac.c(source), "-dead_strip").check_run("first\nsecond\nsecond\n")
+
+
+@both_encodings
+@pytest.mark.differs_in("ld64", "lld", reason="leaves the section empty, with chains")
+def test_initializers_can_be_walked_between_their_boundaries(mac):
+    source = """
+        extern void (*start[])(void) __asm("section$start$__DATA$__mod_init_func");
+        extern void (*end[])(void) __asm("section$end$__DATA$__mod_init_func");
+        int main(void) { for (void (**each)(void) = start; each < end; each++) (*each)(); }
+    """
+    mac.link(mac.c(CONSTRUCTOR), mac.c(source)).check_run("first\nfirst\n")
+
+
+@opcodes_only
+@pytest.mark.ligate_only
+def test_plain_section_of_the_same_name_does_not_silence_initializers(mac):
+    source = """
+        #include <stdio.h>
+        static void second(void) { puts("second"); }
+        __attribute__((used, section("__DATA_CONST,__mod_init_func"))) static void (*pointer)(void) = second;
+    """
+    mac.link(mac.c(CONSTRUCTOR), mac.c(source), mac.main()).check_run("first\nsecond\n")

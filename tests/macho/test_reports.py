@@ -127,3 +127,11 @@ def test_partial_link_writes_dependency_info(mac):
 def test_report_that_cannot_be_written_is_an_error(mac, option):
     result = mac.ld(*mac.target_flags, mac.main(), "-lSystem", option, "nowhere/report")
     assert (result.status, "cannot write nowhere/report" in result.stderr) == (1, True)
+
+
+@pytest.mark.differs_in("lld", reason="has no -r")
+def test_partial_link_has_a_map(mac):
+    combined = mac.relocatable(*inputs(mac), "-map", "map")
+    found = entries((mac.directory / "map").read_text())
+    assert found["_value"] == (combined.address("_value"), 11, "libv.a(value.o)")
+    assert found["_count"] == (combined.address("_count"), 4, "main.o")

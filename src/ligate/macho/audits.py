@@ -8,7 +8,9 @@ from ligate.formats.macho.fixup_tables import POINTER_SIZE
 from ligate.macho import atoms as atom_is
 from ligate.macho import symbols as sym
 from ligate.macho.linkedit import LinkEdit
+from ligate.macho.members import Members
 from ligate.macho.options.inputs import NEEDED
+from ligate.macho.outputs import OutputSection
 from ligate.macho.program import Program
 from ligate.macho.reporting import Reporter
 from ligate.macho.resolution import TENTATIVE_MENTION, Resolver
@@ -44,17 +46,23 @@ def audit(linkedit: LinkEdit) -> None:
             if flags[row] & (sym.WEAK | sym.OVERRIDES):
                 what = "is a weak export" if flags[row] & sym.WEAK else "overrides a library's weak export"
                 complain(f"{reporter.name(row)} {what}\n>>> defined in {program.symbols.describe_file(row)}")
-    for output in linkedit.layout.sections if settings.initializers_are_errors else []:
-        if output.type in (abi.S_MOD_INIT_FUNC_POINTERS, abi.S_INIT_FUNC_OFFSETS):
-            for origin in dict.fromkeys(
-                reporter.describe_file(linkedit.layout.members.atom[each]) for each in output.members
-            ):
-                diagnostics.error(f"{origin} has a static initializer, and -no_inits forbids them")
+    if settings.initializers_are_errors:
+        forbid_initializers(program, linkedit.layout.sections, linkedit.layout.members)
     if settings.unaligned_pointers != "suppress":
         _check_alignment(linkedit, reporter)
     if settings.prints_folded:
         _print_folded(program, reporter)
     diagnostics.stop_on_errors()
+
+
+def forbid_initializers(program: Program, sections: list[OutputSection], members: Members) -> None:
+    reporter = Reporter(program)
+    for output in sections:
+        if output.type in (abi.S_MOD_INIT_FUNC_POINTERS, abi.S_INIT_FUNC_OFFSETS):
+            for origin in dict.fromkeys(
+                reporter.describe_file(members.atom[each]) for each in output.members
+            ):
+                program.diagnostics.error(f"{origin} has a static initializer, and -no_inits forbids them")
 
 
 def check_commons(symbols: Symbols, resolver: Resolver) -> None:

@@ -9,7 +9,7 @@ from ligate.core.text import expand_response_files
 from ligate.formats.macho import abi
 from ligate.macho.architectures import ARCHITECTURES
 from ligate.macho.driver import link
-from ligate.macho.options.inputs import BUNDLE_LOADER, REEXPORTED, Request
+from ligate.macho.options.inputs import BUNDLE_LOADER, Request
 from ligate.macho.settings import TOPICS, Settings
 
 TYPE_CHECKING = False
@@ -108,14 +108,7 @@ def _conflicts(settings: Settings) -> "Iterator[str]":
     traits = 0
     for request in settings.requests:
         traits |= request.traits
-    for_dylibs = {
-        "-current_version": settings.current_version,
-        "-compatibility_version": settings.compatibility_version and settings.file_type != abi.MH_BUNDLE,
-        "-init": settings.init,
-        "-allowable_client": settings.allowable_clients,
-        "-reexported_symbols_list": settings.reexported,
-        "re-exporting a library": traits & REEXPORTED or settings.sub_libraries or settings.sub_umbrellas,
-    }
+    for_dylibs = {"-init": settings.init, "-reexported_symbols_list": settings.reexported}
     for_executables = {
         "-stack_size": settings.stack_size,
         "-pagezero_size": settings.chosen_pagezero_size is not None,
@@ -127,7 +120,6 @@ def _conflicts(settings: Settings) -> "Iterator[str]":
         "-explain": settings.explain,
         "-rpath": settings.rpaths,
         "-dead_strip": settings.dead_strips,
-        "-map": settings.map_file,
     }
     if not settings.is_dylib:
         yield from (f"{name} needs -dylib" for name, is_used in for_dylibs.items() if is_used)

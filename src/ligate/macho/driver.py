@@ -6,6 +6,7 @@ from ligate.core.threads import Pool, available_cores
 from ligate.core.timing import Stopwatch
 from ligate.formats.arm64 import BRANCH_REACH
 from ligate.formats.macho import abi
+from ligate.macho.atoms import Atoms
 from ligate.macho.checks import check_duplicates, check_references, meet_demands
 from ligate.macho.coalescing import merge_literals
 from ligate.macho.commands import Commands
@@ -17,6 +18,7 @@ from ligate.macho.generated import Generated
 from ligate.macho.imports import Bindings
 from ligate.macho.inputs import Inputs
 from ligate.macho.internal import add_internal_object
+from ligate.macho.kinds import INITIALIZER_OFFSETS
 from ligate.macho.layout import Layout
 from ligate.macho.linkedit import LinkEdit
 from ligate.macho.liveness import Liveness, keep_everything
@@ -29,7 +31,7 @@ from ligate.macho.resolution import Resolver
 from ligate.macho.scanning import Scan, live_size
 from ligate.macho.sections import Sections
 from ligate.macho.settings import Settings
-from ligate.macho.splitting import split_sections
+from ligate.macho.splitting import any_is_named, split_sections
 from ligate.macho.symbols import Symbols
 from ligate.macho.unwind.reading import read_unwinding
 from ligate.macho.writing import write_output
@@ -95,6 +97,7 @@ def _link_image(
     atoms = split_sections(symbols, sections, pool)
     lap("split sections")
     boundaries = settle_missing(symbols, resolver, outputs)
+    _spare_visible_initializers(atoms, boundaries, outputs)
     references = read_references(symbols, atoms, pool)
     lap("read relocations")
     program = Program(symbols, resolver, references, read_unwinding(symbols, atoms, pool))
@@ -136,6 +139,18 @@ def _link_image(
     finish()  # while the tables are alive: the command exits here, and never frees them
 
 
+def _spare_visible_initializers(atoms: Atoms, boundaries: Boundaries, outputs: Outputs) -> None:
+    """A program that can name its initializers' pointers may read them, so they cannot become offsets."""
+    sections = atoms.sections
+    is_bounded = any(output.name == b"__mod_init_func" for _, _, output, _ in boundaries.ends)
+    if is_bounded or any_is_named(atoms, sections.with_role(INITIALIZER_OFFSETS)):
+        for kind in sections.kinds:
+            if kind.role & INITIALIZER_OFFSETS:
+                kind.role &= ~INITIALIZER_OFFSETS
+                outputs.admit(kind)
+        sections.adopt_kinds()
+
+
 def _write(
     program: Program, commands: Commands, patches: "list[Patch]", pool: Pool, clock: Stopwatch
 ) -> None:
@@ -143,7 +158,7 @@ def _write(
     if settings.map_file:  # first, since it helps to explain an overflow
         from ligate.macho.link_map import write_map
 
-        write_map(commands.layout, linkedit.generated, pool)
+        write_map(program, commands.layout.sections, commands.layout.members, linkedit.generated, pool)
         clock.lap("write the map")
     linkedit.build(pool, clock)
     if settings.has_audits:

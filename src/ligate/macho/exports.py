@@ -31,6 +31,9 @@ class _Policy:
         self._binds_all: bool = settings.interposes_all
         self._has_interposed: bool = bool(settings.interposable)
         self._interposed: Globs = Globs(settings.interposable or [], symbols.files.data)
+        self._forces_strength: bool = bool(settings.forced_weak or settings.forced_strong)
+        self._forced_weak: Globs = Globs(settings.forced_weak or [], symbols.files.data)
+        self._forced_strong: Globs = Globs(settings.forced_strong or [], symbols.files.data)
 
     def decide(self, first: i64, last: i64) -> None:
         with cython.nogil:
@@ -43,6 +46,8 @@ class _Policy:
                     is_visible = flags & (sym.GLOBAL | sym.HIDDEN | sym.TEMPORARY) == sym.GLOBAL
                     is_definition = flags & (sym.DEFINED | sym.ABSOLUTE | sym.ALIAS | sym.BOUNDARY)
                     if is_visible and is_definition and self._has_won(row, flags):
+                        if self._forces_strength and flags & sym.DEFINED != 0:
+                            flags = self._with_forced_strength(row, flags)
                         self._symbols.flags[row] = flags | self._verdict(row, flags)
 
     @inline
@@ -57,6 +62,13 @@ class _Policy:
             patterns.first_match(self._symbols.names.start[row], self._symbols.names.length[row], 0)
             != NO_MATCH
         )
+
+    @inline
+    def _with_forced_strength(self, row: i64, flags: i64) -> i64:
+        """Names are resolved by now, so this changes only what the loader does with the winner."""
+        if self._matches(self._forced_strong, row):
+            return flags & ~sym.WEAK
+        return flags & ~sym.OVERRIDES | sym.WEAK if self._matches(self._forced_weak, row) else flags
 
     @inline
     def _verdict(self, row: i64, flags: i64) -> i64:

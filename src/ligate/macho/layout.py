@@ -17,6 +17,7 @@ class Layout:
     def __init__(self, program: Program, outputs: Outputs, members: Members, pool: Pool) -> None:
         self.program, self.outputs, self.members = program, outputs, members
         self.settings, self.page_size = program.settings, program.inputs.arch.page_size
+        self._unit = max(self.page_size, self.settings.segment_alignment)  # of segments' places and sizes
         self._measure(pool)
         self._all_segments = outputs.segments()
         self.text = next(each for each in self._all_segments if each.name == TEXT)
@@ -56,7 +57,7 @@ class Layout:
         """`header_size` covers the load commands and the room that must follow them."""
         address, offset = self.settings.base_address, 0
         for segment in [*self._all_segments, self.linkedit]:
-            alignment = max([self.page_size, *(1 << each.alignment for each in segment.sections)])
+            alignment = max([self._unit, *(1 << each.alignment for each in segment.sections)])
             segment.address = self.settings.segment_addresses.get(segment.name, align(address, alignment))
             segment.offset = offset
             if segment.address < address:
@@ -114,7 +115,7 @@ class Layout:
             output.address, output.offset = segment.address + end, segment.offset + end
             end += output.size
             stored = end if output.is_listed and not output.is_zero_filled else stored
-        segment.size, segment.file_size = align(end, self.page_size), align(stored, self.page_size)
+        segment.size, segment.file_size = align(end, self._unit), align(stored, self._unit)
         if segment.listed and not segment.size:
-            segment.size = self.page_size  # the loader refuses a segment that maps nothing
+            segment.size = self._unit  # the loader refuses a segment that maps nothing
         return end

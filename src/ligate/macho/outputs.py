@@ -40,6 +40,7 @@ _TEXT_ORDER = (
     b"__text code __stubs __stub_helper __objc_stubs __init_offsets * __unwind_info __eh_frame".split()
 )
 _LAST_TYPES = [abi.S_THREAD_LOCAL_REGULAR, abi.S_THREAD_LOCAL_ZEROFILL, abi.S_ZEROFILL, abi.S_GB_ZEROFILL]
+_CALLED_TYPES = (abi.S_MOD_INIT_FUNC_POINTERS, abi.S_MOD_TERM_FUNC_POINTERS)
 _SEGMENT_ORDER = [TEXT, DATA_CONST, DATA]
 _EXECUTABLE = (TEXT, b"__TEXT_EXEC")
 HUGE = b"__huge"
@@ -60,6 +61,12 @@ class OutputSection(SectionHeader):
     @property
     def is_listed(self) -> bool:
         return self.size > 0 or self.is_wanted
+
+    def join_type(self, flags: int) -> None:
+        """Sections of different types make a plain one, unless dyld would then leave functions uncalled."""
+        if self.type != (other := flags & abi.SECTION_TYPE):
+            kept = next((each for each in (self.type, other) if each in _CALLED_TYPES), abi.S_REGULAR)
+            self.flags = self.flags & ~abi.SECTION_TYPE | kept
 
     def realign(self, settings: Settings, diagnostics: Diagnostics) -> None:
         """Obey `-sectalign`, once its own alignment is known."""
@@ -120,8 +127,7 @@ class Outputs:
         elif kind.type == abi.S_COALESCED or names in _MERGED:
             flags &= INSTRUCTIONS
         output = self.get(*names, flags)
-        if output.type != flags & abi.SECTION_TYPE:
-            output.flags &= ~abi.SECTION_TYPE
+        output.join_type(flags)
         if kind.role & kinds.CODE:
             output.flags, output.is_code = output.flags | INSTRUCTIONS, True
         kind.output = output.index

@@ -62,7 +62,7 @@ class Sections:
         # The linker's own object comes first, but the sections that options create in it go last.
         for kind in sorted([*self.kinds[1:], self.kinds[COMMON_KIND]], key=lambda each: each.is_created):
             admit(kind)
-        self._adopt_kinds()
+        self.adopt_kinds()
 
     def with_role(self, role: i64) -> memoryview:
         return rows_with(self.role, role)
@@ -123,7 +123,7 @@ class Sections:
                 self.kinds.append(self._new_kind(self.header[section]))
             self.kind[section] = kind_of_id[name]
 
-    def _adopt_kinds(self) -> None:
+    def adopt_kinds(self) -> None:
         cuts: Ints = ints_of([kind.cut for kind in self.kinds])
         roles: Ints = ints_of([kind.role for kind in self.kinds])
         outputs: Ints = ints_of([kind.output for kind in self.kinds])

@@ -305,6 +305,16 @@ class _Splitter:
         return ignored
 
 
+def any_is_named(atoms: Atoms, sections: Ints) -> bool:
+    """Whether an atom of these sections has a symbol that the output would list."""
+    for index in range(len(sections)):
+        section = sections[index]
+        for atom in range(atoms.sections.first_atom[section], atoms.sections.first_atom[section + 1]):
+            if atoms.flags[atom] & atom_is.NAMED:
+                return True
+    return False
+
+
 def split_sections(symbols: Symbols, sections: Sections, pool: Pool) -> Atoms:
     splitter = _Splitter(symbols, sections)
     atoms = splitter.split(pool)

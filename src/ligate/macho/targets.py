@@ -105,6 +105,8 @@ def _check_options(settings: Settings, diagnostics: Diagnostics, page_size: int)
     for option, size in sizes:
         if size % page_size:
             diagnostics.error(f"{option}: {size:#x} is not a multiple of the page size, {page_size:#x}")
+    if 0 < settings.segment_alignment < page_size:
+        diagnostics.warn(f"-segalign is raised to the page size, {page_size:#x}")
     if settings.stack_size > (limit := STACK_LIMITS[settings.is_arm64]):
         diagnostics.error(f"-stack_size: the largest is {limit:#x}")
     if settings.image_base and settings.image_base != settings.base_address:

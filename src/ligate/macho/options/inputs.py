@@ -96,6 +96,7 @@ OPTIONS = [
     *_three_forms("reexport", REEXPORTED, "and offer its symbols to the output's clients"),
     *_three_forms("needed", NEEDED, "and keep the library under -dead_strip_dylibs"),
     *_three_forms("upward", UPWARD, "for a library that itself depends on the output"),
+    *_three_forms("lazy", 0, "as in ld64: the library is loaded at launch"),
     _request("-hidden-l NAME", LIBRARY, HIDDEN, "As -l for an archive, and export none of its symbols"),
     _request("-load_hidden PATH", PATH, HIDDEN, "The same for a path"),
     _request("-force_load PATH", PATH, FORCED, "Load every member of an archive"),

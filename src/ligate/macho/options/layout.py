@@ -2,6 +2,7 @@
 
 import os
 
+from ligate.core.errors import printable
 from ligate.core.options import Option, flag, setting
 from ligate.formats.macho import abi
 from ligate.formats.macho.universal import ARCHITECTURES
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 
 PROTECTIONS = {"r": abi.VM_PROT_READ, "w": abi.VM_PROT_WRITE, "x": abi.VM_PROT_EXECUTE, "-": 0}
 
+SEGMENT_ALIGNMENT_LIMIT = 1 << 24
 COLON = 0x3A
 ORDER_ARCHITECTURES = set(ARCHITECTURES.values())
 
@@ -26,6 +28,7 @@ class LayoutSettings:
     moves_huge_data = True
     small_objc_stubs = False
     header_padding = 32
+    segment_alignment = 0  # a page
     pads_for_install_names = False
     common_alignment_limit = 1 << 15
     image_base: int | None = None
@@ -60,7 +63,12 @@ def _order_line(line: bytes) -> tuple[str, bytes, bytes]:
 
 
 def _create_section(settings: "Settings", segment: str, section: str, path: str = "") -> None:
-    settings.created_sections.append((short_name(segment), short_name(section), path))
+    """Long names are cut down, as the functions that find a section compare no more of them."""
+    segment_name, name = (os.fsencode(each)[: abi.NAME_SIZE] for each in (segment, section))
+    if (segment_name, name) != (os.fsencode(segment), os.fsencode(section)):
+        long, short = printable(f"{segment},{section}"), printable(segment_name + b"," + name)
+        settings.notes.append(f"the section name {long} is cut down to {short}")
+    settings.created_sections.append((segment_name, name, path))
 
 
 def _align_section(settings: "Settings", segment: str, section: str, alignment: str) -> None:
@@ -111,6 +119,12 @@ OPTIONS = [
     Option("-rename_section SEGMENT SECTION NEW_SEGMENT NEW_SECTION", "Rename a section", _rename_section),
     Option("-rename_segment SEGMENT NEW_SEGMENT", "Rename a segment", _rename_segment),
     Option("-segaddr SEGMENT ADDRESS", "Set a segment's address", _place_segment),
+    setting(
+        "-segalign ALIGNMENT",
+        "segment_alignment",
+        "Align segments to this, if it is more than a page",
+        lambda text: power_of_two(text, SEGMENT_ALIGNMENT_LIMIT),
+    ),
     Option("-segprot SEGMENT MAXIMUM INITIAL", "Set a segment's protections, such as rw", _protect_segment),
     setting(
         "-image_base -seg1addr ADDRESS",

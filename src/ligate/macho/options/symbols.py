@@ -27,6 +27,8 @@ class SymbolSettings:
     exported: list[bytes] | None = None
     unexported: list[bytes] | None = None
     interposable: list[bytes] | None = None
+    forced_weak: list[bytes] | None = None
+    forced_strong: list[bytes] | None = None
     stripped_locals: list[bytes] | None = None
     kept_locals: list[bytes] | None = None
 
@@ -96,6 +98,10 @@ OPTIONS = [
         lambda settings, _: setattr(settings, "interposable", [b"*"]),
     ),
     listed("-interposable_list FILE", "interposable", "The same, for these patterns only"),
+    listed("-force_symbol_weak PATTERN", "forced_weak", "Make these exports of an image weak"),
+    listed("-force_symbols_weak_list FILE", "forced_weak", "The same, a pattern a line"),
+    listed("-force_symbol_not_weak PATTERN", "forced_strong", "Make them strong, which takes precedence"),
+    listed("-force_symbols_not_weak_list FILE", "forced_strong", "The same, a pattern a line"),
     flag("-keep_private_externs", "keeps_private_externs", True, "With -r, do not make hidden symbols local"),
     flag("-d", "defines_commons", True, "With -r, allocate tentative definitions"),
     flag("-S", "strips_debug", True, "Omit the debug map"),

@@ -20,10 +20,10 @@ def hexadecimal(text: str) -> int:
     return number(text if text[:2].lower() == "0x" else f"0x{text}")
 
 
-def power_of_two(text: str) -> int:
+def power_of_two(text: str, limit: int = 1 << 15) -> int:
     value = hexadecimal(text)
-    if value & (value - 1) or not 0 < value <= 1 << 15:
-        raise ValueError("expected a power of two in hexadecimal, up to 0x8000")
+    if value & (value - 1) or not 0 < value <= limit:
+        raise ValueError(f"expected a power of two in hexadecimal, up to {limit:#x}")
     return value
 
 

@@ -41,10 +41,6 @@ ENTRY_LIMIT = 1 << 24  # what a relocation can name
 
 def combine_objects(symbols: Symbols, resolver: Resolver, pool: Pool) -> None:
     settings = symbols.files.inputs.settings
-    if settings.has_audits:
-        raise LinkError(
-            "-r cannot be used with -no_inits, or with the options that check imports and exports"
-        )
     outputs = _Outputs(settings)
     atoms = split_sections(symbols, Sections(symbols.files, outputs.admit, pool), pool)
     settle_aliases(symbols, resolver.found(ALIASING), Boundaries(symbols))
@@ -58,7 +54,17 @@ def combine_objects(symbols: Symbols, resolver: Resolver, pool: Pool) -> None:
     check_duplicates(program)
     program.diagnostics.stop_on_errors()
     choose_symbols(symbols, atoms, settings, pool)
-    _Object(program, outputs, pool).write()
+    result = _Object(program, outputs, pool)
+    if settings.map_file:
+        from ligate.macho.link_map import write_map
+
+        write_map(program, result.sections, result.members, None, pool)
+    if settings.initializers_are_errors:
+        from ligate.macho.audits import forbid_initializers
+
+        forbid_initializers(program, result.sections, result.members)
+        program.diagnostics.stop_on_errors()
+    result.write()
 
 
 class _Outputs:
@@ -72,8 +78,8 @@ class _Outputs:
         segment_name, name = self._settings.renamed_sections.get((segment_name, name), (segment_name, name))
         names = self._settings.renamed_segments.get(segment_name, segment_name), name
         output = self.sections.setdefault(names, OutputSection(len(self.sections), *names, flags))
-        kind = output.type if output.type == flags & abi.SECTION_TYPE else abi.S_REGULAR
-        output.flags = (output.flags | flags) & ~abi.SECTION_TYPE | kind
+        output.join_type(flags)
+        output.flags |= flags & ~abi.SECTION_TYPE
         return output
 
     def admit(self, kind: Kind) -> None:
