@@ -227,8 +227,10 @@ def test_rules_for_opcodes(mac):
 
 
 def test_init_routine_must_be_code(mac):
+    """With chains, ld64 would list the routine among the initializers."""
     edit = command(abi.LC_ROUTINES_64, 8, plus(0x4000))
-    check_all(busy(mac, "-dylib", "-init", "_main"), {"LC_ROUTINES_64 is not in an executable": edit})
+    sound = busy(mac.using(encoding="opcodes"), "-dylib", "-init", "_main")
+    check_all(sound, {"LC_ROUTINES_64 is not in an executable": edit})
 
 
 @arm64_only
@@ -251,7 +253,7 @@ def test_rules_for_arm64(mac):
 
 @both_encodings
 def test_flags_of_a_library_command_say_that_it_is_re_exported(mac):
-    """From macOS 15 on, that is how a library is both weak and re-exported."""
+    """From macOS 15 on, that is how a library is both weak and re-exported. ld64 956 does not know it."""
     inner = mac.library("int value(void) { return 7; }", name="libin.dylib")
     outer = mac.library("", "-weak_library", inner)
     data, name = bytearray(outer.data), b"@loader_path/libin.dylib\0"
@@ -262,4 +264,4 @@ def test_flags_of_a_library_command_say_that_it_is_re_exported(mac):
     struct.pack_into(f"<5I{len(name)}s", data, place.offset + 8, *fields)
     outer.path.write_bytes(data)
     caller = mac.c("int value(void); int main(void) { return value(); }")
-    mac.using(comparison=None).link(caller, outer.path).check_run(status=7)
+    mac.using(linker="ligate", comparison=None).link(caller, outer.path).check_run(status=7)

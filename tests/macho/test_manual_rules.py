@@ -134,15 +134,23 @@ def test_what_a_flat_library_needs_survives_dead_strip(mac):
     mac.link(main, mac.c(VALUE), flat_library(mac), "-flat_namespace", "-dead_strip").check_run(status=7)
 
 
-@pytest.mark.differs_in("lld", reason="ignores what a flat library imports")
-def test_flat_librarys_weak_import_loads_a_member_or_stays_absent(mac):
+def flat_library_with_a_weak_import(mac):
     source = "__attribute__((weak_import)) int value(void); int call(void) { return value ? value() : 1; }"
     library = mac.library(source, "-flat_namespace", "-undefined", "suppress")
-    main = mac.c("int call(void); int main(void) { return call(); }")
-    mac.link(main, mac.archive(mac.c(VALUE)), library, "-flat_namespace").check_run(status=7)
-    if mac.linker == "ligate":  # ld64 makes the import strong, and strips the definition
-        mac.link(main, library, "-flat_namespace").check_run(status=1)
-        mac.link(main, mac.c(VALUE), library, "-flat_namespace", "-dead_strip").check_run(status=7)
+    return mac.c("int call(void); int main(void) { return call(); }"), library, "-flat_namespace"
+
+
+@pytest.mark.differs_in("lld", reason="ignores what a flat library imports")
+def test_flat_librarys_weak_import_loads_a_member(mac):
+    main, *rest = flat_library_with_a_weak_import(mac)
+    mac.link(main, mac.archive(mac.c(VALUE)), *rest).check_run(status=7)
+
+
+@pytest.mark.differs_in("ld64", "lld", reason="both strip the definition, and ld64 makes the import strong")
+def test_flat_librarys_weak_import_stays_absent_or_survives_dead_strip(mac):
+    inputs = flat_library_with_a_weak_import(mac)
+    mac.link(*inputs).check_run(status=1)
+    mac.link(mac.c(VALUE), *inputs, "-dead_strip").check_run(status=7)
 
 
 def test_commons_chooses_between_a_tentative_definition_and_a_librarys(mac):
