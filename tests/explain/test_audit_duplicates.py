@@ -132,6 +132,18 @@ def test_global_object_is_destroyed_twice(images, target, level):
     assert report.hazards == ["destroyed-twice"] and report.symbols() == {"buffer"}
 
 
+@elf_only
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_destructor_that_releases_nothing_may_run_twice(images, level):
+    source = """
+        struct Defaults { int id = 1; ~Defaults() {} } defaults;
+        extern "C" int next_id(void) { return defaults.id; }
+    """
+    program = two_copies(images, images.cxx(source, level))
+    assert program.run().stdout == "1 1\n"
+    assert images.audit(program).hazards == []
+
+
 @macho_only
 @both_architectures
 def test_global_object_is_two_objects_in_two_dylibs(images):

@@ -15,7 +15,7 @@ from collections import Counter
 
 from ligate.tools.api import Symbol
 from ligate.tools.audit import conventions
-from ligate.tools.audit.effects import Effects, state_of
+from ligate.tools.audit.effects import Effects, can_release, state_of
 from ligate.tools.audit.findings import HAZARD, NOTE, SHARE, WARNING, Finding, labels, subject
 from ligate.tools.audit.groups import Group, find_groups
 from ligate.tools.audit.likeness import is_function
@@ -66,7 +66,8 @@ class Duplicates:
         followed = set(group.names)
         for image in group.images:
             start = Effects(image.initializers(), followed)
-            for place in (start.destructors.keys() & objects) | _freed_for_good(image, start, followed):
+            released = {it for it in start.destructors.keys() & objects if can_release(start.destructors[it])}
+            for place in released | _freed_for_good(image, start, followed):
                 ended.setdefault(place, []).append(image)
             for place in start.written & objects.keys():
                 begun.setdefault(place, []).append(image)

@@ -57,6 +57,7 @@ class Effects:
         self.freed: set[Place] = set()  # variables whose value is released
         self.destructors: dict[Place, Value] = {}  # what is to run at exit, by the object that it is given
         self.handlers: list[Place] = []  # to run at exit, with no object
+        self.makes_calls = False
         self._followed, self._budget = followed, INSTRUCTION_LIMIT
         self._visited: set[Place] = set()
         for each in functions:
@@ -106,6 +107,7 @@ class Effects:
         """Whether it returns."""
         machine = machine_of(image)
         assert machine
+        self.makes_calls = True
         name = bare(image, callee.name) if callee else ""
         first, second = map(registers.get, machine.arguments)
         if name in REGISTRARS and first:
@@ -174,6 +176,13 @@ def through_stub(callee: Value) -> Value:
                 return callee
             assign(image, step, registers)
     return callee
+
+
+def can_release(destructor: Value) -> bool:
+    """One that calls nothing cannot. GCC registers even an empty one, as in all of protobuf's messages."""
+    if not destructor.place or destructor.is_loaded:
+        return True
+    return Effects([destructor.place], depth=0).makes_calls
 
 
 def state_of(function: Definition, variables: Collection[Place]) -> set[Place]:
