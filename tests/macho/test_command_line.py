@@ -52,6 +52,7 @@ def test_options_without_effect_change_no_byte(mac):
     ("words", "message"),
     [
         ("-bogus -also_bogus", "unknown option: -bogus\nunknown option: -also_bogus"),
+        ("-dead-strip", "did you mean -dead_strip?"),
         ("-alias _a", "-alias: missing argument"),
         ("-arch ppc", "only arm64, x86_64, x86_64h are supported"),
         ("-platform_version amiga 1.0 1.0", "unknown platform"),

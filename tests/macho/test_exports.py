@@ -194,3 +194,22 @@ def test_object_can_alias_a_symbol_of_another(mac):
     program = mac.link(mac.c("int other(void); int main(void) { return other(); }"), alias, mac.c(SOURCE))
     assert program.exports["_other"].address == program.address("_gamma")
     program.check_run(status=5)
+
+
+@pytest.mark.differs_in("ld64", reason="re-exports the missing name from no library")
+def test_listed_name_may_be_missing_under_dynamic_lookup(mac):
+    """libtool passes both options."""
+    names = "-exported_symbols_list", mac.write("names", "_value\n_absent\n")
+    library = mac.library("int value = 7, other;", *names, "-undefined", "dynamic_lookup")
+    assert set(library.exports) == {"_value"}
+    assert mac.link(mac.c("extern int value; int main(void) { return value; }"), library).run().status == 7
+
+
+@pytest.mark.differs_in("lld", reason="wants them defined")
+def test_list_from_a_32_bit_system_still_works(mac):
+    names = "_f", "_OBJC_CLASS_$_A", "_OBJC_METACLASS_$_A"
+    data = mac.asm(".data\n" + "".join(f".globl {name}\n{name}: .quad 0\n" for name in (*names, "_g")))
+    old = mac.write("names", "_f\n_f.eh\n.objc_class_name_A\n.objc_category_name_A_B\n")
+    library = mac.dylib(data, "-exported_symbols_list", old)
+    assert set(library.exports) == set(names)
+    assert "_f.eh" in library.messages

@@ -36,6 +36,7 @@ def test_exports_and_required_symbols_survive(mac, lto):
     assert set(mac.dylib(*LTO, value).exports) == {"_value", "_unused"}
     assert set(mac.dylib(*LTO, value, "-exported_symbol", "_v*").symbols) == {"_value"}
     assert {"_value", "_unused"} <= set(mac.link(*LTO, main, value, "-export_dynamic").exports)
+    assert "_unused" in mac.link(*LTO, main, value, "-unexported_symbol", "_value").exports
     assert "_unused" in mac.link(*LTO, main, value, "-u", "_unused").symbols
     assert "_other" in mac.link(*LTO, main, value, "-alias", "_unused", "_other").exports
 

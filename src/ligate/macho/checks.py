@@ -47,8 +47,10 @@ def meet_demands(program: Program, pool: Pool) -> list[int]:
         _reporter(program).undefined_by_options(missing)
     for row in having(EXPORTS, sym.HIDDEN):
         program.diagnostics.warn(f"cannot export the hidden symbol {printable(symbols.name(row))}")
-    imports = having(REEXPORTS, sym.IMPORTED) + (having(EXPORTS, sym.IMPORTED) if settings.is_dylib else [])
-    _mark_reexports(program, imports)
+    # libtool lists every name of a project, and leaves those that this build lacks to dynamic lookup.
+    listed = having(EXPORTS, sym.IMPORTED) if settings.is_dylib else []
+    listed = [row for row in listed if program.files.gives_ordinal(symbols.file[row])]
+    _mark_reexports(program, having(REEXPORTS, sym.IMPORTED) + listed)
     optional = program.inputs.libraries.flat_references(weak=True).values()
     found = [*wanted.values(), *(symbols.find_all(names, pool) for names in optional if names)]
     return list(dict.fromkeys(row for rows in found for row in rows if row >= 0))

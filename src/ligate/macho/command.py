@@ -10,6 +10,7 @@ from ligate.formats.macho import abi
 from ligate.macho.architectures import ARCHITECTURES
 from ligate.macho.driver import link
 from ligate.macho.options.inputs import BUNDLE_LOADER, Request
+from ligate.macho.options.symbols import update_export_list
 from ligate.macho.settings import TOPICS, Settings
 
 TYPE_CHECKING = False
@@ -80,6 +81,7 @@ def parse(arguments: list[str], diagnostics: Diagnostics) -> Settings:
     diagnostics.prints_json = settings.prints_json
     if errors := errors or list(_conflicts(settings)):
         raise LinkError(*errors)
+    update_export_list(settings)
     return settings
 
 
@@ -101,7 +103,9 @@ def _recognize(word: str) -> tuple[Option, list[str]]:
     for name in (word[: word.find("-l", 1) + 2], word[:2]):
         if name in options and (name in JOINED or name.endswith("-l")):
             return options[name], [word[len(name) :]]
-    raise LinkError(f"unknown option: {printable(word)}")
+    from ligate.core.option_hints import unknown_option
+
+    raise unknown_option(word, options.values())
 
 
 def _conflicts(settings: Settings) -> "Iterator[str]":

@@ -102,7 +102,7 @@ class Optimizer:
             mentioned.setdefault(unit, set()).update(targets[rows.start : rows.stop])
         native = mentioned.pop(NATIVE)
         units = Counter(row for rows in mentioned.values() for row in rows)
-        if self.settings.keeps_exports:
+        if self.settings.keeps_exports or self.settings.unexported is not None:
             decide_exports(symbols, self.settings, pool)
         wanted = sym.GLOBAL if self.settings.is_relocatable else sym.EXPORTED
         return [row for row in sorted(units) if units[row] > 1 or row in native or flags[row] & wanted]

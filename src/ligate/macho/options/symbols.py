@@ -2,6 +2,7 @@
 
 import os
 
+from ligate.core.errors import printable
 from ligate.core.options import Option, flag, one_of, repeated, setting
 from ligate.macho.options.values import bad_line, listed, read_lines
 
@@ -50,6 +51,21 @@ def _read_aliases(settings: "Settings", path: str) -> None:
         if len(names) != 2:
             raise bad_line(path, place, "expected a symbol and its alias")
         _add_alias(settings, *names)
+
+
+def update_export_list(settings: "Settings") -> None:
+    """Lists that go back to 32-bit systems name a class in the old way, and labels that no longer exist."""
+    names = settings.exported or []
+    if b".objc_" not in (text := b"\n".join([*names, b""])) and b".eh\n" not in text:
+        return
+    settings.exported = []
+    for name in names:
+        if (bare := name.removeprefix(b".objc_class_name_")) != name:
+            settings.exported += [b"_OBJC_CLASS_$_" + bare, b"_OBJC_METACLASS_$_" + bare]
+        elif name.endswith(b".eh") or name.startswith(b".objc_category_name_"):
+            settings.notes.append(f"ignoring the obsolete name {printable(name)} in the list of exports")
+        else:
+            settings.exported.append(name)
 
 
 def _oso_prefix(text: str) -> bytes:
