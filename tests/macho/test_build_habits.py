@@ -127,7 +127,6 @@ def test_versions_mean_nothing_outside_a_dylib(mac):
         assert link(main, *versions, name="out").data == plain
 
 
-@pytest.mark.differs_in("lld", reason="refuses it")
 def test_program_can_re_export_a_library(mac):
     library = mac.library("int value(void) { return 7; }")
     main = mac.c("int value(void); int main(void) { return value(); }")
@@ -136,7 +135,7 @@ def test_program_can_re_export_a_library(mac):
     assert program.run().status == 7
 
 
-@pytest.mark.differs_in("lld", reason="ignores it")
+@pytest.mark.differs_in("lld", reason="ignores the library")
 def test_lazy_library_is_an_ordinary_one(mac):
     mac.library("int value(void) { return 7; }", name="libvalue.dylib")
     main = mac.c("int value(void); int main(void) { return value(); }")

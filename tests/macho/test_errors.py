@@ -216,3 +216,8 @@ def test_missing_sdk_is_the_cause_of_a_missing_libsystem(mac):
     main = mac.main()
     assert "name a macOS SDK with -syslibroot" in mac.ld_error(main, "-Z", "-lSystem")
     assert "names nowhere, which is no folder" in mac.ld_error(main, "-syslibroot", "nowhere", "-lSystem")
+
+
+@pytest.mark.ligate_only
+def test_missing_start_up_object_points_to_the_deployment_target(mac):
+    assert "-mmacosx-version-min" in mac.link_error(mac.main(), "-lcrt1.o")

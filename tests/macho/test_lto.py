@@ -36,7 +36,6 @@ def test_exports_and_required_symbols_survive(mac, lto):
     assert set(mac.dylib(*LTO, value).exports) == {"_value", "_unused"}
     assert set(mac.dylib(*LTO, value, "-exported_symbol", "_v*").symbols) == {"_value"}
     assert {"_value", "_unused"} <= set(mac.link(*LTO, main, value, "-export_dynamic").exports)
-    assert "_unused" in mac.link(*LTO, main, value, "-unexported_symbol", "_value").exports
     assert "_unused" in mac.link(*LTO, main, value, "-u", "_unused").symbols
     assert "_other" in mac.link(*LTO, main, value, "-alias", "_unused", "_other").exports
 
@@ -219,3 +218,11 @@ def test_bad_library_or_bitcode_is_named(mac):
     assert "foreign.o is for arm64" in mac.link_error(*LTO, mac.c(CALLER), foreign)
     broken = mac.c('int main(void) { asm("no such instruction"); }', "-flto")
     assert "no such instruction" in mac.link_error(*LTO, broken)
+
+
+@both_kinds
+@pytest.mark.differs_in("lld", reason="drops them")
+def test_program_that_hides_some_names_exports_the_rest(mac, lto):
+    inputs = mac.c(CALLER, "-O2", lto), mac.c(VALUE, "-O2", lto)
+    exports = mac.link(*LTO, *inputs, "-unexported_symbol", "_value").exports
+    assert ("_unused" in exports, "_value" in exports) == (True, False)

@@ -172,3 +172,19 @@ def test_program_without_pie_has_nothing_to_rebase(mac):
     assert program.fixups == {}
     assert program.integer(program.address("_pointer")) == program.address("_value")
     program.check_run(status=7)
+
+
+@every_format
+@pytest.mark.differs_in("ld64", "lld", reason="the GOT loses its type, or the link fails")
+def test_boundaries_enclose_the_sections_that_the_linker_makes(mac):
+    names = ["__TEXT,__unwind_info", "__TEXT,__stubs", "__DATA_CONST,__got", "__TEXT,__eh_frame"]
+    source = "int printf(const char *, ...);\n"
+    for index, name in enumerate(each.replace(",", "$") for each in names):
+        source += (
+            f'extern char s{index} __asm("section$start${name}"), e{index} __asm("section$end${name}");\n'
+        )
+    calls = "".join(f'printf("%ld ", &e{index} - &s{index});' for index in range(len(names)))
+    program = mac.link(mac.c(source + f"int main(void) {{ {calls} }}"))
+    sizes = [program.sections[name].size if name in program.sections else 0 for name in names]
+    assert all(sizes[:3])
+    program.check_run("".join(f"{size} " for size in sizes))

@@ -38,7 +38,7 @@ class Boundaries:
                 what == b"section" and not section_name
             ):
                 return False
-            output = outputs.get(segment_name, section_name)
+            output = outputs.bounded(segment_name, section_name)
             output.is_wanted |= what == b"section"
             self.ends.append((row, side == b"end", output, what == b"segment"))
         else:

@@ -98,6 +98,7 @@ class Outputs:
         self.settings = settings
         self.sections: list[OutputSection] = []
         self._by_name: dict[tuple[bytes, bytes], OutputSection] = {}
+        self._only_bounded: set[OutputSection] = set()  # nothing but a boundary symbol has named these
         self.get(TEXT, b"__text", INSTRUCTIONS).is_wanted = True  # tools expect a section in __TEXT
 
     def get(self, segment_name: bytes, name: bytes, flags: int = 0) -> OutputSection:
@@ -107,14 +108,26 @@ class Outputs:
             self.sections.append(self._by_name[names])
         return self._by_name[names]
 
+    def bounded(self, segment_name: bytes, name: bytes) -> OutputSection:
+        """The section whose start or end a symbol marks, which the linker may be yet to make."""
+        count, output = len(self.sections), self.get(segment_name, name)
+        if output.index == count:
+            self._only_bounded.add(output)
+        return output
+
     def generate(
         self, segment_name: bytes, name: bytes, flags: int, alignment: int, writer: "Writer"
     ) -> OutputSection:
         """A section that the linker makes. It is left out unless the caller gives it a size."""
-        output = OutputSection(len(self.sections), *self._final_names(segment_name, name), flags)
+        names = self._final_names(segment_name, name)
+        output = self._by_name.get(names)
+        if output and output in self._only_bounded and not output.writer:
+            output.flags, output.is_wanted = flags, False
+        else:
+            output = OutputSection(len(self.sections), *names, flags)
+            self._by_name.setdefault(names, output)
+            self.sections.append(output)
         output.alignment, output.writer = alignment, writer
-        self._by_name.setdefault((output.segment_name, output.name), output)
-        self.sections.append(output)
         return output
 
     def admit(self, kind: Kind) -> None:

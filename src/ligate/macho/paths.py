@@ -53,6 +53,8 @@ class Paths:
 
         if absent := [root for root in self.roots if not os.path.isdir(root or "/")]:
             return f"\n>>> -syslibroot names {printable(absent[0])}, which is no folder"
+        if request.name.startswith(("crt1.", "dylib1.", "bundle1.")):
+            return "\n>>> the compiler is aiming at a very old system: give it -mmacosx-version-min"
         if not self.roots and (request.name == "System" or not (self.frameworks or request.form == LIBRARY)):
             return "\n>>> name a macOS SDK with -syslibroot, or with the compiler's -isysroot"
         suffixes = ".tbd", ".dylib", ".so", ".a"

@@ -123,4 +123,6 @@ def _check_options(settings: Settings, diagnostics: Diagnostics, page_size: int)
         diagnostics.warn("-no_pie is ignored on arm64")
     is_early = settings.platform == abi.PLATFORM_MACOS and settings.minimum_version < parse_version("10.8")
     if settings.is_executable and is_early and not settings.is_arm64:  # they start in crt1.o, without LC_MAIN
-        diagnostics.error("executables for macOS before 10.8 are not supported")
+        diagnostics.error(
+            "executables for macOS before 10.8 are not supported\n>>> raise the deployment target"
+        )
