@@ -46,6 +46,14 @@ def test_environment_overrides_and_falls_back(mac):
     assert output(program, DYLD_FALLBACK_LIBRARY_PATH="other") == "2"
 
 
+def test_program_can_carry_a_search_path(mac):
+    library = answering(mac, 1, "lib/liba.dylib", "/nowhere/liba.dylib")
+    answering(mac, 2, "other/liba.dylib", "/nowhere/liba.dylib")
+    program = mac.link(mac.c(ASK), library, "-dyld_env", "DYLD_LIBRARY_PATH=none:@executable_path/lib")
+    assert output(program) == "1"
+    assert output(program, DYLD_LIBRARY_PATH="other") == "2"
+
+
 def test_root_and_framework_path(mac, dyld):
     name = "/Library/Frameworks/A.framework/Versions/A/A"
     program = mac.link(mac.c(ASK), answering(mac, 4, f"root{name}", name))

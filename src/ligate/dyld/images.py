@@ -93,6 +93,7 @@ class Image(Library):
             )
             self.roles.append(each.role)
         self.rpaths = [os.fsdecode(each) for each in file.rpaths()]
+        self.environment = [os.fsdecode(file.text(each)) for each in file.find_all(abi.LC_DYLD_ENVIRONMENT)]
         self.has_weak_definitions = file.flags & abi.MH_WEAK_DEFINES != 0
         self.segments = mapped_segments(file)
         self.low = min(each.address for each in self.segments)

@@ -19,7 +19,7 @@ from ligate.dyld.images import (
 )
 from ligate.dyld.opening import Unusable, identify, open_image, read_file
 from ligate.dyld.options import default_root
-from ligate.dyld.search import RPATH, SYSTEM_NAMES, candidates, is_part_of_system
+from ligate.dyld.search import RPATH, SYSTEM_NAMES, add_built_in_paths, candidates, is_part_of_system
 from ligate.formats.macho import abi
 
 TYPE_CHECKING = False
@@ -49,6 +49,7 @@ class Loader:
             self.main = open_image(path, options.architecture)
         except Unusable as failure:
             raise LinkError(f"{printable(path)}: {failure}") from None
+        add_built_in_paths(self.main, options)
         self.architecture = self.main.file.architecture.removesuffix("h")
         self.platform = next((each[0] for each in self.main.file.platforms()), abi.PLATFORM_MACOS)
         self.system = SystemLibrary(self.architecture == "x86_64", self._unwinder)

@@ -29,6 +29,19 @@ def _expand(path: str, holder: Image, main: Image) -> str:
     return path
 
 
+def add_built_in_paths(main: Image, options: Options) -> None:
+    """A program linked with `-dyld_env` carries search paths, which come after the environment's."""
+    lists = {
+        "DYLD_LIBRARY_PATH": options.library_path,
+        "DYLD_FRAMEWORK_PATH": options.framework_path,
+        "DYLD_FALLBACK_LIBRARY_PATH": options.fallback_library_path,
+        "DYLD_FALLBACK_FRAMEWORK_PATH": options.fallback_framework_path,
+    }
+    for setting in main.environment:
+        name, _, value = setting.partition("=")
+        lists.get(name, []).extend(_expand(each, main, main) for each in value.split(":") if each)
+
+
 def rpaths(requester: Image, main: Image) -> Iterator[str]:
     """Those of the image, of the one that loaded it, and so on up to the program."""
     holder: Image | None = requester
