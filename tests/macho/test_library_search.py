@@ -266,3 +266,22 @@ def test_library_without_an_exports_trie_gives_its_symbol_table(mac):
     old = mac.write("old.dylib", library.data.replace(info, ignored))
     assert old.read_bytes() != library.data
     assert giver(mac, old) == "libv"
+
+
+def test_files_with_one_install_name_all_give_symbols(mac):
+    """A stale stub can come before the library itself."""
+    library = mac.library("int old = 3, recent = 4;", name="libboth.dylib")
+    stub = mac.tbd("stale.tbd", "_old", install_name="@loader_path/libboth.dylib")
+    main = mac.c("extern int old, recent; int main(void) { return old + recent; }")
+    program = mac.link(main, stub, library)
+    assert len(program.commands("LC_LOAD_DYLIB")) == 2
+    assert program.run().status == 7
+
+
+@pytest.mark.ligate_only
+def test_automatic_library_adds_to_one_with_its_install_name(mac):
+    mac.library("int old = 3, recent = 4;", name="libboth.dylib")
+    stub = mac.tbd("stale.tbd", "_old", install_name="@loader_path/libboth.dylib")
+    asker = mac.archive(mac.asm('.linker_option "-lboth"\n.data\n.globl _pointer\n_pointer: .quad _recent'))
+    main = mac.c("extern int old, *pointer; int main(void) { return old + *pointer; }")
+    assert mac.link(main, stub, asker, "-L.").run().status == 7

@@ -96,11 +96,13 @@ class Inputs:
                 self.diagnostics.errors += error.messages
 
     def add_linker_options(self, options: list[list[bytes]], origin: str) -> bool:
-        """Obey an object's LC_LINKER_OPTION commands. Tell whether `sources` has grown."""
-        settings, count = self.settings, len(self.sources)
-        for option in map(tuple, options if settings.auto_links and not settings.is_relocatable else ()):
-            if option in self._linker_options:
-                continue
+        """Obey an object's LC_LINKER_OPTION commands. Tell whether `sources` offers more."""
+        settings = self.settings
+        fresh = [each for each in dict.fromkeys(map(tuple, options)) if each not in self._linker_options]
+        if not fresh or not settings.auto_links or settings.is_relocatable:
+            return False
+        before = self._extent()
+        for option in fresh:
             self._linker_options.add(option)
             text = printable(b" ".join(option))
             if not (request := automatic_request(list(map(os.fsdecode, option)), settings)):
@@ -111,7 +113,11 @@ class Inputs:
             except LinkError:  # ld64 minds only if a symbol is then missing
                 self.unmet_options.append(f"{origin} asks for {text}, which is missing or unsuitable")
         self._settle()
-        return len(self.sources) > count
+        return self._extent() != before
+
+    def _extent(self) -> list[int]:
+        """A library that is already a source can gain names, from another file with its install name."""
+        return [len(each.name_start) if isinstance(each, Library) else 0 for each in self.sources]
 
     def new_object(self, name: str, contents: bytes) -> Input:
         """An input that is in no file. The caller passes it to `insert`, if it is to be a source."""

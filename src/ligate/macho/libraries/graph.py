@@ -52,6 +52,9 @@ class Libraries:
             return None
         self._check(interface)
         library = self._library(interface)
+        if interface is not library.interface and interface not in library.namesakes:
+            library.namesakes.append(interface)
+            self._unsettle(library)
         library.traits |= traits | (REEXPORTED if self._is_sub_library(interface.path) else 0)
         library.is_indirect = False
         if traits & AUTOMATIC or library in self._named:
@@ -108,7 +111,8 @@ class Libraries:
 
     def _gather(self, library: Library) -> None:
         space, forced = self.reader.space, FORCED_WEAK if library.traits & WEAK else 0
-        parts = self._parts(library)
+        outers = library.interface, *library.namesakes
+        parts = list(dict.fromkeys(part for outer in outers for part in self._parts(library, outer)))
         offer = joined(space, [each.offer for each in parts], forced)
         if hidden := [name for each in parts for name in each.hidden]:
             offer.take(hidden)
@@ -123,9 +127,8 @@ class Libraries:
             offer = joined(space, [offer, *library.arrivals.values()])
         library.name_start, library.name_length, library.export_flags = offer.columns()
 
-    def _parts(self, library: Library) -> list[Interface]:
+    def _parts(self, library: Library, outer: Interface) -> list[Interface]:
         """A library and the private ones that it re-exports, in the order in which dyld searches them."""
-        outer = library.interface
         parts: dict[Interface, None] = {}
         pending = [outer]
         while pending:

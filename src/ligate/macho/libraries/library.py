@@ -17,6 +17,7 @@ class Library:
         self.path, self.install_name = interface.path, interface.install_name
         self.current_version = interface.current_version
         self.compatibility_version = interface.compatibility_version
+        self.namesakes: list[Interface] = []  # other linked files with its install name, which give names too
         self.traits = 0  # of all the requests for it
         self.arrivals: dict[tuple[Library, int], Offer] = {}  # names that `$ld$previous` sends here
         self.kind = abi.LC_LOAD_DYLIB
