@@ -152,6 +152,8 @@ def test_what_would_break_is_refused(lld):
     for contents, options, message in (
         (program.data, ["-N", "_printf"], "cannot remove _printf: a relocation or an indirect symbol"),
         (program.data, ["-R", "__text"], "in ELF only"),
+        (program.data, ["-s", lld.write("kept.txt", "_main\n")], "use --keep-symbols"),
+        (program.data, ["-d", lld.write("sources.txt", "main.c\n")], "-d takes no list"),
         (program.data + b"payload", [], "7 bytes follow its tables"),
         (program.data[:-9], [], "lies outside the file"),
         (unknown, [], "load command 0x77 is not supported"),

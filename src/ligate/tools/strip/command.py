@@ -2,9 +2,10 @@
 
 import os
 import stat
+from itertools import pairwise
 
 from ligate.core.errors import BadInput, LinkError, printable
-from ligate.tools.inputs import ARCHIVE, ELF, FAILURES, MACHO, UNIVERSAL, Input, cause_of
+from ligate.tools.inputs import ARCHIVE, ELF, FAILURES, MACHO, UNIVERSAL, UNKNOWN, Input, cause_of
 from ligate.tools.replacing import Pieces, replace_file
 from ligate.tools.running import Run, run_tool
 from ligate.tools.strip.options import SYNTAX, Settings
@@ -20,11 +21,30 @@ def _strip(run: Run, arguments: list[str]) -> None:
     settings.finish()
     if not paths:
         raise LinkError("name a file")
+    _refuse_apples_lists(arguments, paths)
     if settings.output and len(paths) > 1:
         raise LinkError("-o goes with one input file")
     stripper = _Stripper(run, settings)
     for path in paths:
         run.attempt(Input(path), stripper.strip_file)
+
+
+def _refuse_apples_lists(arguments: list[str], paths: list[str]) -> None:
+    """Apple's -s and -d take a list of what to keep. Read as GNU's, they would remove just that."""
+    for option, word in pairwise(arguments):
+        is_list = option in ("-s", "-d") and len(paths) > 1 and _kind_of(word) == UNKNOWN
+        if is_list and any(_kind_of(path) in (MACHO, UNIVERSAL) for path in paths):
+            raise LinkError(
+                f"{printable(word)}: file format not recognized, so nothing is stripped\n"
+                f">>> {option} takes no list here: to keep the symbols that a file lists, use --keep-symbols"
+            )
+
+
+def _kind_of(path: str) -> str:
+    try:
+        return Input(path).kind if os.path.isfile(path) else ""
+    except BadInput:
+        return ""  # it is reported in its turn
 
 
 class _Stripper:
