@@ -92,6 +92,18 @@ def test_strong_definition_beats_a_weak_one_in_bitcode(mac, lto, other):
     mac.link(*LTO, weak, mac.c(VALUE, "-O2", other)).check_run(status=7)
 
 
+@pytest.mark.parametrize("visibility", ["default", "hidden"])
+@pytest.mark.parametrize("kinds", [("thin", "full"), ("full", "thin")], ids=str)
+def test_first_weak_definition_wins_among_thin_and_full_modules(mac, kinds, visibility):
+    weak = "__attribute__((weak)) int value(void) {{ return {}; }}"
+    modules = [
+        mac.c(weak.format(number), f"-flto={kind}", f"-fvisibility={visibility}")
+        for number, kind in enumerate(kinds, 1)
+    ]
+    mac.link(*LTO, mac.c(CALLER), *modules).check_run(status=1)
+    assert ("_value" in mac.dylib(*LTO, mac.c(CALLER), *modules).exports) == (visibility == "default")
+
+
 @both_kinds
 def test_tentative_definitions_are_one_variable(mac, lto):
     setter = mac.c("int count; void set(void) { count = 5; }", "-fcommon")

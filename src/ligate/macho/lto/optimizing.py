@@ -73,10 +73,12 @@ class Optimizer:
         self._check_duplicates(symbols, resolver, loaded)
         kept = self._kept_rows(symbols, loaded, pool)
         visibility = {symbols.name(row): symbols.flags[row] & (sym.HIDDEN | sym.CAN_HIDE) for row in kept}
+        thin = {file for file, module in loaded.items() if module.is_thin}
+        won_by_thin = [symbols.name(row) for row in kept if symbols.file[row] in thin]
         self.compiled.update(loaded)
         self.inputs.compiled_modules += loaded.values()
         self.settled += [file for file in range(files.count) if files.is_loaded[file] and files.is_lazy[file]]
-        self._compile(list(loaded.values()), visibility)
+        self._compile(list(loaded.values()), visibility, won_by_thin)
         self.rounds += 1
         return True
 
@@ -107,7 +109,7 @@ class Optimizer:
         wanted = sym.GLOBAL if self.settings.is_relocatable else sym.EXPORTED
         return [row for row in sorted(units) if units[row] > 1 or row in native or flags[row] & wanted]
 
-    def _compile(self, modules: list[Module], visibility: dict[bytes, int]) -> None:
+    def _compile(self, modules: list[Module], visibility: dict[bytes, int], won_by_thin: list[bytes]) -> None:
         """`visibility` has the flags of each name that is to be kept."""
         settings, kept = self.settings, list(visibility)
         thin, merged = (
@@ -116,13 +118,16 @@ class Optimizer:
         )
         objects = {}
         if merged:
-            objects["lto.o"] = compile_merged(self.llvm, merged, kept, settings, self.diagnostics)
+            # This object comes first, so its weak copies of what a ThinLTO module won must rank lowest.
+            contents = compile_merged(self.llvm, merged, kept, settings, self.diagnostics)
+            objects["lto.o"] = _restore_visibility(
+                contents, visibility | dict.fromkeys(won_by_thin, sym.CAN_HIDE)
+            )
         for index, contents in enumerate(compile_thin(self.llvm, thin, kept, settings) if thin else []):
-            objects[f"{index}.{self.inputs.arch.name}.thinlto.o"] = contents
+            objects[f"{index}.{self.inputs.arch.name}.thinlto.o"] = _restore_visibility(contents, visibility)
         for name, contents in objects.items():
             name = f"{self.rounds}.{name}" if self.rounds else name
             path = self._path_for(name, bool(thin))
-            contents = _restore_visibility(contents, visibility)
             file = self.inputs.new_object(path or name, contents)
             if path:
                 write_file(path, contents)
@@ -150,7 +155,7 @@ def _restore_visibility(contents: bytes, visibility: dict[bytes, int]) -> bytes:
     entries, strings = MachO(memoryview(changed)).symbol_table()
     text = bytes(strings)
     for index, (start, kind, number, desc, value) in enumerate(NLIST.iter_unpack(bytes(entries))):
-        if kind == abi.N_SECT | abi.N_EXT:
+        if kind & ~abi.N_PEXT == abi.N_SECT | abi.N_EXT:
             flags = visibility.get(text[start : text.find(b"\0", start)], 0)
             if flags & sym.HIDDEN:
                 kind |= abi.N_PEXT
