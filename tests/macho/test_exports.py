@@ -127,6 +127,14 @@ def test_archive_can_be_hidden(mac, options):
     assert library.symbols["_gamma"].scope == library.symbols["_block"].scope == "was hidden"
 
 
+@pytest.mark.differs_in("ld64", "lld", reason="exports its symbols")
+def test_hidden_archive_stays_hidden_when_it_is_also_forced(mac):
+    archive = mac.archive(mac.c(SOURCE))
+    library = mac.library("int ask() { return 1; }", "-force_load", archive, "-load_hidden", archive)
+    assert exported(library) == ["ask"]
+    assert library.symbols["_beta"].scope == "was hidden"
+
+
 # Aliases
 
 
