@@ -36,6 +36,7 @@ def main() -> int:
     libraries = list(folder.glob("src/ligate/*.so"))
     if not libraries or not all(b"__asan_report" in each.read_bytes() for each in libraries):
         sys.exit("the kernels were not built with the sanitizer")
+    shutil.rmtree(folder / "samples", ignore_errors=True)  # `ar` would add to the archives of an earlier run
     build_samples(folder / "samples")
     runtimes = [_path_of(name) for name in ("libasan.so", "libstdc++.so")]  # the first wraps the second
     environment = os.environ | {
