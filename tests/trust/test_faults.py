@@ -58,7 +58,8 @@ def folder(folder, large):
 
 def interrupted(folder, command, statement, **env):
     interrupter = sys.executable, str(Path(__file__).with_name("interrupting.py")), statement
-    return folder.run(command, interrupter, **env)
+    # Under nohup or `&`, the tests inherit ignored signals, which a command rightly goes on ignoring.
+    return folder.run(command, ("env", "--default-signal=INT,HUP", *interrupter), **env)
 
 
 def undisturbed(folder, command):
